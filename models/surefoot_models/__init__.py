@@ -1,0 +1,1 @@
+"""Bundled networks, and the code that trains them."""

@@ -1,0 +1,1 @@
+"""The doors to Surefoot, and what they keep."""

@@ -1,0 +1,1 @@
+"""Proofs that explanations of ReLU networks survive noise."""

@@ -1,0 +1,1 @@
+"""The fast, untrusted search that answers queries."""

@@ -1,0 +1,22 @@
+"""The error that bad input raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message names the cause and what to do.
+
+    `field` is the option or feature at fault, where there is one.
+    """
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+def suggestion(word: str, valid: Iterable[str]) -> str:
+    """A sentence to append to a message, naming the valid spelling nearest to `word`; empty if none is near."""
+    spellings = {name.casefold(): name for name in valid}
+    nearest = get_close_matches(word[:200].casefold(), spellings, n=1, cutoff=0.5)
+    return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""

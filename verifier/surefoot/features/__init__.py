@@ -1,0 +1,1 @@
+"""The feature file, its rules and units, and tables of points."""

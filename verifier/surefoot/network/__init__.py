@@ -1,0 +1,1 @@
+"""Networks, the ONNX reader, and the one question that is asked of them."""

@@ -1,0 +1,1 @@
+"""Certificates and their checker. Nothing here imports the engine, a solver or numba."""
