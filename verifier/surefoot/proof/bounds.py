@@ -1,0 +1,203 @@
+"""Sound bounds on every value of a network, for the unsafe runs that start in one part of a region.
+
+A run is an input together with a rounding error for each affine layer, within the float cover. The invariant of
+`Bounds`: every unsafe run that belongs to this part has low ≤ value ≤ high throughout, and cut(input) ≤ 0. Each
+method keeps that true whatever hints it is given, so wrong hints can only leave the bounds loose.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import time
+from collections.abc import Mapping
+from typing import TypeAlias
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from surefoot.network.cover import cover_of
+from surefoot.network.layers import Affine, Floats, Matrix, Network, Relu
+from surefoot.network.query import Region
+from surefoot.proof.linear import Linear, lowered
+
+Hints: TypeAlias = Mapping[int, Floats]
+"""A number for each neuron of some ReLU layers, by the index of the layer's result. NaN stands for the default."""
+
+STEEP = 1.0009765625
+"""A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
+
+BATCH_ENTRIES = 2**21
+
+_absolute: WeakKeyDictionary[Affine, list[tuple[int, Matrix]]] = WeakKeyDictionary()
+
+
+def absolute_terms(layer: Affine) -> list[tuple[int, Matrix]]:
+    if layer not in _absolute:
+        _absolute[layer] = [(source, abs(weights)) for source, weights in layer.terms]
+    return _absolute[layer]
+
+
+def chord(low: Floats, high: Floats) -> Floats:
+    """The slope of the line that meets a ReLU at both ends of its range."""
+    return np.where(low >= 0, 1.0, np.where(high <= 0, 0.0, high / (high - low)))
+
+
+class Bounds:
+    """`low`, `high`, `size` and `noise` hold an array for each value; the last two matter for affine layers only.
+
+    `size` and `noise` are those of the float cover. Methods replace these arrays and never write into them, so that
+    copies can share them. Only the input's box is changed in place.
+    """
+
+    def __init__(self, network: Network, region: Region, covered: bool, deadline: float = math.inf) -> None:
+        self.network, self.region, self.covered, self.deadline = network, region, covered, deadline
+        self.low = [np.full(size, -np.inf) for size in network.sizes]
+        self.high = [np.full(size, np.inf) for size in network.sizes]
+        self.size = [np.full(size, np.inf) for size in network.sizes]
+        self.noise = list(self.size)
+        self.low[0], self.high[0] = region.widened()
+        self.cut: Linear | None = None
+        self.roundings = sum(network.sizes) + 4 * sum(len(a.terms) for a in network.layers if isinstance(a, Affine))
+
+    def copy(self) -> Bounds:
+        other = copy.copy(self)
+        other.low, other.high = [self.low[0].copy(), *self.low[1:]], [self.high[0].copy(), *self.high[1:]]
+        other.size, other.noise = list(self.size), list(self.noise)
+        return other
+
+    def empty(self) -> bool:
+        return any(np.any(low > high) for low, high in zip(self.low, self.high, strict=True))
+
+    def reach(self, value: int) -> Floats:
+        return np.maximum(np.abs(self.low[value]), np.abs(self.high[value]))
+
+    def narrow(self, value: int, low: Floats, high: Floats) -> None:
+        self.low[value], self.high[value] = np.fmax(self.low[value], low), np.fmin(self.high[value], high)
+
+    def narrow_some(self, value: int, units: np.ndarray, low: Floats | float, high: Floats | float) -> None:
+        new_low, new_high = self.low[value].copy(), self.high[value].copy()
+        new_low[units], new_high[units] = low, high
+        self.narrow(value, new_low, new_high)
+
+    def minimum(self, functions: Linear) -> Floats:
+        """A lower bound of linear functions of the input."""
+        return functions.levelled(self.region, self.high[0]).minimum(self.low[0], self.high[0], self.cut)
+
+    def intervals(self, value: int) -> None:
+        """Narrow one value by interval arithmetic on its sources, and renew its float cover."""
+        if time.monotonic() > self.deadline:
+            raise TimeoutError
+        layer = self.network.layers[value - 1]
+        if isinstance(layer, Relu):
+            self.narrow(value, np.maximum(self.low[layer.source], 0), np.maximum(self.high[layer.source], 0))
+            return
+        size, parts, middle, spread = np.maximum(layer.bias_size, np.abs(layer.bias)), 1.0, layer.bias, 0.0
+        for (source, weights), (_, absolute) in zip(layer.terms, absolute_terms(layer), strict=True):
+            low, high, reach = self.low[source], self.high[source], self.reach(source)
+            products = absolute @ np.array([reach, (high - low) / 2, np.ones(len(reach))]).T
+            size, spread, parts = size + products[:, 0], spread + products[:, 1], parts + reach.sum() + products[:, 2]
+            middle = middle + weights @ ((low + high) / 2)
+        cover = cover_of(layer, self.covered)
+        if not (np.all(size <= cover.limit) and math.isfinite(cover.rate)):
+            raise OverflowError
+        noise = cover.rate * size + cover.underflow * parts
+        self.size[value], self.noise[value] = size, noise
+        self._narrow_around(value, middle, spread + noise, 2 * size + noise)
+
+    def _narrow_around(self, value: int, middle: Floats, spread: Floats, size: Floats) -> None:
+        self.narrow(
+            value, lowered(middle - spread, size, self.roundings), -lowered(-middle - spread, size, self.roundings)
+        )
+
+    def substitute(self, value: int, rows: Floats, slopes: Hints, multipliers: Hints) -> Linear:
+        """Functions of the input that are at most rows · value in every run (CROWN, with Lagrange multipliers).
+
+        Going back through the layers, λ holds the coefficients of a value. An affine layer hands λ·W to its sources,
+        and adds λ·b − |λ|·noise to the constant. A ReLU h = max(z, 0) hands any ν at all to z, and adds the least of
+        λ·h − ν·z, which is found at an end of z's range or at 0. Hints only choose ν = slope·λ + multiplier.
+
+        An error in a coefficient matters only in proportion to the value that it multiplies. So `size` adds up
+        |coefficient| · |value| over every product formed, and one outward rounding at the end covers them all.
+        """
+        pending = {value: rows, 0: np.zeros((len(rows), self.network.inputs))} if value else {0: rows}
+        constants, size = np.zeros(len(rows)), np.zeros(len(rows))
+        for index in range(value, 0, -1):
+            layer = self.network.layers[index - 1]
+            if index not in pending and index not in multipliers:
+                continue
+            held = pending.pop(index) if index in pending else np.zeros((len(rows), self.network.sizes[index]))
+            if isinstance(layer, Relu):
+                low, high = self.low[layer.source], self.high[layer.source]
+                lower_slope = (high > -low * STEEP).astype(float)
+                if index in slopes:
+                    lower_slope = np.where(np.isnan(slopes[index]), lower_slope, slopes[index])
+                passed = held * np.where(held > 0, lower_slope, chord(low, high)) + multipliers.get(index, 0.0)
+                at_low, at_bend, at_high = (
+                    held * np.maximum(z, 0) - passed * z for z in (low, np.minimum(np.maximum(low, 0), high), high)
+                )
+                constants += np.minimum(np.minimum(at_low, at_high), at_bend).sum(axis=1)
+                size += (np.abs(held) + np.abs(passed)) @ self.reach(layer.source)
+                handed = [(layer.source, passed)]
+            else:
+                absolute = np.abs(held)
+                constants += held @ layer.bias - absolute @ self.noise[index]
+                size += absolute @ (self.size[index] + self.noise[index])
+                handed = [(source, held @ weights) for source, weights in layer.terms]
+            for source, coefficients in handed:
+                pending[source] = pending[source] + coefficients if source in pending else coefficients
+        return Linear(pending[0], lowered(constants, size, self.roundings))
+
+    def backward(self, slopes: Hints) -> None:
+        """Narrow every value by intervals, and each ReLU input that still straddles 0 by substitution as well."""
+        batch = max(1, BATCH_ENTRIES // max(self.network.sizes))
+        for value, layer in enumerate(self.network.layers, start=1):
+            if isinstance(layer, Relu):
+                source = layer.source
+                undecided = np.flatnonzero((self.low[source] < 0) & (self.high[source] > 0))
+                for start in range(0, len(undecided), batch):
+                    if time.monotonic() > self.deadline:
+                        raise TimeoutError
+                    units = undecided[start : start + batch]
+                    rows = np.zeros((len(units), self.network.sizes[source]))
+                    rows[np.arange(len(units)), units] = 1.0
+                    least = self.minimum(self.substitute(source, np.concatenate([rows, -rows]), slopes, {}))
+                    self.narrow_some(source, units, least[: len(units)], -least[len(units) :])
+            self.intervals(value)
+
+    def forward(self) -> None:
+        """Narrow every value by affine arithmetic, which is cheap when few inputs can move.
+
+        With the box written as middle + half · t for t in [−1, 1]ⁿ, each value is kept as form · (1, t) ± spread.
+        A ReLU's h − slope·z is at least 0, for a slope in [0, 1], and at most its value at one of the two ends.
+        Each layer's float64 error is proportional to the forms that it reads, and is added to its spread.
+        """
+        slack = (self.roundings + 8) * 2.0**-50
+        lower, upper = self.low[0], self.high[0]
+        free = np.flatnonzero(lower < upper)
+        form = np.zeros((len(lower), 1 + len(free)))
+        form[:, 0] = (lower + upper) / 2
+        form[free, 1 + np.arange(len(free))] = (upper - lower)[free] / 2
+        forms, spreads = [form], [slack * self.reach(0) + 1e-150]
+        for value, layer in enumerate(self.network.layers, start=1):
+            self.intervals(value)
+            if isinstance(layer, Relu):
+                low, high, source = self.low[layer.source], self.high[layer.source], layer.source
+                slope = chord(low, high)
+                gap = np.maximum(np.maximum(low, 0) - slope * low, np.maximum(high, 0) - slope * high)
+                form = forms[source] * slope[:, None]
+                size = np.abs(form).sum(axis=1) + (slope > 0) * self.reach(source) + gap
+                form[:, 0] += gap / 2
+                spread = (slope * spreads[source] + gap / 2) * (1 + slack) + slack * size
+            else:
+                form = np.zeros((len(layer.bias), 1 + len(free)))
+                form[:, 0] = layer.bias
+                spread = self.noise[value] + slack * np.abs(layer.bias)
+                for (source, weights), (_, absolute) in zip(layer.terms, absolute_terms(layer), strict=True):
+                    form += weights @ forms[source]
+                    spread += absolute @ (spreads[source] + slack * np.abs(forms[source]).sum(axis=1))
+                spread *= 1 + slack
+                width = np.abs(form[:, 1:]).sum(axis=1) + spread
+                self._narrow_around(value, form[:, 0], width, np.abs(form[:, 0]) + width)
+            forms.append(form)
+            spreads.append(spread + 1e-150)

@@ -1,0 +1,254 @@
+"""Replays a proof: a list of steps that split a region into parts, and show that no part holds an unsafe run.
+
+The checker keeps a stack of parts, starting with the whole region. A split replaces the top part by two that cover
+it; `close` removes the top part, and only once it is shown to be safe. So when the stack is empty, the region is safe.
+docs/proofs.md defines the steps. Every field of a proof is untrusted.
+"""
+
+from __future__ import annotations
+
+import base64
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefoot.network.layers import Floats, Relu
+from surefoot.network.query import Polyhedron, Query
+from surefoot.proof.bounds import Bounds, Hints
+from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
+
+MAX_DEPTH = 4096
+MAX_STACKED_VALUES = 2**25
+MAX_FORWARD_ENTRIES = 2**26
+MAX_NUMBER = 1e100
+
+
+class ProofRejected(Exception):
+    """The proof can be read, and does not show what is claimed."""
+
+
+class ProofMalformed(Exception):
+    """The proof does not follow the format, or is beyond its limits."""
+
+
+def check_proof(query: Query, proof: object, deadline: float = math.inf) -> None:
+    """Return if the proof shows that no run from the query's region is unsafe; raise otherwise.
+
+    Raises `TimeoutError` once `time.monotonic()` passes the deadline.
+    """
+    if not (isinstance(proof, dict) and set(proof) == {"neurons", "steps"} and isinstance(proof["steps"], list)):
+        raise ProofMalformed("a proof is an object with the lists 'neurons' and 'steps'")
+    replay = _Replay(query, proof["neurons"], deadline)
+    with np.errstate(all="ignore"):
+        for number, step in enumerate(proof["steps"], start=1):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            try:
+                replay.take(step)
+            except (ProofMalformed, ProofRejected) as error:
+                raise type(error)(f"step {number} of the proof: {error}") from None
+            except OverflowError:
+                raise ProofRejected(f"step {number} of the proof: values in the network may overflow") from None
+    if replay.stack:
+        raise ProofRejected("the proof ends before it has covered the whole region")
+
+
+@dataclass
+class _Part:
+    """The runs within `bounds` that end in one of the `open` polyhedra. With none open, the part is safe."""
+
+    bounds: Bounds
+    open: frozenset[int]
+    bounded: bool = False
+
+    def copy(self) -> _Part:
+        return _Part(self.bounds.copy(), self.open, self.bounded)
+
+    def settle(self) -> None:
+        bounds = self.bounds
+        if not snap_box(bounds.low[0], bounds.high[0], bounds.region) or bounds.empty():
+            self.open = frozenset()
+
+
+class _Replay:
+    def __init__(self, query: Query, neurons: object, deadline: float) -> None:
+        self.query = query
+        network = query.network
+        if not (np.all(np.isfinite(query.region.lower)) and np.all(np.isfinite(query.region.upper))):
+            raise ProofRejected("the region is not bounded")
+        self.stack = [
+            _Part(Bounds(network, query.region, query.covered, deadline), frozenset(range(len(query.unsafe))))
+        ]
+        self.stack[0].settle()
+        self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
+        self.relus = [(value, a.source) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
+        self.starts = np.cumsum([0] + [network.sizes[value] for value, _ in self.relus])
+        if not isinstance(neurons, list) or len(neurons) > network.neurons:
+            raise ProofMalformed("'neurons' must list some of the network's ReLUs")
+        self.neurons = np.array([_index(neuron, network.neurons) for neuron in neurons], dtype=np.int64)
+
+    def take(self, step: object) -> None:
+        if not self.stack:
+            raise ProofRejected("the region is already covered")
+        part = self.stack[-1]
+        match step:
+            case ["close"]:
+                if part.open:
+                    raise ProofRejected("the bounds do not show that this part of the region is safe")
+                self.stack.pop()
+            case ["split_input", dimension, at]:
+                self._split_input(part, _index(dimension, self.query.network.inputs), _number(at))
+            case ["split_relu", neuron]:
+                self._split_relu(part, _index(neuron, self.query.network.neurons))
+            case ["split_unsafe", polyhedron]:
+                chosen = {_index(polyhedron, len(self.query.unsafe))}
+                first = self._push(part)
+                first.open, part.open = part.open & chosen, part.open - chosen
+            case ["forward"]:
+                self._forward(part)
+            case ["backward", bits]:
+                slopes = {} if bits is None else self._slopes(bits, packed=True)
+                if part.open:
+                    part.bounds.backward(slopes)
+                    part.bounded = True
+                    part.settle()
+            case ["sweep"]:
+                self._sweep(part)
+            case ["cut", polyhedron, weights, slopes, multipliers]:
+                index = _index(polyhedron, len(self.query.unsafe))
+                self._cut(part, index, weights, self._slopes(slopes), self._multipliers(multipliers))
+            case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
+                neuron = _index(neuron, self.query.network.neurons)
+                self._bound(part, neuron, side, self._slopes(slopes), self._multipliers(multipliers))
+            case _:
+                raise ProofMalformed("not a known step")
+
+    def _push(self, part: _Part) -> _Part:
+        if len(self.stack) >= self.depth_limit:
+            raise ProofMalformed(f"splits are nested more than {self.depth_limit} deep")
+        self.stack.append(part.copy())
+        return self.stack[-1]
+
+    def _split_input(self, part: _Part, dimension: int, at: float) -> None:
+        first = self._push(part)
+        first.bounds.high[0][dimension] = min(first.bounds.high[0][dimension], at)
+        part.bounds.low[0][dimension] = max(part.bounds.low[0][dimension], at)
+        first.settle()
+        part.settle()
+
+    def _split_relu(self, part: _Part, neuron: int) -> None:
+        source, unit = self._place(neuron)
+        first = self._push(part)
+        first.bounds.narrow_some(source, unit, -np.inf, 0.0)
+        part.bounds.narrow_some(source, unit, 0.0, np.inf)
+        first.settle()
+        part.settle()
+
+    def _forward(self, part: _Part) -> None:
+        free = np.count_nonzero(part.bounds.low[0] < part.bounds.high[0])
+        if free * sum(self.query.network.sizes) > MAX_FORWARD_ENTRIES:
+            raise ProofMalformed("too many inputs can move for a forward step")
+        if part.open:
+            part.bounds.forward()
+            part.bounded = True
+            part.settle()
+
+    def _sweep(self, part: _Part) -> None:
+        """Rule out each polyhedron that has a row which the outputs always exceed: by their ranges, or linearly."""
+        bounds = part.bounds
+        for by_substitution in (False, True):
+            if not _workable(part):
+                return
+            owners = [index for index in part.open for _ in self.query.unsafe[index].limits]
+            rows = np.concatenate([self.query.unsafe[index].rows for index in part.open])
+            limits = np.concatenate([self.query.unsafe[index].limits for index in part.open])
+            if by_substitution:
+                least = bounds.minimum(bounds.substitute(len(bounds.low) - 1, rows, {}, {}))
+            else:
+                least = Linear(rows, np.zeros(len(rows))).minimum(bounds.low[-1], bounds.high[-1])
+            part.open -= {owner for owner, exceeds in zip(owners, least > limits, strict=True) if exceeds}
+
+    def _cut(self, part: _Part, index: int, weights: object, slopes: Hints, multipliers: Hints) -> None:
+        """In an unsafe run, weights · (rows · y − limits) ≤ 0. So is any linear function that lies below it."""
+        polyhedron, bounds = self.query.unsafe[index], part.bounds
+        if not isinstance(weights, list) or len(weights) != len(polyhedron.limits):
+            raise ProofMalformed("a cut needs a weight for each row of its polyhedron")
+        mix = np.array([_number(weight) for weight in weights])
+        if np.any(mix < 0):
+            raise ProofRejected("a weight is negative")
+        if index not in part.open or not _workable(part):
+            return
+        cut = _mixed(bounds, polyhedron, mix, slopes, multipliers).levelled(bounds.region, bounds.high[0])
+        if cut.minimum(bounds.low[0], bounds.high[0])[0] > 0:
+            part.open -= {index}
+        elif part.open == {index}:
+            bounds.cut = cut
+            clip_box(bounds.low[0], bounds.high[0], cut)
+            part.settle()
+
+    def _bound(self, part: _Part, neuron: int, side: str, slopes: Hints, multipliers: Hints) -> None:
+        if not _workable(part):
+            return
+        source, unit = self._place(neuron)
+        row = np.zeros((1, self.query.network.sizes[source]))
+        row[0, unit] = 1.0 if side == "low" else -1.0
+        least = part.bounds.minimum(part.bounds.substitute(source, row, slopes, multipliers))
+        part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
+        part.settle()
+
+    def _place(self, neuron: int) -> tuple[int, np.ndarray]:
+        """The value and the position in it of a ReLU's input."""
+        layer = int(np.searchsorted(self.starts, neuron, side="right")) - 1
+        return self.relus[layer][1], np.array([neuron - self.starts[layer]])
+
+    def _by_layer(self, numbers: Floats) -> Hints:
+        return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.relus)}
+
+    def _slopes(self, text: Any, packed: bool = False) -> Hints:
+        count = len(self.neurons)
+        try:
+            raw = np.frombuffer(base64.b64decode(text, validate=True), dtype=np.uint8)
+        except (TypeError, ValueError):
+            raise ProofMalformed("slopes must be base64 text") from None
+        if len(raw) != ((count + 7) // 8 if packed else count):
+            raise ProofMalformed("there must be one slope for each of the proof's neurons")
+        slopes = np.full(self.starts[-1], np.nan)
+        slopes[self.neurons] = np.unpackbits(raw, count=count) if packed else raw / 255
+        return self._by_layer(slopes)
+
+    def _multipliers(self, pairs: object) -> Hints:
+        if not isinstance(pairs, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
+            raise ProofMalformed("multipliers must be a list of [neuron, number]")
+        multipliers = np.zeros(self.starts[-1])
+        for neuron, number in pairs:
+            multipliers[_index(neuron, len(multipliers))] = _number(number)
+        return self._by_layer(multipliers)
+
+
+def _workable(part: _Part) -> bool:
+    if part.open and not part.bounded:
+        raise ProofRejected("a forward or backward step must come first")
+    return bool(part.open)
+
+
+def _mixed(bounds: Bounds, polyhedron: Polyhedron, mix: Floats, slopes: Hints, multipliers: Hints) -> Linear:
+    """A linear function of the input that is at most mix · (rows · y − limits)."""
+    output = len(bounds.low) - 1
+    below = bounds.substitute(output, (mix @ polyhedron.rows)[None], slopes, multipliers)
+    size = np.abs(below.constants) + mix @ (np.abs(polyhedron.rows) @ bounds.reach(output) + np.abs(polyhedron.limits))
+    return Linear(below.rows, lowered(below.constants - mix @ polyhedron.limits, size, len(mix)))
+
+
+def _index(value: object, count: int) -> int:
+    if type(value) is not int or not 0 <= value < count:
+        raise ProofMalformed(f"an index must be a whole number from 0 to {count - 1}")
+    return value
+
+
+def _number(value: Any) -> float:
+    if type(value) not in (int, float) or not abs(value) <= MAX_NUMBER:
+        raise ProofMalformed(f"a number must be finite, and at most {MAX_NUMBER:g} in size")
+    return float(value)
