@@ -1,0 +1,185 @@
+"""What a person can do, and what it costs. The certificate checker trusts `unreachable` and `cost`.
+
+Keeping a value is always allowed, even one that is out of range or not whole. A new value must be one that a person
+could hold: in range, on the grid, and not a code. Ends are worked out in decimal arithmetic on the numbers as they
+print, so 0.1 with a `max_change` of 0.2 reaches 0.3, and no tolerance is needed.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot.features import fields
+from surefoot.features.entry import READERS, validate
+from surefoot.features.feature import DUST, Feature, Point, Value, as_printed, shown
+from surefoot.features.file import FeatureSet
+from surefoot.features.points import off_grid, read_value
+
+_LIMITS = {"change": "change", "max_change": "max_change", "range": "plan_range", "values": "plan_values"}
+
+
+@dataclass(frozen=True)
+class Room:
+    """Where one feature of one person may go. Staying at `value` is allowed besides.
+
+    A number may go to the points of [low, high] that lie on `feature.grid` and are not codes; `codes` lists those that
+    are in the way. The ends lie on the grid, and may be infinite. They exclude `value` when it is out of range or off
+    the grid, and both equal it when it cannot move. A category or an ordinal may go to `choices`, `value` among them.
+    """
+
+    value: Value
+    low: float = 0.0
+    high: float = 0.0
+    codes: tuple[float, ...] = ()
+    choices: tuple[Value, ...] = ()
+
+    @property
+    def fixed(self) -> bool:
+        return len(self.choices) == 1 if self.choices else self.low == self.high == self.value
+
+
+def room(feature: Feature, value: Value) -> Room:
+    if not feature.is_number:
+        return Room(value, choices=tuple(new for new in feature.values if not _refusal(feature, value, new)))
+    here = float(value)
+    if feature.change != "none" and not feature.holds_code(here):
+        low, high = _on_grid_inside(feature, *_reach(feature, here))
+        if low <= high:
+            codes = tuple(code for code in feature.codes if low - DUST <= code <= high + DUST)
+            return Room(value, low, high, codes)
+    return Room(value, here, here)
+
+
+def _reach(feature: Feature, value: float) -> tuple[float, float]:
+    """The interval that the ranges, the direction and the largest move leave."""
+    intervals = [interval for interval in (feature.range, feature.plan_range) if interval]
+    intervals.append((value if feature.change == "up" else -math.inf, value if feature.change == "down" else math.inf))
+    if feature.max_change is not None:
+        intervals.append((_sum(value, -feature.max_change), _sum(value, feature.max_change)))
+    return max(low for low, _ in intervals), min(high for _, high in intervals)
+
+
+def _sum(first: float, second: float) -> float:
+    return first + second if first % 1 == second % 1 == 0 else float(as_printed(first) + as_printed(second))
+
+
+def _on_grid_inside(feature: Feature, low: float, high: float) -> tuple[float, float]:
+    if feature.grid is None:
+        return low, high
+    anchor, spacing = (0, 1) if feature.step is None else map(as_printed, feature.grid)
+
+    def steps(end: float) -> Fraction | float:
+        return end if feature.step is None else (as_printed(end) - anchor) / spacing
+
+    return (
+        float(anchor + math.ceil(steps(low)) * spacing) if math.isfinite(low) else low,
+        float(anchor + math.floor(steps(high)) * spacing) if math.isfinite(high) else high,
+    )
+
+
+def distance(feature: Feature, old: Value, new: Value) -> float:
+    """The signed size of a move: in units, in levels, or 1 for a new category."""
+    if feature.is_number:
+        return float(new) - float(old)
+    return feature.levels[new] - feature.levels[old] if feature.type == "ordinal" else float(new != old)
+
+
+def changed(features: FeatureSet, original: Point, point: Point) -> list[Feature]:
+    return [feature for feature in features.features if point[feature.name] != original[feature.name]]
+
+
+def cost(features: FeatureSet, original: Point, point: Point) -> float:
+    """Σ unit cost · |change|."""
+    return sum(
+        (
+            feature.unit_cost * abs(distance(feature, original[feature.name], point[feature.name]))
+            for feature in changed(features, original, point)
+        ),
+        0.0,
+    )
+
+
+def unreachable(features: FeatureSet, original: Point, point: Point) -> list[str]:
+    """Every action rule that the move from `original` to `point` breaks. Both come from `read_point`."""
+    moved, found = changed(features, original, point), []
+    for feature in moved:
+        old, new = original[feature.name], point[feature.name]
+        if refusal := _refusal(feature, old, new):
+            found.append(f"{feature.name} goes from {shown(old)} to {shown(new)}, but {refusal}")
+    if features.max_features_changed is not None and len(moved) > features.max_features_changed:
+        found.append(f"{len(moved)} features change, but at most {features.max_features_changed} may")
+    found += [f"the rule {rule.describe()} is broken" for rule in features.rules if not rule.holds(point, original)]
+    return found
+
+
+def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
+    """Why the feature cannot go from `old` to `new`."""
+    if new == old:
+        return None
+    if feature.change == "none":
+        return "it cannot change"
+    if feature.holds_code(old):
+        return "it holds a code for no data, which cannot change"
+    move = distance(feature, old, new)
+    if feature.change == ("up" if move < 0 else "down"):
+        return f"it can only go {feature.change}"
+    if feature.is_number:
+        return _number_refusal(feature, float(old), float(new))
+    if feature.max_change is not None and abs(move) > feature.max_change:
+        return f"it can move by at most {shown(feature.max_change)}"
+    if feature.plan_values is not None and new not in feature.plan_values:
+        return "that value is ruled out"
+    return None
+
+
+def _number_refusal(feature: Feature, old: float, new: float) -> str | None:
+    for interval in (feature.range, feature.plan_range):
+        if interval and not interval[0] <= new <= interval[1]:
+            return f"it must stay between {shown(interval[0])} and {shown(interval[1])}"
+    if (most := feature.max_change) is not None and not _sum(old, -most) <= new <= _sum(old, most):
+        return f"it can move by at most {shown(most)}"
+    if feature.holds_code(new):
+        return "that is a code for no data"
+    if feature.on_grid(new) != new:
+        return f"that is {off_grid(feature)}"
+    return None
+
+
+def with_limits(features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | None) -> FeatureSet:
+    """The features with one person's own limits added: `change`, `max_change`, `range` or `values`, by feature.
+
+    A plan must meet both the file and the limits, so limits never widen anything. Noise and costs stay as they are.
+    """
+    if limits is None or limits == {}:
+        return features
+    narrowed = dict(features.by_name)
+    with fields.within("limits", "limits"):
+        if not isinstance(limits, Mapping):
+            raise InputError(f'expected {{"name": {{"change": "none"}}}} or the like, but found {shown(limits)}.')
+        for name, limit in limits.items():
+            feature = features.feature(name)
+            with fields.within(name):
+                narrowed[name] = _narrowed(feature, fields.table(limit, _LIMITS))
+    return replace(features, features=tuple(narrowed.values()))
+
+
+def _narrowed(feature: Feature, limit: Mapping[str, Any]) -> Feature:
+    asked = {_LIMITS[key]: READERS[_LIMITS[key]](key, entry) for key, entry in limit.items()}
+    if "plan_values" in asked and not feature.is_number:
+        asked["plan_values"] = tuple(read_value(feature, value) for value in asked["plan_values"])
+    wish = replace(feature, **asked)
+    validate(wish)
+    directions = {feature.change, wish.change} - {"any"}
+    change = "none" if len(directions) > 1 else directions.pop() if directions else "any"
+    span, values = wish.plan_range, wish.plan_values
+    if span and feature.plan_range:
+        span = max(span[0], feature.plan_range[0]), min(span[1], feature.plan_range[1])
+        if span[0] > span[1]:
+            span, change = feature.plan_range, "none"
+    if values and feature.plan_values is not None:
+        values = tuple(value for value in values if value in feature.plan_values)
+    most = min((most for most in (feature.max_change, wish.max_change) if most is not None), default=None)
+    return replace(feature, change=change, max_change=most, plan_range=span, plan_values=values)

@@ -1,0 +1,207 @@
+"""The feature file: what a model's inputs mean, and what a person can do about them."""
+
+from __future__ import annotations
+
+import codecs
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+from surefoot.errors import InputError, suggestion
+from surefoot.features import fields
+from surefoot.features.entry import read_feature, write_feature
+from surefoot.features.feature import Feature, shown
+from surefoot.features.rule_parser import RuleParser
+from surefoot.features.rules import Rule
+from surefoot.network.file import ModelFile
+
+VERSION = 1
+MAX_FILE_BYTES = 4 * 2**20
+MAX_FEATURES = 200_000
+MAX_CLASSES = 100_000
+MAX_RULES = 1000
+MAX_RULE_TEXT = 50_000
+"""Characters in all rules together."""
+
+_MODEL_KEYS = ("classes", "favourable", "threshold", "max_features_changed")
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSet:
+    """The features in the model's input order, with the `[model]` table and the rules.
+
+    `source` names the file in messages. `unnamed` says that the names are placeholders, which a table's may replace.
+    """
+
+    features: tuple[Feature, ...]
+    classes: tuple[str, ...] | None = None
+    favourable: str | None = None
+    threshold: float | None = None
+    max_features_changed: int | None = None
+    rules: tuple[Rule, ...] = ()
+    image: Mapping[str, Any] | None = None
+    source: str = "the feature file"
+    unnamed: bool = False
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Feature]:
+        return dict(zip(self.names, self.features, strict=True))
+
+    def feature(self, name: str) -> Feature:
+        """The feature that a user named."""
+        if name not in self.by_name:
+            raise InputError(f"There is no feature {shown(name)}.{suggestion(str(name), self.names)}", str(name))
+        return self.by_name[name]
+
+    @classmethod
+    def from_mapping(cls, mapping: object, name: str = "the feature file") -> FeatureSet:
+        """Validate a parsed feature file, or the copy of one in a certificate."""
+        with fields.within(name, "features"):
+            given = fields.table(mapping, ("version", "model", "feature", "rule", "image"))
+            if given.get("version", VERSION) != VERSION:
+                raise InputError(f"this Surefoot reads version {VERSION}, not {shown(given['version'])}. Upgrade it.")
+            features = _read_features(given.get("feature", ()))
+            with fields.within("[model]"):
+                model = _read_model(given.get("model", {}))
+            if not isinstance(image := given.get("image"), Mapping | None):
+                raise InputError("image must be a table, written [image].")
+            return cls(features, rules=_read_rules(given.get("rule", ()), features), image=image, source=name, **model)
+
+    def to_mapping(self) -> dict[str, Any]:
+        """Plain JSON in the layout of the file. Sets that mean the same give equal mappings."""
+        model = {key: getattr(self, key) for key in _MODEL_KEYS} | {"classes": self.classes and list(self.classes)}
+        return _present(
+            {
+                "model": _present(model),
+                "feature": [write_feature(feature) for feature in self.features],
+                "rule": [_present({"require": rule.require_text, "when": rule.when_text}) for rule in self.rules],
+                "image": None if self.image is None else dict(self.image),
+            }
+        )
+
+
+def read_features(path: str | PathLike[str], *, check_rules: bool = True) -> FeatureSet:
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the feature file {path}: {error.strerror}.", "features") from None
+    return parse_features(content, str(path), check_rules=check_rules)
+
+
+def parse_features(text: str | bytes, name: str = "the feature file", *, check_rules: bool = True) -> FeatureSet:
+    """Read TOML. With `check_rules`, refuse rules that nobody could obey; finding those may load a solver."""
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
+    try:
+        mapping = tomllib.loads((text if isinstance(text, str) else _decoded(text)).removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name} is not valid TOML: {error}. `surefoot init` drafts a valid one.", "features"
+        ) from None
+    features = FeatureSet.from_mapping(mapping, name)
+    return features
+
+
+def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> FeatureSet:
+    """What the graph itself says: unbounded numbers, its categories, its classes, and its names or else x0, x1, ...
+
+    Whatever `given` states is kept, so a feature file may leave out its classes, or all of its features.
+    """
+    classes = model_file.classes or tuple(map(str, range(max(model_file.network.outputs, 2))))
+    if given is None:
+        given = FeatureSet((), source=model_file.name)
+    if given.classes is None:
+        given = replace(given, classes=classes)
+        with fields.within(f"{given.source}: [model]", "features"):
+            _check_classes(classes, given.favourable, given.threshold)
+    if given.features:
+        return given
+    names = [column.name or "" for column in model_file.columns]
+    unnamed = not all(names) or len(set(names)) < len(names)
+    features = tuple(
+        Feature(
+            f"x{index}" if unnamed else names[index],
+            type="category" if column.categories else "real",
+            values=column.categories or (),
+        )
+        for index, column in enumerate(model_file.columns)
+    )
+    return replace(given, features=features, unnamed=unnamed)
+
+
+def _decoded(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    try:
+        return content.decode("utf-8")
+    except UnicodeDecodeError:
+        return content.decode("cp1252")
+
+
+def _present(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if value is not None}
+
+
+def _read_features(entries: object) -> tuple[Feature, ...]:
+    features = []
+    for number, entry in enumerate(fields.items("[[feature]]", entries, MAX_FEATURES), 1):
+        name = entry.get("name") if isinstance(entry, Mapping) else None
+        with fields.within(f"feature {shown(name) if isinstance(name, str) else number}"):
+            features.append(read_feature(entry))
+    for name, count in Counter(feature.name for feature in features).items():
+        if count > 1:
+            raise InputError(f"{count} features are named {shown(name)}. Give each its own name.")
+    return tuple(features)
+
+
+def _read_model(entry: object) -> dict[str, Any]:
+    model = dict(fields.table(entry, _MODEL_KEYS))
+    if "classes" in model:
+        model["classes"] = tuple(map(str, fields.words("classes", model["classes"], MAX_CLASSES)))
+    if "favourable" in model:
+        model["favourable"] = str(fields.words("favourable", [model["favourable"]], 1)[0])
+    if "threshold" in model:
+        model["threshold"] = fields.number("threshold", model["threshold"])
+        if not 0 < model["threshold"] < 1:
+            raise InputError(f"threshold is a probability strictly between 0 and 1, not {shown(model['threshold'])}.")
+        if "favourable" not in model:
+            raise InputError("threshold is a probability of the favourable class. Name that class with favourable.")
+    most = model.get("max_features_changed", 0)
+    if isinstance(most, bool) or not isinstance(most, int) or most < 0:
+        raise InputError(f"max_features_changed must be a whole number, 0 or more, not {shown(most)}.")
+    if "classes" in model:
+        _check_classes(model["classes"], model.get("favourable"), model.get("threshold"))
+    return model
+
+
+def _check_classes(classes: tuple[str, ...], favourable: str | None, threshold: float | None) -> None:
+    if len(classes) < 2:
+        raise InputError("classes needs at least two names, in the order of the model's outputs.")
+    if favourable is not None:
+        fields.choice("favourable", favourable, classes)
+    if threshold is not None and len(classes) != 2:
+        raise InputError(f"threshold needs two classes, and there are {len(classes)}. Remove it.")
+
+
+def _read_rules(entries: object, features: tuple[Feature, ...]) -> tuple[Rule, ...]:
+    parser, rules, length = RuleParser(features), [], 0
+    for number, entry in enumerate(fields.items("[[rule]]", entries, MAX_RULES), 1):
+        with fields.within(f"rule {number}"):
+            given = fields.table(entry, ("require", "when"))
+            if "require" not in given or not all(isinstance(part, str) for part in given.values()):
+                raise InputError('it needs require = "a comparison", and may have when = "a comparison".')
+        length += sum(map(len, given.values()))
+        with fields.within(f"rule {number} ({shown(given['require'])})"):
+            if length > MAX_RULE_TEXT:
+                raise InputError(f"the rules together are longer than the limit of {MAX_RULE_TEXT:,} characters.")
+            rules.append(parser.rule(given["require"], given.get("when")))
+    return tuple(rules)

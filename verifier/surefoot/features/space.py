@@ -1,0 +1,187 @@
+"""The vector that queries range over, and its way into the model's own inputs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from surefoot.errors import InputError, suggestion
+from surefoot.features import fields
+from surefoot.features.feature import Feature, Point, shown
+from surefoot.features.file import FeatureSet
+from surefoot.network.file import Column, ModelFile
+from surefoot.network.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
+
+SCALING_ROUNDINGS = 6
+"""The most roundings that a term of (value − offset) / scale meets, in the caller's own code.
+
+Storing the term, storing the scale, taking its reciprocal, one product, one sum, and the cast to the model's input
+type. That includes value · (1 / scale) − offset / scale, which is how some scalers compute it. Each is counted in
+float32, which covers float64 too.
+"""
+
+
+class _Input(NamedTuple):
+    """One input of the file's network, before scaling: Σ weight · vector[dimension] over `taps`."""
+
+    feature: Feature
+    taps: list[tuple[int, float]]
+
+
+class Space:
+    """A number is one dimension, in the user's units. A category or an ordinal has one for each value, one-hot.
+
+    `network` takes such vectors. It is the file's own network, behind a layer for whatever encoding and scaling
+    happen outside the graph.
+    """
+
+    def __init__(self, features: FeatureSet, model_file: ModelFile) -> None:
+        self.features = features
+        self.file = model_file
+        self.slots: dict[str, slice] = {}
+        self.size = 0
+        for feature in features.features:
+            self.slots[feature.name] = slice(self.size, self.size + (len(feature.values) or 1))
+            self.size = self.slots[feature.name].stop
+        with fields.within(f"{features.source} does not fit {model_file.name}", "features"):
+            _check_classes(features, model_file)
+            _check_order(features, model_file)
+            inputs = list(self._inputs())
+        self._all_numbers = all(feature.is_number for feature in features.features)
+        self._encoder = _encoder(inputs, self.size)
+        self._offset = np.array([feature.offset for feature, _ in inputs])
+        self._scale = np.array([feature.scale for feature, _ in inputs])
+        self._scaled = bool(np.any(self._offset != 0) or np.any(self._scale != 1))
+        self._direct = len(inputs) == self.size and all(one.taps == [(at, 1)] for at, one in enumerate(inputs))
+        self.network = model_file.network
+        if self._scaled or not self._direct:
+            self.network = Network(self.size, self._front()).then(model_file.network)
+
+    def encode(self, point: Point) -> Floats:
+        if self._all_numbers:
+            return np.array([point[name] for name in self.features.names], dtype=np.float64)
+        vector = np.zeros(self.size)
+        for feature, slot in zip(self.features.features, self.slots.values(), strict=True):
+            if feature.is_number:
+                vector[slot.start] = point[feature.name]
+            else:
+                vector[slot.start + feature.levels[point[feature.name]]] = 1.0
+        return vector
+
+    def decode(self, vector: Floats) -> Point:
+        """The point at `vector`. Numbers are not rounded."""
+        entries = vector.tolist()
+        return {
+            feature.name: feature.typed(entries[slot.start])
+            if feature.is_number
+            else feature.values[entries.index(max(entries[slot]), slot.start) - slot.start]
+            for feature, slot in zip(self.features.features, self.slots.values(), strict=True)
+        }
+
+    def inputs(self, vectors: Floats) -> Floats:
+        """What the file's network receives, for a vector in each row."""
+        inputs = np.atleast_2d(vectors)
+        if not self._direct:
+            inputs = (self._encoder @ inputs.T).T
+        return (inputs - self._offset) / self._scale if self._scaled else inputs
+
+    def run(self, vectors: Floats) -> Floats:
+        """The scores that onnxruntime gives on the file itself, a row for each vector."""
+        return self.file.run(self.inputs(vectors))
+
+    def _inputs(self) -> Iterator[_Input]:
+        features, columns = self.features.features, self.file.columns
+        needed = sum(len(feature.values) if feature.encoding == "one_hot" else 1 for feature in features)
+        if needed != len(columns):
+            raise _wrong_count(features, needed, columns)
+        remaining = iter(columns)
+        for feature in features:
+            start = self.slots[feature.name].start
+            if feature.encoding == "one_hot":
+                if any(next(remaining).categories for _ in feature.values):
+                    raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
+                yield from (_Input(feature, [(start + level, 1)]) for level in range(len(feature.values)))
+            elif categories := next(remaining).categories:
+                yield from _encoded_in_graph(feature, start, categories)
+            else:
+                yield _Input(feature, list(enumerate(_numbers(feature), start)))
+
+    def _front(self) -> tuple[Affine, ...]:
+        zeros = np.zeros(len(self._scale))
+        if not self._scaled:
+            return (Affine(((0, self._encoder),), zeros, zeros, roundings=0),)
+        divide = sparse.diags_array(1 / self._scale, format="csr")
+        if np.all(np.abs(np.log2(np.abs(self._scale))) <= np.log2(MAX_FOLDED_SCALE)):
+            bias = -self._offset / self._scale
+            return (Affine(((0, divide @ self._encoder),), bias, np.abs(bias), SCALING_ROUNDINGS),)
+        return (  # The cover allows only moderate factors to be folded into a layer.
+            Affine(((0, self._encoder),), -self._offset, np.abs(self._offset), SCALING_ROUNDINGS),
+            Affine(((1, divide),), zeros, zeros, SCALING_ROUNDINGS),
+        )
+
+
+def _encoder(inputs: list[_Input], size: int) -> sparse.csr_array:
+    taps = [(row, dimension, weight) for row, one in enumerate(inputs) for dimension, weight in one.taps]
+    rows, dimensions, weights = zip(*taps, strict=True)
+    return sparse.csr_array((np.array(weights, dtype=np.float64), (rows, dimensions)), shape=(len(inputs), size))
+
+
+def _numbers(feature: Feature) -> list[float]:
+    """The weight of each of the feature's dimensions, when it is a single numeric input."""
+    if feature.is_number:
+        return [1.0]
+    if feature.encoding == "index":
+        return [float(level) for level in range(len(feature.values))]
+    if all(isinstance(value, int) for value in feature.values):
+        return [float(value) for value in feature.values]
+    raise InputError(f'the model takes a number for {feature.name}. Give it encoding = "index" or "one_hot".')
+
+
+def _encoded_in_graph(feature: Feature, start: int, categories: tuple[str | int, ...]) -> Iterator[_Input]:
+    known = [str(category) for category in categories]
+    if feature.is_number:
+        raise InputError(
+            f'the graph takes {feature.name} as a category. Set type = "category", values = {shown(known)}.'
+        )
+    if (feature.offset, feature.scale) != (0, 1):
+        raise InputError(f"the graph encodes {feature.name} itself. Remove its offset and scale.")
+    given = range(len(feature.values)) if feature.encoding == "index" else feature.values
+    dimensions = {str(value): dimension for dimension, value in enumerate(given, start)}
+    if unknown := sorted(dimensions.keys() - set(known)):
+        if feature.encoding:
+            raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
+        hint = suggestion(unknown[0], known) or f" It knows {shown(known)}."
+        raise InputError(f"the graph knows no value {shown(unknown[0])} of {feature.name}.{hint}")
+    return (_Input(feature, [(dimensions[word], 1)] if word in dimensions else []) for word in known)
+
+
+def _wrong_count(features: tuple[Feature, ...], needed: int, columns: tuple[Column, ...]) -> InputError:
+    described = f"{len(features)} features" + (f", which make {needed} inputs" if needed != len(features) else "")
+    advice = "List one [[feature]] for each input, in the model's order."
+    if any(column.categories for column in columns):
+        if any(feature.encoding == "one_hot" for feature in features):
+            advice = "Remove the encoding of the categories that the graph encodes itself."
+    elif needed < len(columns) and any(feature.values and not feature.encoding for feature in features):
+        advice += ' A category that takes one input for each value needs encoding = "one_hot".'
+    return InputError(f"it describes {described}, but the model takes {len(columns)}. {advice}")
+
+
+def _check_order(features: FeatureSet, model_file: ModelFile) -> None:
+    theirs = [column.name for column in model_file.columns]
+    if len(theirs) == len(features.names) and set(theirs) == set(features.names):
+        for number, (name, expected) in enumerate(zip(features.names, theirs, strict=True), 1):
+            if name != expected:
+                raise InputError(
+                    f"feature {number} is {name}, but the model's input {number} is {expected}. Reorder them."
+                )
+
+
+def _check_classes(features: FeatureSet, model_file: ModelFile) -> None:
+    if features.classes is None:
+        return
+    if len(features.classes) != (count := max(model_file.network.outputs, 2)):
+        raise InputError(f"it names {len(features.classes)} classes, but the model has {count}.")
+    theirs = model_file.classes
+    if theirs and theirs != features.classes and set(theirs) == set(features.classes):
+        raise InputError(f"classes must be in the model's order, which is {shown(list(theirs))}.")
