@@ -11,6 +11,7 @@ import copy
 import math
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -21,8 +22,8 @@ from surefoot.network.layers import Affine, Floats, Matrix, Network, Relu
 from surefoot.network.query import Region
 from surefoot.proof.linear import Linear, lowered
 
-Hints: TypeAlias = Mapping[int, Floats]
-"""A number for each neuron of some ReLU layers, by the index of the layer's result. NaN stands for the default."""
+ByLayer: TypeAlias = Mapping[int, Floats]
+"""A number for each neuron of some ReLU layers, by the index of the layer's result."""
 
 STEEP = 1.0009765625
 """A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
@@ -30,6 +31,18 @@ STEEP = 1.0009765625
 BATCH_ENTRIES = 2**21
 
 _absolute: WeakKeyDictionary[Affine, list[tuple[int, Matrix]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Slopes for ReLUs that are bounded from `below` and from `above`, with NaN for the default; and multipliers."""
+
+    below: ByLayer
+    above: ByLayer
+    multipliers: ByLayer
+
+
+NO_HINTS = Hints({}, {}, {})
 
 
 def absolute_terms(layer: Affine) -> list[tuple[int, Matrix]]:
@@ -41,6 +54,10 @@ def absolute_terms(layer: Affine) -> list[tuple[int, Matrix]]:
 def chord(low: Floats, high: Floats) -> Floats:
     """The slope of the line that meets a ReLU at both ends of its range."""
     return np.where(low >= 0, 1.0, np.where(high <= 0, 0.0, high / (high - low)))
+
+
+def _given(slopes: Floats | None, default: np.ndarray) -> np.ndarray:
+    return default if slopes is None else np.where(np.isnan(slopes), default, slopes)
 
 
 class Bounds:
@@ -110,7 +127,7 @@ class Bounds:
             value, lowered(middle - spread, size, self.roundings), -lowered(-middle - spread, size, self.roundings)
         )
 
-    def substitute(self, value: int, rows: Floats, slopes: Hints, multipliers: Hints) -> Linear:
+    def substitute(self, value: int, rows: Floats, hints: Hints = NO_HINTS) -> Linear:
         """Functions of the input that are at most rows · value in every run (CROWN, with Lagrange multipliers).
 
         Going back through the layers, λ holds the coefficients of a value. An affine layer hands λ·W to its sources,
@@ -124,15 +141,14 @@ class Bounds:
         constants, size = np.zeros(len(rows)), np.zeros(len(rows))
         for index in range(value, 0, -1):
             layer = self.network.layers[index - 1]
-            if index not in pending and index not in multipliers:
+            if index not in pending and index not in hints.multipliers:
                 continue
             held = pending.pop(index) if index in pending else np.zeros((len(rows), self.network.sizes[index]))
             if isinstance(layer, Relu):
                 low, high = self.low[layer.source], self.high[layer.source]
-                lower_slope = (high > -low * STEEP).astype(float)
-                if index in slopes:
-                    lower_slope = np.where(np.isnan(slopes[index]), lower_slope, slopes[index])
-                passed = held * np.where(held > 0, lower_slope, chord(low, high)) + multipliers.get(index, 0.0)
+                below = _given(hints.below.get(index), high > -low * STEEP)
+                above = _given(hints.above.get(index), chord(low, high))
+                passed = held * np.where(held > 0, below, above) + hints.multipliers.get(index, 0.0)
                 at_low, at_bend, at_high = (
                     held * np.maximum(z, 0) - passed * z for z in (low, np.minimum(np.maximum(low, 0), high), high)
                 )
@@ -148,21 +164,24 @@ class Bounds:
                 pending[source] = pending[source] + coefficients if source in pending else coefficients
         return Linear(pending[0], lowered(constants, size, self.roundings))
 
-    def backward(self, slopes: Hints) -> None:
-        """Narrow every value by intervals, and each ReLU input that still straddles 0 by substitution as well."""
-        batch = max(1, BATCH_ENTRIES // max(self.network.sizes))
+    def tighten(self, relu: Relu, hints: Hints = NO_HINTS) -> None:
+        """Narrow, by substitution, each input of a ReLU layer that still straddles 0."""
+        source, batch = relu.source, max(1, BATCH_ENTRIES // max(self.network.sizes))
+        undecided = np.flatnonzero((self.low[source] < 0) & (self.high[source] > 0))
+        for start in range(0, len(undecided), batch):
+            if time.monotonic() > self.deadline:
+                raise TimeoutError
+            units = undecided[start : start + batch]
+            rows = np.zeros((len(units), self.network.sizes[source]))
+            rows[np.arange(len(units)), units] = 1.0
+            least = self.minimum(self.substitute(source, np.concatenate([rows, -rows]), hints))
+            self.narrow_some(source, units, least[: len(units)], -least[len(units) :])
+
+    def backward(self) -> None:
+        """Narrow every value by intervals, and the ReLUs' inputs by substitution as well."""
         for value, layer in enumerate(self.network.layers, start=1):
             if isinstance(layer, Relu):
-                source = layer.source
-                undecided = np.flatnonzero((self.low[source] < 0) & (self.high[source] > 0))
-                for start in range(0, len(undecided), batch):
-                    if time.monotonic() > self.deadline:
-                        raise TimeoutError
-                    units = undecided[start : start + batch]
-                    rows = np.zeros((len(units), self.network.sizes[source]))
-                    rows[np.arange(len(units)), units] = 1.0
-                    least = self.minimum(self.substitute(source, np.concatenate([rows, -rows]), slopes, {}))
-                    self.narrow_some(source, units, least[: len(units)], -least[len(units) :])
+                self.tighten(layer)
             self.intervals(value)
 
     def forward(self) -> None:

@@ -17,7 +17,7 @@ import numpy as np
 
 from surefoot.network.layers import Floats, Relu
 from surefoot.network.query import Polyhedron, Query
-from surefoot.proof.bounds import Bounds, Hints
+from surefoot.proof.bounds import Bounds, ByLayer, Hints
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
 
 MAX_DEPTH = 4096
@@ -84,7 +84,7 @@ class _Replay:
         ]
         self.stack[0].settle()
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
-        self.relus = [(value, a.source) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
+        self.relus = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
         self.starts = np.cumsum([0] + [network.sizes[value] for value, _ in self.relus])
         if not isinstance(neurons, list) or len(neurons) > network.neurons:
             raise ProofMalformed("'neurons' must list some of the network's ReLUs")
@@ -109,20 +109,16 @@ class _Replay:
                 first.open, part.open = part.open & chosen, part.open - chosen
             case ["forward"]:
                 self._forward(part)
-            case ["backward", bits]:
-                slopes = {} if bits is None else self._slopes(bits, packed=True)
-                if part.open:
-                    part.bounds.backward(slopes)
-                    part.bounded = True
-                    part.settle()
+            case ["backward"]:
+                self._backward(part)
+            case ["tighten", below, above]:
+                self._tighten(part, Hints(self._slopes(below, packed=True), self._slopes(above), {}))
             case ["sweep"]:
                 self._sweep(part)
             case ["cut", polyhedron, weights, slopes, multipliers]:
-                index = _index(polyhedron, len(self.query.unsafe))
-                self._cut(part, index, weights, self._slopes(slopes), self._multipliers(multipliers))
+                self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, self._hints(slopes, multipliers))
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
-                neuron = _index(neuron, self.query.network.neurons)
-                self._bound(part, neuron, side, self._slopes(slopes), self._multipliers(multipliers))
+                self._bound(part, _index(neuron, self.query.network.neurons), side, self._hints(slopes, multipliers))
             case _:
                 raise ProofMalformed("not a known step")
 
@@ -156,6 +152,18 @@ class _Replay:
             part.bounded = True
             part.settle()
 
+    def _backward(self, part: _Part) -> None:
+        if part.open:
+            part.bounds.backward()
+            part.bounded = True
+            part.settle()
+
+    def _tighten(self, part: _Part, hints: Hints) -> None:
+        if _workable(part):
+            for _, relu in self.relus:
+                part.bounds.tighten(relu, hints)
+            part.settle()
+
     def _sweep(self, part: _Part) -> None:
         """Rule out each polyhedron that has a row which the outputs always exceed: by their ranges, or linearly."""
         bounds = part.bounds
@@ -166,12 +174,12 @@ class _Replay:
             rows = np.concatenate([self.query.unsafe[index].rows for index in part.open])
             limits = np.concatenate([self.query.unsafe[index].limits for index in part.open])
             if by_substitution:
-                least = bounds.minimum(bounds.substitute(len(bounds.low) - 1, rows, {}, {}))
+                least = bounds.minimum(bounds.substitute(len(bounds.low) - 1, rows))
             else:
                 least = Linear(rows, np.zeros(len(rows))).minimum(bounds.low[-1], bounds.high[-1])
             part.open -= {owner for owner, exceeds in zip(owners, least > limits, strict=True) if exceeds}
 
-    def _cut(self, part: _Part, index: int, weights: object, slopes: Hints, multipliers: Hints) -> None:
+    def _cut(self, part: _Part, index: int, weights: object, hints: Hints) -> None:
         """In an unsafe run, weights · (rows · y − limits) ≤ 0. So is any linear function that lies below it."""
         polyhedron, bounds = self.query.unsafe[index], part.bounds
         if not isinstance(weights, list) or len(weights) != len(polyhedron.limits):
@@ -181,7 +189,7 @@ class _Replay:
             raise ProofRejected("a weight is negative")
         if index not in part.open or not _workable(part):
             return
-        cut = _mixed(bounds, polyhedron, mix, slopes, multipliers).levelled(bounds.region, bounds.high[0])
+        cut = _mixed(bounds, polyhedron, mix, hints).levelled(bounds.region, bounds.high[0])
         if cut.minimum(bounds.low[0], bounds.high[0])[0] > 0:
             part.open -= {index}
         elif part.open == {index}:
@@ -189,25 +197,25 @@ class _Replay:
             clip_box(bounds.low[0], bounds.high[0], cut)
             part.settle()
 
-    def _bound(self, part: _Part, neuron: int, side: str, slopes: Hints, multipliers: Hints) -> None:
+    def _bound(self, part: _Part, neuron: int, side: str, hints: Hints) -> None:
         if not _workable(part):
             return
         source, unit = self._place(neuron)
         row = np.zeros((1, self.query.network.sizes[source]))
         row[0, unit] = 1.0 if side == "low" else -1.0
-        least = part.bounds.minimum(part.bounds.substitute(source, row, slopes, multipliers))
+        least = part.bounds.minimum(part.bounds.substitute(source, row, hints))
         part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
         part.settle()
 
     def _place(self, neuron: int) -> tuple[int, np.ndarray]:
         """The value and the position in it of a ReLU's input."""
         layer = int(np.searchsorted(self.starts, neuron, side="right")) - 1
-        return self.relus[layer][1], np.array([neuron - self.starts[layer]])
+        return self.relus[layer][1].source, np.array([neuron - self.starts[layer]])
 
-    def _by_layer(self, numbers: Floats) -> Hints:
+    def _by_layer(self, numbers: Floats) -> ByLayer:
         return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.relus)}
 
-    def _slopes(self, text: Any, packed: bool = False) -> Hints:
+    def _slopes(self, text: Any, packed: bool = False) -> ByLayer:
         count = len(self.neurons)
         try:
             raw = np.frombuffer(base64.b64decode(text, validate=True), dtype=np.uint8)
@@ -219,13 +227,14 @@ class _Replay:
         slopes[self.neurons] = np.unpackbits(raw, count=count) if packed else raw / 255
         return self._by_layer(slopes)
 
-    def _multipliers(self, pairs: object) -> Hints:
+    def _hints(self, text: object, pairs: object) -> Hints:
         if not isinstance(pairs, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
             raise ProofMalformed("multipliers must be a list of [neuron, number]")
         multipliers = np.zeros(self.starts[-1])
         for neuron, number in pairs:
             multipliers[_index(neuron, len(multipliers))] = _number(number)
-        return self._by_layer(multipliers)
+        slopes = self._slopes(text)
+        return Hints(slopes, slopes, self._by_layer(multipliers))
 
 
 def _workable(part: _Part) -> bool:
@@ -234,10 +243,10 @@ def _workable(part: _Part) -> bool:
     return bool(part.open)
 
 
-def _mixed(bounds: Bounds, polyhedron: Polyhedron, mix: Floats, slopes: Hints, multipliers: Hints) -> Linear:
+def _mixed(bounds: Bounds, polyhedron: Polyhedron, mix: Floats, hints: Hints) -> Linear:
     """A linear function of the input that is at most mix · (rows · y − limits)."""
     output = len(bounds.low) - 1
-    below = bounds.substitute(output, (mix @ polyhedron.rows)[None], slopes, multipliers)
+    below = bounds.substitute(output, (mix @ polyhedron.rows)[None], hints)
     size = np.abs(below.constants) + mix @ (np.abs(polyhedron.rows) @ bounds.reach(output) + np.abs(polyhedron.limits))
     return Linear(below.rows, lowered(below.constants - mix @ polyhedron.limits, size, len(mix)))
 

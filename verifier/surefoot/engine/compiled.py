@@ -1,0 +1,94 @@
+"""How the kernels are compiled, and the two vector operations on which they spend their time.
+
+LLVM unrolls an automatically vectorised loop to sixteen elements and finishes the rest one by one. Our rows are often
+not much longer than that, so `add_scaled` and `dot` spell out loops of four elements, over rows padded to fit.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from surefoot.network.layers import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES = 4
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder to keep the cache in: compile in every process.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and that may allocate arrays."""
+    return _compile(function)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that allocates nothing and returns no array, which spares it all reference counting."""
+    return _compile(function, _nrt=False)
+
+
+def padded(length: int) -> int:
+    return -(-length // LANES) * LANES
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
+def _vector_at(builder: Any, address: Any, index: Any) -> Any:
+    return builder.bitcast(builder.gep(address, [index]), _VECTOR.as_pointer())
+
+
+def _lanes(builder: Any, length: Any) -> Any:
+    return cgutils.for_range_slice(builder, length.type(0), length, length.type(LANES))
+
+
+@intrinsic
+def _add_scaled(typing: Any, target: Any, start: Any, scale: Any, row: Any, offset: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sums = _address(context, builder, target, arguments[0], arguments[1])
+        terms = _address(context, builder, row, arguments[3], arguments[4])
+        factor = ir.Constant(_VECTOR, ir.Undefined)
+        for lane in range(LANES):
+            factor = builder.insert_element(factor, arguments[2], ir.IntType(32)(lane))
+        with _lanes(builder, arguments[5]) as (index, _):
+            place = _vector_at(builder, sums, index)
+            product = builder.fmul(factor, builder.load(_vector_at(builder, terms, index), align=8), flags=["contract"])
+            builder.store(builder.fadd(builder.load(place, align=8), product, flags=["contract"]), place, align=8)
+
+    return types.void(target, types.intp, types.float64, row, types.intp, types.intp), generate
+
+
+@intrinsic
+def _dot(typing: Any, values: Any, start: Any, row: Any, offset: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left = _address(context, builder, values, arguments[0], arguments[1])
+        right = _address(context, builder, row, arguments[2], arguments[3])
+        total = cgutils.alloca_once(builder, _VECTOR)
+        builder.store(ir.Constant(_VECTOR, [0.0] * LANES), total)
+        with _lanes(builder, arguments[4]) as (index, _):
+            factors = [builder.load(_vector_at(builder, address, index), align=8) for address in (left, right)]
+            product = builder.fmul(*factors, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        a, b, c, d = (builder.extract_element(builder.load(total), ir.IntType(32)(lane)) for lane in range(LANES))
+        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+
+    return types.float64(values, types.intp, row, types.intp, types.intp), generate
+
+
+add_scaled = cast(Callable[[Floats, int, float, Floats, int, int], None], _add_scaled)
+"""(target, start, scale, row, offset, length): target[start:] += scale · row[offset:], over `padded(length)` places."""
+
+dot = cast(Callable[[Floats, int, Floats, int, int], float], _dot)
+"""(values, start, row, offset, length): values[start:] · row[offset:], over `padded(length)` places."""
