@@ -1,0 +1,89 @@
+"""Finding the header among a table's first rows, and naming the cells below it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot.features.feature import folded, shown
+from surefoot.features.tables.numbers import readings
+from surefoot.features.tables.record import Record
+
+SEARCHED_ROWS = 50
+"""The header must be among this many rows that are not empty."""
+
+
+def is_empty(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def filled(cells: Sequence[Any]) -> int:
+    return sum(not is_empty(cell) for cell in cells)
+
+
+def matches(cells: Sequence[Any], wanted: Sequence[str]) -> int:
+    """How many of the `wanted` names are among the cells."""
+    names = {folded(name) for name in _names(cells)}
+    return sum(folded(name) in names for name in wanted)
+
+
+def likely_header(rows: Sequence[Sequence[Any]]) -> int:
+    """The position of the first row that is about as full as most: titles and notes fill few cells."""
+    width = usual(filled(row) for row in rows)
+    return next(at for at, row in enumerate(rows) if filled(row) >= max(width - 1, min(width, 2)))
+
+
+def usual(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def _names(cells: Sequence[Any]) -> list[str]:
+    names = ["" if cell is None else str(cell).strip().lstrip("\ufeff") for cell in cells]
+    if names:
+        names[0] = names[0].removeprefix("# ")  # As numpy.savetxt writes a header.
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _columns(header: Sequence[Any], wanted: Sequence[str]) -> list[str]:
+    """A distinct name for each column."""
+    names = _names(header)
+    given = [name for name in names if name]
+    if all(map(readings, given)) and given != list(map(str, range(len(given)))) and not matches(names, wanted):
+        raise InputError("it has no header. Add a first row that names the columns.")
+    needed, seen = {folded(name) for name in (*wanted, "id", "delta")}, Counter[str]()
+    for position, name in enumerate(names):
+        seen[name] += 1
+        if not name:
+            names[position] = f"Unnamed: {position}"
+        elif seen[name] > 1 and (folded(name) in needed or not wanted):
+            raise InputError(f"it has two columns named {shown(name)}. Remove or rename one.")
+        elif seen[name] > 1:
+            names[position] = f"{name} ({seen[name]})"
+    return names
+
+
+def named_records(
+    header: Sequence[Any], rows: Iterable[tuple[str, list[Any]]], wanted: Sequence[str], separator: str | None = None
+) -> Iterator[Record]:
+    """A record for each row, given with its place, but for empty rows and repeats of the header."""
+    columns, names = _columns(header, wanted), _names(header)
+    for place, cells in rows:
+        if all(map(is_empty, cells)) or (
+            str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names
+        ):
+            continue
+        if separator is None:
+            cells = cells + [None] * (len(columns) - len(cells))
+        if len(cells) < len(columns) or (separator and filled(cells[len(header) :])):
+            hint = (
+                "Put quotes around numbers and text with commas."
+                if separator == "," and len(cells) > len(columns)
+                else "Give one cell for each column."
+            )
+            error = f"it has {len(cells)} cells, but the header has {len(columns)}. {hint}"
+            yield Record(place, dict(zip(columns, cells, strict=False)), error, separator, header=True)
+        else:
+            yield Record(place, dict(zip(columns, cells, strict=False)), None, separator, header=True)
