@@ -1,1 +1,35 @@
-"""Proofs that explanations of ReLU networks survive noise."""
+"""Proofs that explanations of ReLU networks survive noise.
+
+The public names load on first use, so that verifying a certificate never loads the engine or a solver.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from surefoot.errors import InputError
+    from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
+    from surefoot.model import Model
+    from surefoot.proof.verify import Verification, verify
+
+__all__ = ["CheckResult", "InputError", "Model", "PlanResult", "RadiusResult", "Verification", "verify"]
+
+_HOMES = {
+    "CheckResult": "explain.results",
+    "InputError": "errors",
+    "Model": "model",
+    "PlanResult": "explain.results",
+    "RadiusResult": "explain.results",
+    "Verification": "proof.verify",
+    "verify": "proof.verify",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
+    return getattr(import_module(f"surefoot.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

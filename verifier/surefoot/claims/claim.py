@@ -1,0 +1,64 @@
+"""What every kind of claim provides: its fields, the queries that decide it, and its plain words.
+
+A claim's fields are stored in certificates and come back untrusted. So each field must either shape the queries or
+be checked while they are built, and `describe` must state all that they assume.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from surefoot.claims.classifier import Classifier
+from surefoot.features.feature import Point
+from surefoot.features.points import read_point
+from surefoot.network.layers import Floats
+from surefoot.network.query import Query
+
+Amount: TypeAlias = Annotated[float, Field(ge=0)]
+
+
+class FalseClaim(Exception):
+    """The claim fails before any proof is read: its parts do not fit each other or the model."""
+
+
+class Claim(BaseModel):
+    """A statement about a classifier. Subclasses narrow `kind` to a literal, with that as its default."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    kind: str
+
+    each_model: ClassVar[bool] = False
+    """Whether the claim may be made of further models, each on its own, with one proof for each."""
+
+    @property
+    def other_models(self) -> int:
+        """How many further models the queries read. They arrive as `others`, under the same features."""
+        return 0
+
+    def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
+        """The queries that each need a proof. Raises `FalseClaim` or `InputError` if the rest does not hold."""
+        return ()
+
+    def to_refute(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Query | None:
+        """The query that the counterexample must refute, if the claim has one."""
+        return None
+
+    def witness(self, classifier: Classifier, counterexample: dict[str, Any]) -> Floats:
+        """The counterexample as an input of that query's network."""
+        return classifier.space.encode(exact_point(classifier, counterexample, "counterexample"))
+
+    def describe(self, classifier: Classifier) -> list[str]:
+        """The claim in sentences, with everything that it assumes. The first one sums it up."""
+        raise NotImplementedError
+
+
+def exact_point(classifier: Classifier, values: dict[str, Any], what: str) -> Point:
+    """A point of a claim. Unlike a user's table, it must name exactly the features, and spell their values exactly."""
+    if values.keys() != set(classifier.features.names):
+        raise FalseClaim(f"the {what} does not hold exactly the model's features")
+    point = read_point(classifier.features, values)
+    if point != values:
+        raise FalseClaim(f"the {what} holds a value that its feature cannot take")
+    return point

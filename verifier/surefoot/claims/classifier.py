@@ -1,0 +1,131 @@
+"""A model file read together with its feature file: named inputs in, named classes out."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from surefoot.claims.decision import CutOff, Decision, Largest
+from surefoot.claims.scales import Scales
+from surefoot.errors import InputError, suggestion
+from surefoot.features.feature import Point
+from surefoot.features.file import FeatureSet, default_features
+from surefoot.features.points import named_after, read_point
+from surefoot.features.space import Space
+from surefoot.network.file import ModelFile
+from surefoot.network.layers import Floats
+from surefoot.network.query import Polyhedron, Query, Region
+
+
+class Classifier:
+    """Classes are numbered by their place in `classes`. `favourable` is such a number, where the features name one."""
+
+    def __init__(self, file: ModelFile, features: FeatureSet | None = None) -> None:
+        self.file = file
+        self.features = default_features(file, features)
+        self.space = Space(self.features, file)
+        self.classes = self.features.classes or ()
+        named = self.features.favourable
+        self.favourable = None if named is None else self.class_index(named, "favourable")
+        self.decision = _decision(file, self.favourable, self.features.threshold)
+        self._unsafe: dict[int, tuple[Polyhedron, ...]] = {}
+
+    @cached_property
+    def scales(self) -> Scales:
+        return Scales.of(self.features, self.space)
+
+    @property
+    def definitions(self) -> dict[str, Any]:
+        """A fresh copy of the features as certificates hold them: placeholders for unnamed inputs are left out."""
+        return json.loads(self._definitions)
+
+    @cached_property
+    def _definitions(self) -> str:
+        mapping = self.features.to_mapping()
+        return json.dumps(mapping | {"feature": []} if self.features.unnamed else mapping)
+
+    def read(self, given: Any) -> tuple[Classifier, Point]:
+        """A caller's point, with the classifier to use on it: one under the caller's names, if this one has none."""
+        features = named_after(self.features, given)
+        return self if features is self.features else classifier_for(self.file, features), read_point(features, given)
+
+    def class_index(self, name: str | int, field: str = "target") -> int:
+        text = str(name)
+        if text not in self.classes:
+            listed = ", ".join(map(repr, self.classes[:12])) + (", ..." if len(self.classes) > 12 else "")
+            message = f"{field} {text[:80]!r} is not a class of {self.file.name}. Its classes are {listed}."
+            raise InputError(message + suggestion(text, self.classes), field)
+        return self.classes.index(text)
+
+    def target(self, name: str | int | None, point: Point) -> int:
+        """The class named; else the favourable one; else the point's own."""
+        if name is not None:
+            return self.class_index(name)
+        return self.own_class(point) if self.favourable is None else self.favourable
+
+    def own_class(self, point: Point) -> int:
+        """The point's class; in a tie, one of those that tie, which the point then misses."""
+        scores = self.scores(self.space.encode(point))
+        decided = self.decide_scores(scores)
+        return int(scores.argmax()) if decided is None else decided
+
+    def scores(self, vector: Floats) -> Floats:
+        """What onnxruntime gives for one vector of the space."""
+        return np.asarray(self.space.run(vector[None, :])[0], dtype=np.float64)
+
+    def decide(self, point: Point) -> int | None:
+        """The class that onnxruntime gives the point; None for a tie or an overflow."""
+        return self.decide_scores(self.scores(self.space.encode(point)))
+
+    def decide_scores(self, scores: Floats) -> int | None:
+        return self.decision.decide(scores) if np.isfinite(scores).all() else None
+
+    def misses(self, vector: Floats, target: int) -> bool:
+        """Whether onnxruntime gives another class or a tie. An overflow shows nothing, so it is not a miss."""
+        scores = self.scores(vector)
+        return bool(np.isfinite(scores).all()) and self.decision.decide(scores) != target
+
+    def unsafe(self, target: int, exact: bool = False) -> tuple[Polyhedron, ...]:
+        """Polyhedra that hold all logits for which some runtime might not give `target`.
+
+        The `exact` ones make no allowance for the head's rounding. They suit relaxations, and not proofs.
+        """
+        if exact:
+            return self.decision.losing(target)
+        if target not in self._unsafe:
+            self._unsafe[target] = self.decision.unsafe(target)
+        return self._unsafe[target]
+
+    def margins(self, vectors: Floats, target: int) -> Floats:
+        """For each row, how far its logits lie outside `unsafe` in real arithmetic; at most 0 inside."""
+        logits = self.space.network(vectors)
+        return np.min([(logits @ part.rows.T - part.limits).max(axis=-1) for part in self.unsafe(target)], axis=0)
+
+    def query(self, region: Region, target: int) -> Query:
+        """Can any point of the region miss `target`?"""
+        return Query(self.space.network, region, self.unsafe(target), lambda vector: self.misses(vector, target))
+
+    def reach_query(self, region: Region, target: int) -> Query:
+        """Can any point of the region get `target`?"""
+        winning = self.decision.winning(target)
+        return Query(
+            self.space.network, region, winning, lambda vector: self.decide_scores(self.scores(vector)) == target
+        )
+
+
+@lru_cache(maxsize=16)
+def classifier_for(file: ModelFile, features: FeatureSet) -> Classifier:
+    """The same classifier for the same two objects, so that the engine prepares its network once."""
+    return Classifier(file, features)
+
+
+def _decision(file: ModelFile, favourable: int | None, threshold: float | None) -> Decision:
+    outputs = file.network.outputs
+    if outputs == 1 and file.head in ("softmax", "log_softmax"):
+        raise InputError(f"{file.name} ends in a softmax over one output, which is constant. Use a Sigmoid instead.")
+    if threshold is not None and favourable is not None:
+        return CutOff(file.head, outputs, favourable, threshold)
+    return CutOff(file.head, 1, above=1, threshold=0.5) if outputs == 1 else Largest(file.head, outputs)

@@ -1,0 +1,76 @@
+"""Claims about the noise around one point: a check's verdict, and a radius."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.noise import Noise, noise_box, noise_scales
+from surefoot.claims.words import noise_words, number, point_words
+from surefoot.features.feature import Point
+from surefoot.network.query import Query
+
+
+class AroundPoint(Claim):
+    """The fields that fix a family of noise boxes, one for each δ."""
+
+    target: str
+    point: Point
+    noise: Noise = "all"
+    original: Point | None = None
+
+    def query_at(self, classifier: Classifier, delta: float) -> Query:
+        point = exact_point(classifier, self.point, "point")
+        original = None if self.original is None else exact_point(classifier, self.original, "original")
+        region = noise_box(classifier, point, delta, self.noise, original)
+        return classifier.query(region, classifier.class_index(self.target))
+
+    def setting(self, classifier: Classifier) -> list[str]:
+        scales = noise_scales(classifier, self.point, self.noise, self.original)
+        return [f"The point: {point_words(self.point)}.", *noise_words(classifier, scales, self.noise)]
+
+    def all_get(self, delta: float) -> str:
+        return f"every input within noise δ = {number(delta)} of the point gets {self.target!r}"
+
+    def one_misses(self, delta: float) -> str:
+        return f"the counterexample lies within noise δ = {number(delta)} of the point and does not get {self.target!r}"
+
+
+class CheckClaim(AroundPoint):
+    """The point is δ-robust for the target, or a counterexample shows that it is not."""
+
+    kind: Literal["check"] = "check"
+    verdict: Literal["robust", "not_robust"]
+    delta: Amount
+
+    def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
+        return [self.query_at(classifier, self.delta)] if self.verdict == "robust" else []
+
+    def to_refute(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Query | None:
+        return self.query_at(classifier, self.delta) if self.verdict == "not_robust" else None
+
+    def describe(self, classifier: Classifier) -> list[str]:
+        if self.verdict == "robust":
+            return [f"Robust: {self.all_get(self.delta)}.", *self.setting(classifier)]
+        return [f"Not robust: {self.one_misses(self.delta)}.", *self.setting(classifier)]
+
+
+class RadiusClaim(AroundPoint):
+    """The point is robust at `proved` and not at `refuted`. A missing end claims nothing."""
+
+    kind: Literal["radius"] = "radius"
+    proved: Amount | None
+    refuted: Amount | None
+
+    def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
+        if self.proved is not None and self.refuted is not None and self.proved >= self.refuted:
+            raise FalseClaim("the radius is said to be proved at a δ that is also refuted")
+        return [] if self.proved is None else [self.query_at(classifier, self.proved)]
+
+    def to_refute(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Query | None:
+        return None if self.refuted is None else self.query_at(classifier, self.refuted)
+
+    def describe(self, classifier: Classifier) -> list[str]:
+        ends = [] if self.proved is None else [self.all_get(self.proved)]
+        ends += [] if self.refuted is None else [self.one_misses(self.refuted)]
+        return [f"Radius: {'; '.join(ends)}.", *self.setting(classifier)]

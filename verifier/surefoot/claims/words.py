@@ -1,0 +1,67 @@
+"""The sentences that claims share."""
+
+from collections.abc import Iterable
+
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.noise import Noise
+from surefoot.features.feature import Feature, Point
+from surefoot.network.layers import Floats
+
+MAX_LISTED = 100
+
+
+def number(value: float | int | str) -> str:
+    """A value in full, as rounding it would state another claim."""
+    return value if isinstance(value, str) else repr(value).removesuffix(".0")
+
+
+def listing(items: Iterable[str]) -> str:
+    listed = list(items)
+    rest = f", and {len(listed) - MAX_LISTED} more (see the certificate)" if len(listed) > MAX_LISTED else ""
+    return ", ".join(listed[:MAX_LISTED]) + rest if listed else "none"
+
+
+def point_words(point: Point) -> str:
+    return listing(f"{name} = {number(value)}" for name, value in point.items())
+
+
+def noise_words(classifier: Classifier, scales: Floats, noise: Noise) -> list[str]:
+    """What noise does to each feature under these `noise_scales`, naming those that it leaves alone."""
+    moving = {feature.name: feature for feature, dimension in classifier.scales.numbers if scales[dimension]}
+    exact = [name for name in classifier.features.names if name not in moving]
+    lines = [] if noise == "all" else ["Noise applies only to the features that differ from the original."]
+    if not moving:
+        return [*lines, "No feature gets any noise, whatever δ is."]
+    kinds: dict[str, list[str]] = {}
+    for name, feature in moving.items():
+        ends = "" if feature.range is None else f" ({number(feature.range[0])} to {number(feature.range[1])})"
+        kinds.setdefault(_reach(feature), []).append(name + ends)
+    lines += [f"Noise moves these by up to {reach}: {listing(names)}." for reach, names in kinds.items()]
+    return [*lines, f"These get no noise: {listing(exact)}."] if exact else lines
+
+
+def decision_words(classifier: Classifier) -> list[str]:
+    """How inputs reach the model and its outputs become a class, as the feature definitions have it."""
+    features = classifier.features
+    classes = listing(map(repr, classifier.classes))
+    if features.threshold is not None:
+        rule = f"{features.favourable!r} needs a probability above {number(features.threshold)}"
+    elif classifier.file.network.outputs == 1:
+        rule = "the second needs a probability above 0.5"
+    else:
+        rule = "the strictly largest output wins"
+    lines = [f"The classes are {classes}, in the model's order, and {rule}."]
+    scaled = [
+        f"({item.name} − {number(item.offset)}) / {number(item.scale)}"
+        for item, _ in classifier.scales.numbers
+        if (item.offset, item.scale) != (0, 1)
+    ]
+    return [*lines, f"The model is given {listing(scaled)}."] if scaled else lines
+
+
+def _reach(feature: Feature) -> str:
+    if feature.range is None:
+        return f"δ × {number(feature.noise_scale)}"
+    if feature.noise_scale == feature.range[1] - feature.range[0]:
+        return "δ × their range, and not out of it"
+    return f"δ × {number(feature.noise_scale)}, and not out of their range"

@@ -1,0 +1,240 @@
+"""The radius: the largest δ at which a point is robust, as a bracket.
+
+Attacks are cheap, and proofs get steeply harder near the true radius. So attacks bring the upper end down as far as
+they can, and one proof just under it usually closes the bracket. If that proof is slow, cheaper ones secure a lower
+end first. If the attacks missed something, the prover's counterexample restarts them, with ever longer steps down.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.noise import noise_scales, shaken
+from surefoot.claims.robustness import RadiusClaim
+from surefoot.engine.attack import attack
+from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.engine.solve import solve
+from surefoot.explain.options import Options, amount, share
+from surefoot.explain.results import RadiusResult
+from surefoot.features.feature import Point
+from surefoot.network.layers import Floats
+from surefoot.network.query import Outcome, Proved, Query, Refuted, Region, Unknown
+from surefoot.proof.certificate import issue
+from surefoot.proof.checker import ProofRejected
+
+DEFAULT_TOLERANCE = 1e-4
+
+CAP = 1000.0
+"""A feature without a range is searched up to this many times the size of the point, in units of its noise scale."""
+
+_FIRST_SHARE = 0.1
+"""The part of the time that the closing proof gets before a cheaper lower end is secured."""
+
+_RUNGS = (0.5, 0.8, 0.95)
+"""Those cheaper lower ends, as parts of the upper end."""
+
+_RAY_STEPS = np.linspace(0.0, 1.0, 33)[1:]
+
+
+def radius(
+    classifier: Classifier,
+    point: Point,
+    options: Options,
+    *,
+    tolerance: float = DEFAULT_TOLERANCE,
+    target: str | None = None,
+    original: Point | None = None,
+) -> RadiusResult:
+    """Bracket the point's radius to within `tolerance`; on a time-out, as tightly as was reached."""
+    tolerance = amount("tolerance", tolerance, positive=True)
+    wanted = classifier.target(target, point)
+    scales = noise_scales(classifier, point, options.noise, original)
+    settings, start = options.start(), time.perf_counter()
+    bracket = _Bracket(classifier, classifier.space.encode(point), scales, wanted, tolerance, settings)
+    with np.errstate(all="ignore"):
+        bracket.search()
+    result = bracket.result()
+    proof = bracket.proof.proof if bracket.proof else None
+    if options.certificate and (proof is not None or (result.proved is None and result.refuted is not None)):
+        claim = RadiusClaim(
+            proved=result.proved,
+            refuted=result.refuted,
+            target=result.target,
+            point=point,
+            noise=options.noise,
+            original=original if options.noise == "changed" else None,
+        )
+        try:
+            certificate = issue(
+                classifier, claim, proof=proof, counterexample=result.counterexample, check_until=settings.deadline
+            )
+            result = replace(result, certificate=certificate)
+        except ProofRejected as error:
+            result = replace(result, proved=None, evidence=None, reason=str(error))
+    return replace(result, seconds=time.perf_counter() - start)
+
+
+class _Bracket:
+    """`proof` holds at `low`, and `witness` lies in the box at `high`. No proof is to be had from `ceiling` up."""
+
+    def __init__(
+        self, classifier: Classifier, centre: Floats, scales: Floats, target: int, tolerance: float, settings: Settings
+    ) -> None:
+        self.classifier, self.centre, self.scales, self.target = classifier, centre, scales, target
+        self.tolerance, self.settings = tolerance, settings
+        self.cap = _cap(classifier, centre, scales)
+        self.low, self.high, self.ceiling = 0.0, math.inf, math.inf
+        self.proof: Proved | None = None
+        self.witness: Floats | None = None
+        self.reason: str | None = None
+
+    def search(self) -> None:
+        if self.classifier.misses(self.centre, self.target):
+            self.high, self.witness = 0.0, self.centre
+            return
+        if not isinstance(self._probe(0.0, 1.0), Proved):
+            self._attack_from(self.cap)
+            return
+        self._attack_from(self.cap)
+        if not self._close(_FIRST_SHARE):
+            self._climb()
+            self._close(1.0)
+
+    def result(self) -> RadiusResult:
+        closed = self.proof is not None and (self.low == self.cap or self.high - self.low <= self.tolerance)
+        return RadiusResult(
+            proved=self.low if self.proof else None,
+            refuted=None if self.witness is None else self.high,
+            target=self.classifier.classes[self.target],
+            counterexample=None if self.witness is None else self.classifier.space.decode(self.witness),
+            evidence=self.proof.evidence if self.proof else None,
+            cap=self.cap,
+            reason=None if closed or self.high == 0 else self.reason or TIMED_OUT,
+        )
+
+    def _close(self, part: float) -> bool:
+        """Prove just under the upper end, stepping further down while that fails. False if a proof ran out of time."""
+        step = 0.98 * self.tolerance
+        while self.low < self.cap and self.high - self.low > self.tolerance:
+            top = min(self.high, self.ceiling)
+            if self.ceiling < self.high and top - self.low <= self.tolerance / 16:
+                return self._refute_above()
+            if math.isinf(top):
+                delta = self.cap
+            elif self.high < self.ceiling and step < self.tolerance:
+                delta = top - step
+            else:
+                delta = max(top - step, (self.low + top) / 2)
+            if not self.low < delta < top:
+                self.reason = self.reason or "the tolerance is finer than floating point can tell apart"
+                return True
+            outcome = self._probe(delta, part)
+            if isinstance(outcome, Unknown) and outcome.reason == TIMED_OUT:
+                return False
+            leapt = self.high < top - 4 * step
+            step = 0.98 * self.tolerance if leapt else step if isinstance(outcome, Proved) else 2 * step
+        return True
+
+    def _refute_above(self) -> bool:
+        """Nothing above `ceiling` can be proved, but the upper end may still come down towards it."""
+        floor = self.ceiling
+        while self.witness is not None and self.high - self.low > self.tolerance < 16 * (self.high - floor):
+            delta = (floor + self.high) / 2
+            if not floor < delta < self.high or self.settings.remaining <= 0:
+                break
+            if not isinstance(self._probe(delta, 0.25), Refuted):
+                floor = delta
+        return True
+
+    def _climb(self) -> None:
+        """Secure a lower end where proofs are cheap, backing off while even those run out of time."""
+        top = min(self.high, self.ceiling, self.cap)
+        for rung in _RUNGS:
+            delta = rung * top
+            if self.low < delta < min(self.high, self.ceiling) and isinstance(self._probe(delta, 0.25), Unknown):
+                return self._bisect_below(delta)
+
+    def _bisect_below(self, slow: float) -> None:
+        """A proof at `slow` is out of reach for now: spend some of the time on the best that is not."""
+        for _ in range(5):
+            delta = (self.low + min(slow, self.high, self.ceiling)) / 2 if self.low else slow / 4
+            if self.low < delta < self.high and isinstance(self._probe(delta, 0.3), Unknown):
+                slow = delta
+
+    def _probe(self, delta: float, part: float) -> Outcome:
+        """Solve at δ within that part of the remaining time, and move whichever end it settles."""
+        outcome = solve(self._query(delta), share(self.settings, part), self._starts(delta))
+        if isinstance(outcome, Proved):
+            self.low, self.proof = delta, outcome
+        elif isinstance(outcome, Refuted):
+            self._accept(outcome.witness, delta)
+            self._shrink(outcome.witness, self.high)
+            self._attack_from(self.high - self.tolerance / 8)
+        else:
+            self.reason = outcome.reason
+            if outcome.reason != TIMED_OUT:
+                self.ceiling = min(self.ceiling, delta)
+        return outcome
+
+    def _attack_from(self, delta: float) -> None:
+        """Alternate between the worst point of a box, and the smallest box in which a point like it still flips."""
+        while delta > self.low and self.settings.remaining > 0:
+            found, margin = attack(self._query(delta), self._starts(delta))
+            if not (margin <= 0 and self._shrink(found, delta)):
+                return
+            delta = min(self.high, delta) - max(self.tolerance / 8, 1e-6 * delta)
+
+    def _shrink(self, found: Floats, delta: float) -> bool:
+        """Clip `found` into ever smaller boxes, and accept the last that flips. Whether the upper end came down.
+
+        The search stops a little beyond the boundary, so that the flip does not hang on one runtime's rounding.
+        """
+        near, far = self.low, delta
+        while far - near > max(self.tolerance / 64, 1e-9 * far):
+            deltas = near + (far - near) * _RAY_STEPS
+            flips = self.classifier.margins(self._clipped(found, deltas[:, None]), self.target) <= 0
+            first = int(flips.argmax()) if flips.any() else len(deltas) - 1
+            near, far = float(deltas[first - 1]) if first else near, float(deltas[first])
+        for beyond in (1 / 32, 1 / 4, 2, math.inf):
+            size = min(far + beyond * self.tolerance, delta)
+            candidate = self._clipped(found, size)
+            if size <= self.high and self.classifier.misses(candidate, self.target):
+                return self._accept(candidate, size)
+        return False
+
+    def _accept(self, witness: Floats, delta: float) -> bool:
+        """Take a replayed witness from the box at δ as the upper end, at the smallest δ that holds it."""
+        moving = self.scales > 0
+        needed = float(np.max(np.abs(witness - self.centre)[moving] / self.scales[moving], initial=0.0))
+        if needed < delta and self._region(needed).contains(witness):
+            delta = needed
+        if delta >= self.high:
+            return False
+        self.high, self.witness = delta, witness
+        return True
+
+    def _region(self, delta: float) -> Region:
+        return Region(*shaken(self.classifier, self.centre, self.centre, delta * self.scales))
+
+    def _query(self, delta: float) -> Query:
+        return self.classifier.query(self._region(delta), self.target)
+
+    def _clipped(self, vector: Floats, delta: float | Floats) -> Floats:
+        return np.clip(vector, *shaken(self.classifier, self.centre, self.centre, delta * self.scales))
+
+    def _starts(self, delta: float) -> Floats | None:
+        return None if self.witness is None else self._clipped(self.witness, delta)[None, :]
+
+
+def _cap(classifier: Classifier, centre: Floats, scales: Floats) -> float:
+    """A δ, of at least 1, whose box spans every range; and `CAP` times the point's size where there is no range."""
+    moving = scales > 0
+    limits, values, units = classifier.scales, centre[moving], scales[moving]
+    with np.errstate(over="ignore"):
+        spans = np.maximum(values - limits.minimum[moving], limits.maximum[moving] - values) / units
+        free = np.isinf(spans)
+        spans[free] = CAP * np.max(np.abs(values / units)[free], initial=1.0)
+    return float(min(np.ceil(np.max(spans, initial=1.0)), 1e100))

@@ -1,0 +1,103 @@
+"""What the jobs return: the same row from Python, the command line and HTTP."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from surefoot.features.feature import Point
+
+Evidence: TypeAlias = Literal["proof", "solver"]
+Changes: TypeAlias = dict[str, dict[str, float | int | str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """`reason` says why an answer is unknown or unfinished. `certificate` is there on request, beside the row."""
+
+    id: int | str = 1
+    reason: str | None = None
+    seconds: float = 0.0
+    certificate: dict[str, Any] | None = field(default=None, repr=False, compare=False)
+
+    _on_request: ClassVar[tuple[str, ...]] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain JSON, without its certificate."""
+        shared = {item.name for item in fields(Result)}
+        names = ["id", *(item.name for item in fields(self) if item.name not in shared), "reason", "seconds"]
+        row = {name: _plain(getattr(self, name)) for name in names}
+        return {name: value for name, value in row.items() if value is not None or name not in self._on_request}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckResult(Result):
+    """Whether the whole noise box gets `target`. `feasible` says, apart from that, whether the point could be real."""
+
+    verdict: Literal["robust", "not_robust", "unknown"]
+    delta: float
+    target: str
+    counterexample: Point | None = None
+    evidence: Evidence | None = None
+    feasible: bool = True
+    problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RadiusResult(Result):
+    """Robust at `proved`, with a counterexample at `refuted`. The search goes no further than `cap`.
+
+    `reason` is None exactly when the bracket is finished: within the tolerance, or proved at `cap`, or refuted at 0.
+    """
+
+    proved: float | None
+    refuted: float | None
+    target: str
+    counterexample: Point | None = None
+    evidence: Evidence | None = None
+    cap: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanResult(Result):
+    """A plan or a semi-factual. `changes` is {name: {"from": ..., "to": ...}} for the features that move.
+
+    `evidence` is what the plan's robustness, or `none_exists`, rests on; `optimality_evidence` is what the bound on
+    its cost rests on. `blocking_limit` is a limit whose lifting gives a plan where none exists. A semi-factual has
+    `ranges`, and the `fraction` of their room that its features go; or, where none exists, a `counterexample`.
+    """
+
+    status: Literal["found", "none_exists", "unknown"]
+    kind: Literal["counterfactual", "semifactual"] = "counterfactual"
+    target: str | None = None
+    point: Point | None = None
+    changes: Changes = field(default_factory=dict)
+    delta: float | None = None
+    cost: float | None = None
+    cost_lower_bound: float = 0.0
+    optimal: bool = False
+    evidence: Evidence | None = None
+    optimality_evidence: Evidence | None = None
+    delta_upper_bound: float | None = None
+    blocking_limit: dict[str, Any] | None = None
+    ranges: dict[str, list[float | int | str]] | None = None
+    fraction: float | None = None
+    counterexample: Point | None = None
+    radius: RadiusResult | None = None
+    alternatives: list[PlanResult] | None = None
+
+    _on_request = ("ranges", "fraction", "counterexample", "radius", "alternatives")
+
+
+def changes_between(original: Point, point: Point) -> Changes:
+    return {name: {"from": original[name], "to": value} for name, value in point.items() if value != original[name]}
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value

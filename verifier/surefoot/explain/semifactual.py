@@ -1,0 +1,167 @@
+"""Semi-factuals: how far features can go, provably, before the decision might change."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.robustness import CheckClaim
+from surefoot.claims.semifactual import SemifactualClaim, path_box, ranges_between
+from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.engine.solve import solve
+from surefoot.explain.options import Options, amount, share
+from surefoot.explain.radius import radius as measure_radius
+from surefoot.explain.results import PlanResult, changes_between
+from surefoot.explain.stretches import Stretch, choose_stretches
+from surefoot.features.actions import cost
+from surefoot.features.feature import Point
+from surefoot.network.query import Outcome, Proved, Refuted
+from surefoot.proof.certificate import issue
+from surefoot.proof.checker import ProofRejected
+
+TOLERANCE = 1e-4
+"""How close to the largest fraction the search gets for real numbers. Steps and levels are settled exactly."""
+
+
+def semifactual(
+    classifier: Classifier,
+    point: Point,
+    options: Options,
+    *,
+    delta: float | None,
+    vary: str | Sequence[str] | None = None,
+    limits: Mapping[str, Mapping[str, Any]] | None = None,
+    radius: bool = False,
+) -> PlanResult:
+    """Move the features in `vary` together; or each changeable one alone, and rank the moves by their length.
+
+    There is none (`none_exists`) when noise δ changes the decision even though nothing moves.
+    """
+    delta = amount("delta", delta)
+    target = classifier.own_class(point)
+    choices = choose_stretches(classifier, point, target, [vary] if isinstance(vary, str) else vary or (), limits)
+    settings, start = options.start(), time.perf_counter()
+    search = _Search(classifier, point, target, delta, options)
+    still = search.solve(point, settings)
+    if isinstance(still, Proved):
+        reached = [
+            search.furthest(stretches, still, share(settings, min(1.0, 2 / (len(choices) - done))))
+            for done, stretches in enumerate(choices)
+        ]
+        reached.sort(key=lambda reach: (-reach.length, -reach.fraction))
+        best, *rest = (search.result(reach, settings) for reach in reached)
+        result = best if vary else replace(best, alternatives=[other for other in rest if other.status == "found"])
+    else:
+        result = search.failure(still, settings)
+    if radius and result.point is not None:
+        left = replace(options, timeout=max(settings.remaining, 0.0))
+        own = measure_radius(classifier, result.point, left, target=result.target, original=point)
+        result = replace(result, radius=own)
+    return replace(result, seconds=time.perf_counter() - start)
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """A fraction of the stretches, with the proof of its box. `reason` says why a longer one was left open."""
+
+    stretches: Sequence[Stretch]
+    fraction: float
+    proved: Proved
+    reason: str | None = None
+
+    @property
+    def length(self) -> float:
+        return sum(stretch.length(self.fraction) for stretch in self.stretches)
+
+
+@dataclass(frozen=True)
+class _Search:
+    classifier: Classifier
+    person: Point
+    target: int
+    delta: float
+    options: Options
+
+    def far_end(self, stretches: Sequence[Stretch], fraction: float) -> Point:
+        return self.person | {stretch.feature.name: stretch.at(fraction) for stretch in stretches}
+
+    def solve(self, end: Point, settings: Settings) -> Outcome:
+        region = path_box(self.classifier, self.person, end, self.delta, self.options.noise)
+        return solve(self.classifier.query(region, self.target), settings)
+
+    def furthest(self, stretches: Sequence[Stretch], still: Proved, settings: Settings) -> _Reach:
+        """Bisect on the fraction. Each far end is rounded before it is proved, and none is solved twice."""
+        best, fraction, failed = _Reach(stretches, 0.0, still), 1.0, math.inf
+        proved_end, failed_end, reason = self.person, None, None
+        tolerance = TOLERANCE if any(stretch.continuous for stretch in stretches) else 1e-12
+        while best.fraction < 1 and failed - best.fraction > tolerance:
+            end = self.far_end(stretches, fraction)
+            if end == proved_end:
+                best = replace(best, fraction=fraction)
+            elif end == failed_end:
+                failed = fraction
+            elif settings.remaining <= 0:
+                return replace(best, reason=TIMED_OUT)
+            elif isinstance(outcome := self.solve(end, share(settings, 0.4)), Proved):
+                best, proved_end = _Reach(stretches, fraction, outcome), end
+            else:
+                failed, failed_end = fraction, end
+                reason = None if isinstance(outcome, Refuted) else outcome.reason
+            fraction = (best.fraction + failed) / 2
+        return replace(best, reason=reason)
+
+    def result(self, reach: _Reach, settings: Settings) -> PlanResult:
+        end = self.far_end(reach.stretches, reach.fraction)
+        names = [stretch.feature.name for stretch in reach.stretches]
+        ranges = ranges_between(self.classifier, self.person, end, names)
+        certificate = None
+        if reach.proved.proof is not None:
+            claim = SemifactualClaim(
+                target=self.classifier.classes[self.target],
+                delta=self.delta,
+                ranges=ranges,
+                original=self.person,
+                point=end,
+                noise=self.options.noise,
+            )
+            try:
+                certificate = issue(self.classifier, claim, proof=reach.proved.proof, check_until=settings.deadline)
+            except ProofRejected as error:
+                return self._unknown(str(error))
+        return replace(
+            self._unknown(reach.reason),
+            status="found",
+            point=end,
+            changes=changes_between(self.person, end),
+            cost=cost(self.classifier.features, self.person, end),
+            evidence=reach.proved.evidence,
+            ranges=ranges,
+            fraction=max(stretch.covered(reach.fraction) for stretch in reach.stretches),
+            certificate=certificate,
+        )
+
+    def failure(self, still: Outcome, settings: Settings) -> PlanResult:
+        """The answer when the person's own noise box is not proved."""
+        if not isinstance(still, Refuted):
+            return self._unknown(getattr(still, "reason", None))
+        own, found = self.classifier.classes[self.target], self.classifier.space.decode(still.witness)
+        claim = CheckClaim(
+            verdict="not_robust",
+            delta=self.delta,
+            target=own,
+            point=self.person,
+            noise=self.options.noise,
+            original=self.person if self.options.noise == "changed" else None,
+        )
+        return replace(
+            self._unknown(f"noise of this size can change the decision from {own!r} even if no feature moves"),
+            status="none_exists",
+            counterexample=found,
+            certificate=issue(self.classifier, claim, counterexample=found) if settings.proof else None,
+        )
+
+    def _unknown(self, reason: str | None) -> PlanResult:
+        own = self.classifier.classes[self.target]
+        return PlanResult(status="unknown", kind="semifactual", target=own, delta=self.delta, reason=reason)

@@ -1,0 +1,63 @@
+"""Decides whether a certificate's claim is true: builds its queries afresh, and checks each against the evidence."""
+
+from collections.abc import Sequence
+
+from surefoot.claims.claim import FalseClaim
+from surefoot.claims.classifier import Classifier
+from surefoot.errors import InputError
+from surefoot.network.query import Query
+from surefoot.proof.checker import ProofRejected, check_proof
+from surefoot.proof.envelope import Certificate
+
+
+def judge(certificate: Certificate, classifiers: Sequence[Classifier | None], deadline: float) -> None:
+    """Return if the claim is true; else raise `ProofRejected`, `ProofMalformed` or `TimeoutError`.
+
+    `classifiers` stand for the certificate's models, under its features. Only where the claim is made of each model
+    on its own may some be None, and those models are passed over.
+    """
+    claim, given = certificate.claim, [classifier for classifier in classifiers if classifier is not None]
+    try:
+        if certificate.threshold != given[0].features.threshold:
+            raise FalseClaim("the threshold is not that of the feature definitions")
+        if claim.each_model:
+            _judge_each(certificate, classifiers, deadline)
+        else:
+            _judge_together(certificate, given, deadline)
+    except (FalseClaim, InputError) as error:
+        raise ProofRejected(str(error)) from None
+
+
+def _judge_each(certificate: Certificate, classifiers: Sequence[Classifier | None], deadline: float) -> None:
+    if len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:
+        raise FalseClaim("the claim needs one proof for each of its models, and no counterexample")
+    for classifier, proof in zip(classifiers, certificate.proofs, strict=True):
+        if classifier is not None:
+            _check_proofs(certificate.claim.to_prove(classifier), [proof], deadline)
+
+
+def _judge_together(certificate: Certificate, classifiers: Sequence[Classifier], deadline: float) -> None:
+    claim, (classifier, *others) = certificate.claim, classifiers
+    if not len(others) == claim.other_models == len(certificate.models) - 1:
+        raise FalseClaim("the certificate lists other models than its claim speaks of")
+    proved, refuted = claim.to_prove(classifier, others), claim.to_refute(classifier, others)
+    if not proved and refuted is None:
+        raise FalseClaim("the claim states nothing")
+    if (refuted is None) != (certificate.counterexample is None):
+        raise FalseClaim("a refutation needs a counterexample, and no other claim holds one")
+    if refuted is not None and certificate.counterexample is not None:
+        witness = claim.witness(classifier, certificate.counterexample)
+        if not refuted.region.contains(witness):
+            raise FalseClaim("the counterexample lies outside the region of the claim")
+        if not refuted.replay(witness):
+            raise FalseClaim("the counterexample does not break the decision when onnxruntime runs it")
+    _check_proofs(proved, certificate.proofs, deadline)
+
+
+def _check_proofs(queries: Sequence[Query], proofs: Sequence[object], deadline: float) -> None:
+    if len(queries) != len(proofs):
+        raise FalseClaim(f"the claim needs {len(queries)} proof(s), and the certificate holds {len(proofs)}")
+    for query, proof in zip(queries, proofs, strict=True):
+        if not query.unsafe or not (query.region.lower <= query.region.upper).all():
+            raise FalseClaim("the claim is empty: it covers no input, or excludes no output")
+        check_proof(query, proof, deadline)

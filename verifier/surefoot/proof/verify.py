@@ -1,0 +1,206 @@
+"""Verifies certificates against model files, and says in plain words what they show."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.load import FilePath, load_features, locate
+from surefoot.claims.words import decision_words, point_words
+from surefoot.errors import InputError
+from surefoot.features.file import FeatureSet, default_features
+from surefoot.features.points import named_after
+from surefoot.network.file import ModelFile
+from surefoot.network.onnx import read_onnx
+from surefoot.proof.checker import ProofMalformed, ProofRejected
+from surefoot.proof.document import parse_document, read_document
+from surefoot.proof.envelope import Certificate, Fingerprint, open_envelope
+from surefoot.proof.judge import judge
+
+DEFAULT_TIMEOUT = 600.0
+
+Source: TypeAlias = FilePath | bytes | Mapping[str, Any]
+Status: TypeAlias = Literal["verified", "rejected", "unreadable", "unknown"]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The finding on one certificate, or on a folder, whose files' findings are its `parts`. True if verified.
+
+    `rejected` means that the claim is false or not shown, and `unknown` that time ran out. `statement` is what was
+    verified, in sentences. `unchecked` holds the hashes of further models that a plan names and that were not given.
+    """
+
+    status: Status
+    source: str | None = None
+    kind: str | None = None
+    reason: str | None = None
+    statement: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+    parts: list[Verification] = field(default_factory=list, repr=False)
+
+    @property
+    def valid(self) -> bool:
+        return self.status == "verified"
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    def to_dict(self) -> dict[str, Any]:
+        row = {"valid": self.valid, **asdict(self), "parts": [part.to_dict() for part in self.parts]}
+        return {key: value for key, value in row.items() if key != "parts" or value}
+
+    def __str__(self) -> str:
+        heading = ": ".join(filter(None, [self.source, self.status, self.reason]))
+        lines = [_printable(line) for line in [heading, *(f"  {line}" for line in self.statement)]]
+        return "\n".join([*map(str, self.parts), *lines])
+
+
+def verify(
+    model: FilePath | ModelFile,
+    certificate: Source,
+    features: FilePath | FeatureSet | None = None,
+    *,
+    also: Sequence[FilePath | ModelFile] = (),
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Verification:
+    """Check a certificate: a file, a folder of them, JSON bytes, or parsed JSON. A bad one is a finding, not an error.
+
+    With `features`, it must also have been made under that feature file. `also` are the further models that it names.
+    """
+    verifier = Verifier(model, features, also=also, timeout=timeout)
+    if isinstance(certificate, bytes | Mapping) or not Path(certificate).is_dir():
+        return verifier.check(certificate)
+    parts = list(verifier.check_all(certificate))
+    failed = [part.status for part in parts if not part]
+    status = min(failed, key=("unreadable", "rejected", "unknown").index) if failed else "verified"
+    reason = f"{len(failed)} of {len(parts)} certificates did not verify" if failed else None
+    seconds = sum(part.seconds for part in parts)
+    return Verification(status, str(certificate), reason=reason, seconds=seconds, parts=parts)
+
+
+class Verifier:
+    """Checks any number of certificates, reading the models once. `timeout` is in seconds for each certificate."""
+
+    def __init__(
+        self,
+        model: FilePath | ModelFile,
+        features: FilePath | FeatureSet | None = None,
+        *,
+        also: Sequence[FilePath | ModelFile] = (),
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> None:
+        if timeout is not None and not timeout >= 0:
+            raise InputError(f"timeout must be a number of 0 or more, not {timeout!r}.", "timeout")
+        self._files = [item if isinstance(item, ModelFile) else read_onnx(locate(item)[0]) for item in (model, *also)]
+        self._features = load_features(features, check_rules=False)
+        self._timeout = math.inf if timeout is None else timeout
+        self._latest: dict[str, tuple[object, Classifier]] = {}
+
+    def check_all(self, path: FilePath) -> Iterator[Verification]:
+        """Check one file, or every .json file in and below a folder, to the end, whatever fails."""
+        files = certificate_files(path)
+        if not files:
+            yield Verification("unreadable", str(path), reason="the folder holds no certificate (*.json)")
+        yield from map(self.check, files)
+
+    def check(self, source: Source) -> Verification:
+        start, kind = time.monotonic(), None
+        name = None if isinstance(source, bytes | Mapping) else str(source)
+
+        def finding(status: Status, **details: Any) -> Verification:
+            return Verification(status, name, kind, seconds=time.monotonic() - start, **details)
+
+        try:
+            certificate = open_envelope(_document(source))
+            kind = certificate.claim.kind
+            classifiers = self._classifiers(certificate)
+            judge(certificate, classifiers, start + self._timeout)
+        except ProofMalformed as error:
+            return finding("unreadable", reason=str(error))
+        except ProofRejected as error:
+            return finding("rejected", reason=str(error))
+        except TimeoutError:
+            return finding("unknown", reason=f"ran out of time after {self._timeout:g} s")
+        unchecked = [model.sha256 for model, given in zip(certificate.models, classifiers, strict=True) if not given]
+        given = [classifier for classifier in classifiers if classifier]
+        return finding("verified", statement=self._statement(certificate, given, unchecked), unchecked=unchecked)
+
+    def _classifiers(self, certificate: Certificate) -> list[Classifier | None]:
+        """The given files in the order of the certificate's models, under its features; None for those not given."""
+        main, each = self._files[0], certificate.claim.each_model
+        prints = [Fingerprint.of(file) for file in self._files]
+        if prints[0] not in (certificate.models if each else certificate.models[:1]):
+            wanted = certificate.models[0].sha256
+            fault = "its external data differs" if wanted == main.sha256 else f"that has SHA-256 {main.sha256}"
+            raise ProofRejected(f"it is for another model, with SHA-256 {wanted}, not for {main.name}: {fault}")
+        files = [self._files[prints.index(model)] if model in prints else None for model in certificate.models]
+        if None in files and not each and certificate.claim.other_models:
+            wanted = certificate.models[files.index(None)].sha256
+            raise ProofMalformed(f"it compares with a further model (SHA-256 {wanted}): give that with --also")
+        return [file and self._classifier(file, certificate.features) for file in files]
+
+    def _classifier(self, file: ModelFile, definitions: dict[str, Any]) -> Classifier:
+        """The certificates of a folder mostly share their features, so the latest classifier of each file is kept."""
+        latest = self._latest.get(file.sha256)
+        if latest and latest[1].file is file and latest[0] == repr(definitions):
+            return latest[1]
+        try:
+            features = FeatureSet.from_mapping(definitions, "claim.features")
+        except InputError as error:
+            raise ProofMalformed(str(error)) from None
+        try:
+            classifier = Classifier(file, features)
+            difference = self._features and _difference(classifier.features, default_features(file, self._features))
+        except InputError as error:
+            raise ProofRejected(str(error)) from None
+        if difference:
+            raise ProofRejected(f"it was not made under the given feature file: {difference}")
+        self._latest[file.sha256] = repr(definitions), classifier
+        return classifier
+
+    def _statement(self, certificate: Certificate, given: list[Classifier], unchecked: list[str]) -> list[str]:
+        lines = [*certificate.claim.describe(given[0]), *decision_words(given[0])]
+        if certificate.counterexample is not None:
+            lines.append(f"The counterexample, run through onnxruntime: {point_words(certificate.counterexample)}.")
+        lines += [f"The model: {item.file.name}, SHA-256 {item.file.sha256}." for item in given]
+        lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in unchecked]
+        if certificate.proofs:
+            lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
+        if self._features is not None:
+            return [*lines, "The feature definitions are those of the given feature file."]
+        return [*lines, "The feature definitions are the certificate's own: compare them with yours by --features."]
+
+
+def certificate_files(path: FilePath) -> list[Path]:
+    """The file itself, or the .json files in and below a folder."""
+    if not Path(path).is_dir():
+        return [Path(path)]
+    return sorted(file for file in Path(path).rglob("*") if file.suffix.lower() == ".json" and not file.is_dir())
+
+
+def _document(source: Source) -> object:
+    if isinstance(source, Mapping):
+        return dict(source)
+    return parse_document(source) if isinstance(source, bytes) else read_document(Path(source))
+
+
+def _difference(claimed: FeatureSet, expected: FeatureSet) -> str | None:
+    expected = named_after(expected, dict.fromkeys(claimed.names, 0))
+    for ours, theirs in zip(claimed.features, expected.features, strict=False):
+        if ours != theirs:
+            return f"the definition of {theirs.name!r} differs"
+    if claimed.to_mapping() != expected.to_mapping():
+        return "the classes, threshold, rules or number of features differ"
+    return None
+
+
+def _printable(text: str) -> str:
+    """A certificate's text must not forge a line or steer a terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
