@@ -1,0 +1,1 @@
+"""Mixed-integer linear programs: one encoding, for any of three solvers."""

@@ -1,0 +1,66 @@
+"""The Gurobi back end."""
+
+import math
+
+import gurobipy
+import numpy as np
+from gurobipy import GRB
+
+from surefoot.engine.milp.backend import ABSOLUTE_GAP, Limits
+from surefoot.engine.milp.program import Solution
+from surefoot.engine.milp.scaling import Scaled
+from surefoot.engine.settings import TIMED_OUT
+
+TOO_LARGE = (
+    "the program is too large for this Gurobi licence (the one that comes with gurobipy stops at 2,000 variables "
+    "or constraints): use the solver highs, or install a full licence"
+)
+
+
+def solve(problem: Scaled, limits: Limits) -> Solution:
+    try:
+        with gurobipy.Env(params={"OutputFlag": 0}) as env, gurobipy.Model(env=env) as model:
+            variables = _fill(model, problem)
+            _configure(model, limits)
+            model.optimize()
+            return _solution(model, variables)
+    except gurobipy.GurobiError as error:
+        too_large = error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED
+        return Solution("unknown", reason=TOO_LARGE if too_large else f"Gurobi failed: {error}")
+
+
+def _fill(model: gurobipy.Model, problem: Scaled) -> gurobipy.MVar:
+    kinds = np.where(problem.integer, GRB.INTEGER, GRB.CONTINUOUS)
+    variables = model.addMVar(len(kinds), ub=problem.upper, obj=problem.costs, vtype=kinds)
+    model.ObjCon = problem.constant
+    for sense, side in ((GRB.GREATER_EQUAL, problem.row_lower), (GRB.LESS_EQUAL, problem.row_upper)):
+        if (finite := np.isfinite(side)).any():
+            model.addMConstr(problem.matrix[finite], variables, sense, side[finite])
+    return variables
+
+
+def _configure(model: gurobipy.Model, limits: Limits) -> None:
+    model.Params.Threads = limits.threads
+    model.Params.TimeLimit = limits.seconds
+    model.Params.MIPGap = limits.gap
+    model.Params.MIPGapAbs = ABSOLUTE_GAP
+    model.Params.FeasibilityTol = model.Params.OptimalityTol = 1e-7
+    model.Params.IntFeasTol = 1e-6
+    if limits.first:
+        model.Params.SolutionLimit = 1
+
+
+def _solution(model: gurobipy.Model, variables: gurobipy.MVar) -> Solution:
+    if model.Status in (GRB.INFEASIBLE, GRB.INF_OR_UNBD):
+        return Solution("infeasible")
+    if model.Status not in (GRB.OPTIMAL, GRB.TIME_LIMIT, GRB.SOLUTION_LIMIT):
+        return Solution("unknown", reason=f"Gurobi stopped with status {model.Status}")
+    values = np.array(variables.X) if model.SolCount else None
+    if model.Status == GRB.OPTIMAL:
+        return Solution("optimal", values, bound=model.ObjBound if model.IsMIP else model.ObjVal)
+    return Solution(
+        "unknown" if values is None else "feasible",
+        values,
+        bound=getattr(model, "ObjBound", -math.inf) if model.IsMIP else -math.inf,
+        reason=TIMED_OUT if model.Status == GRB.TIME_LIMIT else None,
+    )

@@ -1,0 +1,73 @@
+"""A query, answered by a MILP solver."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.engine.attack import confirm
+from surefoot.engine.circuit import Circuit
+from surefoot.engine.milp.encoder import encode, encode_region
+from surefoot.engine.milp.program import Program, Variables
+from surefoot.engine.milp.solvers import solve_program
+from surefoot.engine.settings import TOO_THIN, Settings
+from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Unknown
+
+NEURON_ROOM = 2e-6
+"""Extra noise on each neuron, as a share of its range. Every true run then meets the rows with room to spare."""
+
+MARGIN_ROOM = 1e-5
+"""How far above zero a margin must be proved, as a share of its range. The solvers' tolerances are 1e-6 or less."""
+
+
+def solve_milp(query: Query, circuit: Circuit, settings: Settings) -> Outcome:
+    """Solve one program for each unsafe polyhedron, the nearest first. `circuit` is the network over the region."""
+    room = NEURON_ROOM * (circuit.high - circuit.low)
+    circuit = replace(circuit, noise=circuit.noise + room, low=circuit.low - room, high=circuit.high + room)
+    outcome: Outcome = Proved("solver")
+    for polyhedron in sorted(query.unsafe, key=lambda polyhedron: sum(_margin_range(polyhedron, circuit))):
+        answer = _search(query, circuit, polyhedron, settings)
+        if isinstance(answer, Refuted):
+            return answer
+        if isinstance(answer, Unknown):
+            outcome = answer
+    return outcome
+
+
+def _search(query: Query, circuit: Circuit, polyhedron: Polyhedron, settings: Settings) -> Outcome:
+    """Stop at the first point that is not clearly safe. Only if that one does not replay, look for the deepest."""
+    program = Program()
+    point = encode_region(program, query.region)
+    outputs = encode(program, circuit, point[circuit.free])
+    _minimise_margin(program, outputs, polyhedron, *_margin_range(polyhedron, circuit))
+    candidate = None
+    for first in (True, False):
+        solution = solve_program(program, settings, first=first)
+        if solution.status == "infeasible" and first:
+            return Proved("solver")
+        if solution.values is not None:
+            candidate = np.clip(solution.values[point], query.region.lower, query.region.upper)
+            if (witness := confirm(query, candidate)) is not None:
+                return Refuted(witness)
+        if solution.reason is not None:
+            return Unknown(solution.reason)
+        if solution.status == "optimal":
+            break
+    return Unknown(TOO_THIN, thin=candidate)
+
+
+def _minimise_margin(program: Program, outputs: Variables, polyhedron: Polyhedron, least: float, most: float) -> None:
+    """The margin is max(rows·y − limits). Only values up to a little above zero are feasible, which prunes the rest."""
+    margin = program.add_variable(least, min(most, MARGIN_ROOM * (most - least)))
+    for row, limit in zip(polyhedron.rows, polyhedron.limits, strict=True):
+        program.add_row(np.append(outputs, margin), np.append(row, -1.0), upper=limit)
+    program.minimise(margin, 1.0)
+
+
+def _margin_range(polyhedron: Polyhedron, circuit: Circuit) -> tuple[float, float]:
+    """Bounds on the margin from those on the outputs, a little wide for the sake of their own rounding."""
+    if not np.any(polyhedron.limits < np.inf):
+        return 0.0, 0.0
+    low, high = circuit.low[len(circuit.neurons) :], circuit.high[len(circuit.neurons) :]
+    centre = polyhedron.rows @ (low + high) / 2 - polyhedron.limits
+    spread = np.abs(polyhedron.rows) @ ((high - low) / 2 + 2.0**-40 * (np.abs(low) + np.abs(high)))
+    return float(np.max(centre - spread)), float(np.max(centre + spread))
