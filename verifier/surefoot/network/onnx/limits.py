@@ -1,0 +1,22 @@
+"""The largest model that the reader takes. Each limit is checked before the memory is spent."""
+
+from dataclasses import dataclass
+
+from surefoot.errors import InputError
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    unit: str
+
+    def check(self, count: int) -> None:
+        if count > self.most:
+            raise InputError(f"it needs {count:,} {self.unit}, and the limit is {self.most:,}. Use a smaller model.")
+
+
+FILE_BYTES = Limit(256 * 2**20, "bytes")
+NODES = Limit(20_000, "nodes")
+NEURONS = Limit(1_000_000, "neurons")
+WEIGHTS = Limit(64_000_000, "weights, counting a kernel once at each position")
+ELEMENTS = Limit(4_000_000, "numbers in one tensor")

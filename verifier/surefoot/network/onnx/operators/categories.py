@@ -1,0 +1,56 @@
+"""Encoders inside the graph. The column that one reads becomes a category, which the network takes one-hot."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from surefoot.errors import InputError
+from surefoot.network.onnx.node import Node, Reader
+from surefoot.network.onnx.tensor import Tensor, constant, joined, value
+from surefoot.network.onnx.values import Codes
+
+
+def as_codes(node: Node) -> Codes:
+    """The first operand as columns of the input."""
+    operand = node.operand(0)
+    if isinstance(operand, Codes):
+        return operand
+    copied = node.numbers(0).copied_from()
+    if copied is None or copied[0] != 0:
+        raise InputError("only a column of the input can become a whole number or a category, not a computed value.")
+    return Codes(copied[1].reshape(node.numbers(0).shape))
+
+
+def _one_hot(node: Node, categories: list[str] | list[int]) -> list[Tensor]:
+    """For each column that the node reads, which of the categories it holds."""
+    if not categories or len(set(categories)) < len(categories):
+        raise InputError("its categories must be distinct texts or whole numbers, and there must be some.")
+    columns = as_codes(node).layout.ravel().tolist()
+    for column in columns:
+        if node.builder.categories.setdefault(column, tuple(categories)) != tuple(categories):
+            raise InputError("it reads a column that another encoder gives other categories.")
+    return [value(-1 - column, (len(categories),), np.dtype(np.float32)) for column in columns]
+
+
+def read_one_hot_encoder(node: Node) -> Tensor:
+    node.ignore("zeros")  # it says what an unknown category does, and no claim covers one
+    categories = node.attribute("cats_strings", []) + node.attribute("cats_int64s", [])
+    parts = _one_hot(node, categories)
+    return joined(parts, np.arange(len(parts) * len(categories)).reshape(*as_codes(node).shape, -1))
+
+
+def read_label_encoder(node: Node) -> Tensor:
+    """Σ number[k] · hot[k], which is exact because only one category is hot."""
+    node.ignore("default_int64", "default_float", "default_string")
+    keys = node.attribute("keys_strings", []) + node.attribute("keys_int64s", [])
+    whole = node.attribute("values_int64s") is not None
+    numbers = node.listed_weights("values_int64s" if whole else "values_floats")
+    if len(numbers) != len(keys):
+        raise InputError("it must map texts or whole numbers to numbers.")
+    zero, row = constant(np.zeros(1, dtype=np.int64 if whole else np.float32)), sparse.csr_array(numbers[None])
+    parts = [replace(zero, terms=((hot.terms[0][0], row),)) for hot in _one_hot(node, keys)]
+    return joined(parts, np.arange(len(parts)).reshape(as_codes(node).shape))
+
+
+READERS: dict[str, Reader] = {"OneHotEncoder": read_one_hot_encoder, "LabelEncoder": read_label_encoder}

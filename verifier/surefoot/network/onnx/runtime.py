@@ -1,0 +1,104 @@
+"""onnxruntime, on the whole file and on single nodes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+from surefoot.errors import InputError
+from surefoot.network.layers import Floats
+from surefoot.network.onnx import limits
+from surefoot.network.onnx.inputs import Layout
+from surefoot.network.onnx.tensor import Indices
+from surefoot.network.onnx.values import Constant
+
+ROWS_AT_ONCE = 128
+"""How many rows go into one run of a file whose batch size is free."""
+
+
+class RuntimeRefusal(InputError):
+    """onnxruntime cannot load or run the model. Its own errors share no base class."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"onnxruntime rejects it: {str(cause).strip()[:600]!r}. Export it again, at opset 7 or later.")
+
+
+def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.load_model_format", "ONNX")
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    try:
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:
+        raise RuntimeRefusal(error) from None
+
+
+def run_node(proto: onnx.NodeProto, operands: Sequence[Constant | None], model: onnx.ModelProto) -> list[Constant]:
+    """The node's results for constant operands, under the model's opsets and in the operands' own precision."""
+    names = ["" if operand is None else f"in{place}" for place, operand in enumerate(operands)]
+    results = [f"out{place}" for place in range(len(proto.output))]
+    node = helper.make_node(proto.op_type, names, results, domain=proto.domain)
+    node.attribute.extend(proto.attribute)
+    given = [
+        numpy_helper.from_array(each, name) for name, each in zip(names, operands, strict=True) if each is not None
+    ]
+    graph = helper.make_graph(
+        [node], "node", [], [helper.make_empty_tensor_value_info(each) for each in results], given
+    )
+    alone = helper.make_model(graph, opset_imports=model.opset_import, ir_version=max(model.ir_version, 4))
+    for result in onnx.shape_inference.infer_shapes(alone).graph.output:
+        limits.WEIGHTS.check(math.prod(axis.dim_value for axis in result.type.tensor_type.shape.dim))
+    arrays = _run(open_session(alone.SerializeToString(), optimise=False), results, {})
+    if not all(isinstance(each, np.ndarray) for each in arrays):
+        raise InputError("sequences and maps are not supported.")
+    return arrays
+
+
+def _run(session: onnxruntime.InferenceSession, outputs: list[str], feeds: dict[str, Constant]) -> list[Any]:
+    try:
+        return list(session.run(outputs, feeds))
+    except Exception as error:
+        raise RuntimeRefusal(error) from None
+
+
+class Runner:
+    """Runs the file on rows of the network's input, and returns the elements `picks` of its `output` for each.
+
+    `keys` orders an output that is a map. `fixed` is the number of rows that each run must have, if there is one.
+    """
+
+    def __init__(
+        self, model: bytes, layout: Layout, output: str, picks: Indices, keys: Sequence[str | int] | None, fixed: int
+    ) -> None:
+        self._model, self._layout, self._output, self._picks, self._keys = model, layout, output, picks, keys
+        self._fixed = fixed
+        self._session = open_session(model)
+
+    def __reduce__(self) -> tuple[type["Runner"], tuple[Any, ...]]:
+        return Runner, (self._model, self._layout, self._output, self._picks, self._keys, self._fixed)
+
+    def __call__(self, points: Floats) -> Floats:
+        points = np.atleast_2d(np.asarray(points, dtype=np.float64))
+        if points.shape[1:] != (self._layout.size,):
+            raise ValueError(f"expected rows of {self._layout.size} numbers, not an array of shape {points.shape}")
+        step = self._fixed or ROWS_AT_ONCE
+        scores = np.empty((len(points), len(self._picks)))
+        for start in range(0, len(points), step):
+            scores[start : start + step] = self._run_batch(points[start : start + step])
+        return scores
+
+    def _run_batch(self, points: Floats) -> Floats:
+        filled = points if len(points) >= self._fixed else np.resize(points, (self._fixed, points.shape[1]))
+        result = _run(self._session, [self._output], self._layout.feeds(filled))[0]
+        if self._keys is not None:
+            result = np.array([[row[key] for key in self._keys] for row in result])
+        if result.size % len(filled) or result.size // len(filled) <= self._picks[-1]:
+            raise InputError(f"output {self._output!r} does not have one row for each sample.")
+        return result.reshape(len(filled), -1)[: len(points), self._picks]

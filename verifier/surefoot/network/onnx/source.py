@@ -1,0 +1,117 @@
+"""An ONNX file and its external data, read once, so that what is hashed is what is parsed and run."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from surefoot.errors import InputError
+from surefoot.network.onnx import limits
+
+NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with torch.onnx, skl2onnx or tf2onnx."
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`model` holds all its weights itself. `external` has the hash of each file that some came from."""
+
+    model: onnx.ModelProto
+    sha256: str
+    external: Mapping[str, str]
+
+
+def read_source(path: Path) -> Source:
+    data = _read_bytes(path, spent=0)
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        raise InputError(NOT_ONNX) from None
+    if not model.graph.output or not model.opset_import:
+        raise InputError(NOT_ONNX)
+    limits.NODES.check(len(model.graph.node))
+    external = _embed_external_data(model, path.parent, spent=len(data))
+    return Source(model, hashlib.sha256(data).hexdigest(), external)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from attribute.graphs
+        if attribute.HasField("g"):
+            yield attribute.g
+
+
+def _read_bytes(path: Path, spent: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise InputError("this is not a file." if path.exists() else "there is no such file.")
+        limits.FILE_BYTES.check(spent + path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+
+
+def _embed_external_data(model: onnx.ModelProto, folder: Path, spent: int) -> dict[str, str]:
+    """Move external weights into the model, so that onnxruntime never opens a file. Returns the files' hashes."""
+    files: dict[str, bytes] = {}
+    embedded = spent
+    in_functions = [tensor for function in model.functions for tensor in _attribute_tensors(function.node)]
+    for tensor in (*_graph_tensors(model.graph), *in_functions):
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            continue
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        if location not in files:
+            files[location] = _read_external(folder, location, spent + sum(map(len, files.values())))
+        part = _part(files[location], entries)
+        embedded += len(part)
+        limits.FILE_BYTES.check(embedded)
+        tensor.raw_data = part
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+    return {location: hashlib.sha256(data).hexdigest() for location, data in files.items()}
+
+
+def _read_external(folder: Path, location: str, spent: int) -> bytes:
+    try:
+        path = (folder / location).resolve()
+        if Path(location).is_absolute() or not path.is_relative_to(folder.resolve()):
+            raise InputError("it lies outside the model's folder.")
+        return _read_bytes(path, spent)
+    except (ValueError, TypeError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"its external data {location!r} cannot be used: {error} "
+            "Keep the data beside the model, or save the model as one file."
+        ) from None
+
+
+def _part(data: bytes, entries: Mapping[str, str]) -> bytes:
+    try:
+        start = int(entries.get("offset", 0))
+        end = start + int(entries["length"]) if "length" in entries else len(data)
+    except ValueError:
+        start = end = -1
+    if not 0 <= start <= end <= len(data):
+        raise InputError(
+            f"its external data {entries['location']!r} is cut short or from another export. Export again."
+        )
+    return data[start:end]
+
+
+def _graph_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    if graph.sparse_initializer:
+        raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
+    yield from graph.initializer
+    yield from _attribute_tensors(graph.node)
+
+
+def _attribute_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
+    for node in nodes:
+        for attribute in node.attribute:
+            for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
+                yield from (sparse.values, sparse.indices)
+            yield from (attribute.t, *attribute.tensors)
+        for graph in subgraphs(node):
+            yield from _graph_tensors(graph)
