@@ -110,9 +110,10 @@ def as_printed(number: float) -> Fraction:
 
 def shown(value: object) -> str:
     """A value as messages quote it: short, and with control characters escaped."""
-    if isinstance(value, int) and abs(value) >= 10**30:
-        return "a huge number"
-    text = f"{value:.12g}" if isinstance(value, float) else repr(value)
+    try:
+        text = f"{value:.12g}" if isinstance(value, float) else repr(value)
+    except (ValueError, RecursionError):
+        return "something too large to show"
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
+from surefoot.features.contradictions import refuse_contradictions
 from surefoot.features.entry import read_feature, write_feature
 from surefoot.features.feature import Feature, shown
 from surefoot.features.rule_parser import RuleParser
@@ -108,6 +109,9 @@ def parse_features(text: str | bytes, name: str = "the feature file", *, check_r
             f"{name} is not valid TOML: {error}. `surefoot init` drafts a valid one.", "features"
         ) from None
     features = FeatureSet.from_mapping(mapping, name)
+    if check_rules and features.rules:
+        with fields.within(name, "features"):
+            refuse_contradictions(features.rules)
     return features
 
 

@@ -22,6 +22,8 @@ from surefoot.features.rules import Comparison, Relation, Rule, Term
 
 MAX_RULE_LENGTH = 2000
 MAX_NESTING = 30
+MAX_VALUES_NAMED = 500_000
+"""In all rules together, where each mention of a category counts all of its values."""
 
 _RELATIONS = {
     "<=": operator.le,
@@ -70,6 +72,7 @@ class RuleParser:
         odd = (name for name in self._features if re.match(r"\w", name) and not re.fullmatch(r"\w+|[\d.]+", name))
         self._odd_lengths = sorted({len(name) for name in odd}, reverse=True)
         self._tokens: list[_Token] = []
+        self._values_named = 0
 
     def rule(self, require: str, when: str | None = None) -> Rule:
         return Rule(self._condition(require), () if when is None else self._condition(when), require, when)
@@ -191,6 +194,9 @@ class RuleParser:
     def _feature(self, name: str) -> Feature:
         if name not in self._features:
             raise InputError(f"there is no feature {shown(name)}.{suggestion(name, self._features)}")
+        self._values_named += len(self._features[name].values)
+        if self._values_named > MAX_VALUES_NAMED:
+            raise InputError(f"the rules go over the limit of {MAX_VALUES_NAMED:,} values of categories in all.")
         return self._features[name]
 
     def _number(self, operand: _Operand) -> _Sum:
@@ -205,9 +211,9 @@ class RuleParser:
         return _Sum((Term(operand, 1.0, table=numbers if len(numbers) == len(operand.values) else _levels(operand)),))
 
     def _compare(self, left: _Operand, relation: str, right: _Operand) -> Comparison:
-        if isinstance(left, Feature) and (level := _level_named(left, right)) is not None:
+        if isinstance(left, Feature) and (level := _level_named(left, relation, right)) is not None:
             return _among(left, relation, [_RELATIONS[relation](other, level) for other in _levels(left)])
-        if isinstance(right, Feature) and (level := _level_named(right, left)) is not None:
+        if isinstance(right, Feature) and (level := _level_named(right, relation, left)) is not None:
             return _among(right, relation, [_RELATIONS[relation](level, other) for other in _levels(right)])
         if isinstance(left, Feature) and isinstance(right, Feature) and relation in ("==", "!="):
             return _same_value(left, relation, right)
@@ -223,16 +229,17 @@ def _levels(feature: Feature) -> tuple[float, ...]:
     return tuple(map(float, range(len(feature.values))))
 
 
-def _level_named(feature: Feature, operand: _Operand) -> int | None:
+def _level_named(feature: Feature, relation: str, operand: _Operand) -> int | None:
     """The level of the value that `operand` spells, or None where the comparison is arithmetic."""
     if isinstance(operand, Feature) or (isinstance(operand, _Sum) and operand.terms):
+        return None
+    numeric = feature.type == "ordinal" and all(isinstance(value, int) for value in feature.values)
+    if numeric and isinstance(operand, _Sum) and relation not in ("==", "!="):
         return None
     word = operand.text if isinstance(operand, _Token) else shown(operand.constant + 0.0)
     words = [str(value) for value in feature.values]
     if word in words:
         return words.index(word)
-    if isinstance(operand, _Sum) and feature.type == "ordinal" and all(isinstance(v, int) for v in feature.values):
-        return None
     hint = suggestion(word, words) or f" Its values are {shown(words)}."
     raise InputError(f"{feature.name} has no value {shown(word)}.{hint}")
 

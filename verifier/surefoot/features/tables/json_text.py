@@ -74,7 +74,8 @@ class _Scanner:
     def _fill(self) -> bool:
         if len(self._buffer) > MAX_RECORD:
             raise InputError(f"one JSON value is over the limit of {MAX_RECORD:,} characters. Use JSON Lines.")
-        more = self._text.read(len(self._buffer)) if len(self._buffer) > _CHUNK else self._text.readline(_CHUNK)
+        sprawling = len(self._buffer) > _CHUNK or self._buffer.count("\n") > 2  # Double, or decoding takes n² steps.
+        more = self._text.read(len(self._buffer)) if sprawling else self._text.readline(_CHUNK)
         self._buffer += more
         return bool(more)
 
