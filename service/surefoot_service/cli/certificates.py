@@ -1,0 +1,61 @@
+"""The folder that `--certificates` fills."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot.explain.filing import Stems
+from surefoot.explain.results import Result
+
+
+class CertificateFolder:
+    """A row's certificate is ID.json. Those of its radius and alternatives are ID.radius.json and ID.plan-2.json."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+            raise InputError(f"Cannot write certificates to {path}: {cause}. Give a folder.", "certificates") from None
+        self._path, self._stems = path, Stems()
+        self.written = self.missing = 0
+
+    def write(self, name: int | str, certificate: dict[str, Any]) -> Path:
+        return self._write(self._stems.take(name), certificate)
+
+    def skip(self, name: int | str) -> None:
+        """Count a row that has no certificate, so that ID-2.json is always that id's second row."""
+        self._stems.take(name)
+
+    def save(self, result: Result) -> None:
+        stem = self._stems.take(result.id)
+        if result.certificate is not None:
+            self._write(stem, result.certificate)
+        elif getattr(result, "evidence", None) == "solver":
+            self.missing += 1
+        if radius := getattr(result, "radius", None):
+            self.save(replace(radius, id=f"{stem}.radius"))
+        for number, alternative in enumerate(getattr(result, "alternatives", None) or (), 2):
+            self.save(replace(alternative, id=f"{stem}.plan-{number}"))
+
+    def summary(self) -> str:
+        words = f"Certificates written to {self._path}: {self.written}."
+        return (
+            f"{words} Answers that rest on a solver's word, and have none: {self.missing}." if self.missing else words
+        )
+
+    def _write(self, stem: str, certificate: dict[str, Any]) -> Path:
+        """Under another name first, so that an interrupted run leaves no half of a certificate."""
+        path, partial = self._path / f"{stem}.json", self._path / f".{os.getpid()}.partial"
+        try:
+            partial.write_text(json.dumps(certificate, allow_nan=False, separators=(",", ":")) + "\n")
+            partial.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot write the certificate {path}: {error.strerror}.", "certificates") from None
+        finally:
+            partial.unlink(missing_ok=True)
+        self.written += 1
+        return path

@@ -1,0 +1,127 @@
+"""What the commands share: their options, loading a model, and exit statuses.
+
+A command raises `InputError` for bad input, and ends with `finish`. `failures.Guarded` does the rest.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from enum import IntEnum, StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from surefoot.errors import InputError
+
+if TYPE_CHECKING:
+    from surefoot import Model
+    from surefoot.features.file import FeatureSet
+
+DEFAULT_TIMEOUT = 60.0
+MAX_WORKERS = 256
+
+
+class Noise(StrEnum):
+    all = "all"
+    changed = "changed"
+
+
+class Engine(StrEnum):
+    auto = "auto"
+    milp = "milp"
+
+
+class Solver(StrEnum):
+    highs = "highs"
+    gurobi = "gurobi"
+    pulp = "pulp"
+
+
+class Kind(StrEnum):
+    counterfactual = "counterfactual"
+    semifactual = "semifactual"
+
+
+ModelArgument = Annotated[str, Argument(metavar="MODEL", help="An ONNX file, or a bundled model: heloc, gtsrb, maze.")]
+PointsArgument = Annotated[
+    str, Argument(metavar="POINTS", help="A table with a header (CSV, xlsx or JSON), or - for standard input.")
+]
+DeltaOption = Annotated[
+    float | None,
+    Option(metavar="D", help="The noise δ: 0.02 is 2% of each feature's range. By default, the table's delta column."),
+]
+OriginalsOption = Annotated[
+    str | None, Option(metavar="POINTS", help="Where each row started, matched by id. --noise changed needs it.")
+]
+FeaturesOption = Annotated[Path | None, Option(metavar="FILE", help="The feature file: names, ranges and rules.")]
+TargetOption = Annotated[
+    str | None, Option(metavar="CLASS", help="The class to hold. By default the favourable one, else the row's own.")
+]
+TimeoutOption = Annotated[float, Option(metavar="S", help="Seconds for each row, or inf.")]
+WorkersOption = Annotated[
+    int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes; or threads, for a single row.")
+]
+NoiseOption = Annotated[Noise, Option(help="Shake every feature, or only those that differ from the original.")]
+CertificatesOption = Annotated[Path | None, Option(metavar="DIR", help="Write each certificate to DIR/ID.json.")]
+EngineOption = Annotated[Engine, Option(help="milp leaves everything to the solver.")]
+SolverOption = Annotated[Solver, Option(help="The MILP solver.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, in input order.")]
+
+
+class Status(IntEnum):
+    """The exit statuses."""
+
+    OK = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    UNKNOWN = 3
+
+
+def finish(statuses: Iterable[Status]) -> NoReturn:
+    """Exit with the gravest of the statuses."""
+    order = (Status.OK, Status.UNKNOWN, Status.REFUTED, Status.BAD_INPUT)
+    raise typer.Exit(int(max(statuses, key=order.index, default=Status.OK)))
+
+
+def load_model(model: str, features: Path | FeatureSet | None = None) -> Model:
+    from surefoot import Model
+
+    return Model.load(model, features)
+
+
+def job_options(
+    timeout: float,
+    engine: Engine = Engine.auto,
+    solver: Solver = Solver.highs,
+    noise: Noise = Noise.all,
+    certificate: bool = False,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """The keyword options of `Model`'s methods, checked now so that a bad one is reported once and not for each row."""
+    from surefoot.explain.options import options_from
+
+    options: dict[str, Any] = {"timeout": timeout, "engine": engine.value, "solver": solver.value, "noise": noise.value}
+    options |= {"certificate": certificate, "threads": threads or 1}
+    options_from(options)
+    if solver is not Solver.highs:
+        from surefoot.engine.milp.solvers import load_solver
+
+        load_solver(solver.value)
+    return options
+
+
+def require_originals(noise: Noise, originals: str | None) -> None:
+    if noise is Noise.changed and originals is None:
+        raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
+
+
+def json_line(row: Mapping[str, Any]) -> str:
+    return json.dumps(row, allow_nan=False)
+
+
+def printable(text: object) -> str:
+    """Text from a user's file must not forge a line or steer the terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))

@@ -1,0 +1,66 @@
+"""How any command ends when it cannot go on: with a sentence and an exit status, never a traceback."""
+
+import io
+import os
+import sys
+from typing import Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from surefoot.errors import InputError
+from surefoot_service.cli.common import Status, printable
+
+INTERRUPTED, PIPE_CLOSED = 130, 141
+"""What a shell reports for SIGINT and SIGPIPE."""
+
+
+def debugging() -> bool:
+    return bool(os.environ.get("SUREFOOT_DEBUG"))
+
+
+def fault_words(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "ran out of memory"
+    return f"a fault in Surefoot ({type(error).__name__}: {error}); SUREFOOT_DEBUG=1 shows where"
+
+
+class Guarded(TyperGroup):
+    """The group of all commands. A fault of our own exits as unknown, since 1 would say that something is refuted."""
+
+    def invoke(self, ctx: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            _fail("Interrupted.", INTERRUPTED)
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit(PIPE_CLOSED) from None
+        except InputError as error:
+            _fail(f"Error: {error}", Status.BAD_INPUT)
+        except OSError as error:
+            _discard_output()
+            place = f"{error.filename}: " if error.filename else ""
+            _fail(f"Error: {place}{error.strerror or error}.", Status.BAD_INPUT)
+        except Exception as error:
+            if debugging() or isinstance(error, typer.Exit | typer.Abort) or hasattr(error, "format_message"):
+                raise  # Typer prints its own usage errors.
+            _fail(f"Error: {fault_words(error)}.", Status.UNKNOWN)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(*map(printable, message.split("\n")), sep="\n  ", file=sys.stderr)
+    raise typer.Exit(status)
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would complain of whatever still cannot be written."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

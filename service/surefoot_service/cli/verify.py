@@ -1,0 +1,79 @@
+"""`surefoot verify`. Nothing here may load the engine, numba or a solver."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from surefoot_service.cli import common
+from surefoot_service.cli.common import Status
+from surefoot_service.cli.screen import COLOURS, Screen
+
+if TYPE_CHECKING:
+    from surefoot.proof.verify import Verification, Verifier
+
+_STATUSES = {
+    "verified": Status.OK,
+    "rejected": Status.REFUTED,
+    "unreadable": Status.BAD_INPUT,
+    "unknown": Status.UNKNOWN,
+}
+
+_Paths = Annotated[
+    list[str],
+    Argument(metavar="CERTIFICATE_OR_DIR...", help="Certificates, folders of them, an audit's folder, or - for one."),
+]
+_Features = Annotated[Path | None, Option(metavar="FILE", help="Also check that each was made under this file.")]
+_Also = Annotated[
+    list[str] | None,
+    Option("--also", "--contrast", metavar="MODEL", help="A further model that a certificate names. Repeatable."),
+]
+_Timeout = Annotated[float, Option(metavar="S", help="Seconds for each certificate, or inf.")]
+_Brief = Annotated[bool, Option("--brief", help="One line for each certificate, without what it proves.")]
+
+
+def verify(
+    model: common.ModelArgument,
+    paths: _Paths,
+    features: _Features = None,
+    also: _Also = None,
+    timeout: _Timeout = 600.0,
+    brief: _Brief = False,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Re-check certificates without trusting the engine, and say what each proves."""
+    from surefoot.proof.verify import Verifier, certificate_files
+
+    verifier = Verifier(model, features, also=also or (), timeout=timeout)
+    screen, tally = Screen(), Counter[str]()
+    with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)):
+        for path in paths:
+            for finding in _findings(verifier, path):
+                tally[finding.status] += 1
+                if as_json:
+                    screen.say_json(finding.to_dict())
+                else:
+                    _show(screen, finding, brief)
+                screen.advance()
+    if tally.total() > 1 and not as_json:
+        screen.say_tally(tally)
+    common.finish(_STATUSES[status] for status in tally)
+
+
+def _findings(verifier: "Verifier", path: str) -> Iterator["Verification"]:
+    from surefoot.proof.document import MAX_BYTES
+
+    if path == "-":
+        yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
+    else:
+        yield from verifier.check_all(path)
+
+
+def _show(screen: Screen, finding: "Verification", brief: bool) -> None:
+    status = (finding.status, COLOURS[_STATUSES[finding.status]])
+    screen.say(f"{finding.source or 'standard input'}: ", status, f": {finding.reason}" if finding.reason else "")
+    for line in () if brief and not finding.unchecked else finding.statement:
+        screen.say(f"  {line}")

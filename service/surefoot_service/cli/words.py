@@ -1,0 +1,145 @@
+"""Results as people read them, and the exit status that each stands for."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+from surefoot.claims.words import number
+from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, Result
+from surefoot.explain.steps import step_words
+from surefoot.features.feature import Point
+from surefoot.features.file import FeatureSet
+from surefoot_service.cli.common import Status
+from surefoot_service.cli.screen import Entry
+
+LISTED_MOVES = 3
+SOLVERS_WORD = "this rests on the solver's word"
+
+_STATUSES = {
+    "robust": Status.OK,
+    "found": Status.OK,
+    "not_robust": Status.REFUTED,
+    "none_exists": Status.REFUTED,
+    "unknown": Status.UNKNOWN,
+}
+
+
+def status_of(result: Result) -> Status:
+    """Every radius ends at a counterexample, so it counts as refuted only if the point itself misses the target."""
+    if isinstance(result, CheckResult):
+        return _STATUSES[result.verdict]
+    if isinstance(result, PlanResult):
+        return _STATUSES[result.status]
+    assert isinstance(result, RadiusResult)
+    return Status.UNKNOWN if result.reason else Status.REFUTED if result.proved is None else Status.OK
+
+
+def entry_for(result: Result, features: FeatureSet, point: Point) -> Entry:
+    status = status_of(result)
+    if isinstance(result, CheckResult):
+        cells = [result.verdict.replace("_", " "), number(result.delta), result.target]
+        return Entry(status, cells, _check_lines(result, features, point))
+    if isinstance(result, PlanResult):
+        word = "none" if result.status == "none_exists" else result.status
+        return Entry(status, [word, _down(result.delta), _near(result.cost)], _plan_lines(result, features))
+    assert isinstance(result, RadiusResult)
+    word = {Status.OK: "measured", Status.REFUTED: "none", Status.UNKNOWN: "unknown"}[status]
+    cells = [word, _down(result.proved), _up(result.refuted), result.target]
+    return Entry(status, cells, _radius_lines(result, features, point))
+
+
+def _check_lines(result: CheckResult, features: FeatureSet, point: Point) -> list[str]:
+    lines = [result.reason] if result.reason else []
+    if result.verdict == "robust":
+        lines.append(SOLVERS_WORD if result.evidence == "solver" else "proved")
+    if result.counterexample is not None:
+        lines.append(_flip_words(result.counterexample, features, point))
+    return lines + [f"not feasible: {problem}" for problem in result.problems]
+
+
+def _radius_lines(result: RadiusResult, features: FeatureSet, point: Point) -> list[str]:
+    lines = [result.reason] if result.reason else []
+    if result.counterexample is not None:
+        lines.append(_flip_words(result.counterexample, features, point))
+    elif not result.reason:
+        lines.append(f"no counterexample up to δ = {_down(result.proved)}, where the search ends")
+    return [*lines, SOLVERS_WORD] if result.evidence == "solver" else lines
+
+
+def _flip_words(counterexample: Point, features: FeatureSet, point: Point) -> str:
+    """The counterexample's largest moves. All of it, unrounded, is in the JSON."""
+    moves = {
+        feature: float(counterexample[feature.name]) - float(point[feature.name])
+        for feature in features.features
+        if feature.is_number and counterexample[feature.name] != point[feature.name]
+    }
+    if not moves:
+        return "the point itself misses the target"
+    largest = sorted(moves, key=lambda feature: -round(abs(moves[feature]) / (feature.noise_scale or 1), 6))
+    listed = ", ".join(f"{feature.label} {moves[feature]:+.3g}" for feature in largest[:LISTED_MOVES])
+    return f"flips with {listed}" + (f" and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else "")
+
+
+def _plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
+    if result.status == "found":
+        lines = _steps(result, features) + _qualities(result)
+    elif result.status == "none_exists":
+        lines = _no_plan_lines(result, features)
+    else:
+        lines = [f"no plan costs less than {_down(result.cost_lower_bound)}"] if result.cost_lower_bound else []
+    lines += [SOLVERS_WORD] if result.evidence == "solver" else []
+    lines += [result.reason] if result.reason else []
+    for other in result.alternatives or ():
+        lines.append("or:" if other.kind == "semifactual" else f"or, at a cost of {_near(other.cost)}:")
+        lines += [f"  {step}" for step in _steps(other, features)]
+    return lines
+
+
+def _steps(result: PlanResult, features: FeatureSet) -> list[str]:
+    changes = [(features.by_name[name], change["from"], change["to"]) for name, change in result.changes.items()]
+    if result.kind == "semifactual":
+        return [
+            f"still {result.target} even if {feature.label} went from {number(before)} to {number(after)}"
+            for feature, before, after in changes
+        ] or [f"{result.target} holds here, but no move could be proved"]
+    return [step_words(*change) for change in changes] or [f"no change needed: {result.target} already holds"]
+
+
+def _qualities(result: PlanResult) -> list[str]:
+    notes = []
+    if result.kind == "counterfactual" and result.changes:
+        if result.optimal:
+            notes.append(
+                "the least cost" + (", on the solver's word" if result.optimality_evidence == "solver" else "")
+            )
+        elif result.cost_lower_bound:
+            notes.append(f"no plan costs less than {_down(result.cost_lower_bound)}")
+    if result.delta_upper_bound is not None:
+        notes.append(f"no plan within the budget goes beyond δ = {_up(result.delta_upper_bound)}")
+    if result.radius is not None and result.radius.proved is not None:
+        notes.append(f"robust up to δ = {_down(result.radius.proved)}")
+    return [f"({'; '.join(notes)})"] if notes else []
+
+
+def _no_plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
+    if result.kind == "semifactual":
+        return [f"noise alone can take this person out of {result.target}"]
+    lines = [f"no allowed plan reaches {result.target} at this δ"]
+    if result.blocking_limit:
+        lines.append(f"one exists without this limit: {result.blocking_limit}")
+    return lines
+
+
+def _near(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
+def _down(value: float | None) -> str:
+    """For what holds up to `value`: rounding must not claim more."""
+    return _rounded(value, ROUND_FLOOR)
+
+
+def _up(value: float | None) -> str:
+    return _rounded(value, ROUND_CEILING)
+
+
+def _rounded(value: float | None, rounding: str) -> str:
+    return "-" if value is None else number(float(Context(prec=4, rounding=rounding).create_decimal(str(value))))
