@@ -1,0 +1,102 @@
+"""The application: its routes inside their guards, and what starts and stops with it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from surefoot_service.api import audits, certificates, models, problems, solving
+from surefoot_service.api.access import Access
+from surefoot_service.api.context import Context
+from surefoot_service.api.intake import Intake
+from surefoot_service.api.observer import Metrics, Observer
+from surefoot_service.api.openapi import DESCRIPTION, complete_openapi
+from surefoot_service.jobs import tasks
+from surefoot_service.jobs.auditor import Auditor
+from surefoot_service.jobs.catalog import Catalog
+from surefoot_service.jobs.pool import Pool
+from surefoot_service.logs import log
+
+WEB = Path(__file__).parents[1] / "web"
+PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+STARTUP_SECONDS = 20
+
+router = APIRouter(tags=["Operations"])
+
+
+def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, scheduler: str | None = None) -> FastAPI:
+    """Requests and audits have `workers` processes each, so that neither can keep the other waiting."""
+    catalog, pool = Catalog(database, scratch), Pool("requests", workers, tasks.warm_up, queue)
+    auditor = Auditor(database, catalog, Pool("audits", workers, tasks.warm_up), scheduler)
+    app = FastAPIOffline(
+        title="Surefoot",
+        version=version("surefoot"),
+        description=DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        default_response_class=problems.AsciiJSONResponse,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_lifespan,
+    )
+    app.state.context = Context(database, catalog, pool, auditor)
+    app.state.metrics = Metrics([pool, auditor.pool])
+    for module in (solving, models, certificates, audits):
+        app.include_router(module.router)
+    app.include_router(router)
+    app.mount("/static", StaticFiles(directory=WEB, check_dir=False))
+    problems.install(app)
+    app.add_middleware(Intake)
+    app.add_middleware(Access, database)
+    app.add_middleware(Observer, app.state.metrics)
+    complete_openapi(app)
+    return app
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})
+
+
+@router.get("/healthz")
+async def healthz(request: Request) -> dict[str, Any]:
+    """Answers as long as the server runs, however busy it is. `workers` is how many are warm."""
+    return {"status": "ok", "workers": request.app.state.context.pool.ready}
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+async def metrics(request: Request) -> Response:
+    """Figures for Prometheus."""
+    return Response(generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    service: Context = app.state.context
+    try:
+        await _warm_up(service)
+        await service.auditor.start()
+        yield
+    finally:
+        await service.auditor.stop()
+        await service.pool.stop()
+
+
+async def _warm_up(service: Context) -> None:
+    """Give the workers a head start. A first run also compiles the kernels, and the server listens meanwhile."""
+    try:
+        await asyncio.wait_for(service.pool.warmed(service.pool.size), STARTUP_SECONDS)
+    except TimeoutError:
+        log("workers are still warming up, and requests will wait for them", logging.WARNING)
+    else:
+        await models.list_models(service)

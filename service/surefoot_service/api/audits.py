@@ -1,0 +1,171 @@
+"""The routes for audits: durable jobs over many explanations."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Query, Response, UploadFile
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from surefoot_service.api import limits
+from surefoot_service.api.bodies import Body, ModelName
+from surefoot_service.api.context import Context, Service
+from surefoot_service.api.problems import Problem, not_found, retry_later
+from surefoot_service.api.uploads import safe_name, save
+from surefoot_service.jobs import auditing
+from surefoot_service.store import audits
+from surefoot_service.store.audits import Audit, State
+
+router = APIRouter(prefix="/v1/audits", tags=["Audits"])
+
+AUDIT_ID = re.compile("[0-9a-f]{32}")
+JSON_LINES = "application/x-ndjson"
+REPORT_POLICY = "sandbox allow-modals; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+UPLOADS = ("explanations", "originals", "scaler")
+
+
+class AuditForm(Body):
+    model: ModelName
+    explanations: UploadFile = Field(description="A table, or Alibi's or DiCE's JSON.")
+    originals: UploadFile | None = Field(None, description="The applicants whom the explanations are for.")
+    scaler: UploadFile | None = Field(None, description="For explanations in scaled units.")
+    delta: float = Field(ge=0, allow_inf_nan=False, examples=[0.02])
+    kind: Literal["counterfactual", "semifactual"] | None = None
+    repair: bool = Field(False, description="Add the nearest proved plan to each failure.")
+    by: str | None = Field(None, max_length=200, description="A column to break the figures down by.")
+    target: str | None = None
+    noise: Literal["all", "changed"] = "all"
+    engine: Literal["auto", "milp"] = "auto"
+    solver: Literal["highs", "gurobi", "pulp"] = "highs"
+    timeout: float | None = Field(None, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
+
+
+class AuditEntry(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    model: str
+    state: State
+    done: int = Field(description="Rows that are finished.")
+    total: int
+    settings: dict[str, Any]
+    error: str | None = Field(description="Why it failed.")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class AuditStatus(AuditEntry):
+    inputs: dict[str, Any] = Field(description="The hashes of the uploaded files.")
+    summary: dict[str, Any] | None = Field(description="The report's figures, once it is done.")
+
+
+def _download(media_type: str) -> dict[str, Any]:
+    return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}
+
+
+@router.post("", status_code=202, response_model=AuditStatus)
+async def create_audit(
+    form: Annotated[AuditForm, Form(media_type="multipart/form-data")], service: Service, response: Response
+) -> Audit:
+    """Read the files, and queue their rows. The job outlives this request, and the server too."""
+    _refuse_when_full(service)
+    model = await service.model(form.model)
+    options = {name: value for name, value in form if name not in ("model", *UPLOADS) and value not in (None, "")}
+    async with service.folder() as folder:
+        files = {
+            name: await save(upload, folder / name / safe_name(upload, name))
+            for name in UPLOADS
+            if (upload := getattr(form, name)) and (upload.size or name == "explanations")
+        }
+        items = folder / "items.jsonl"
+        settings, inputs = await service.read(
+            auditing.read_inputs, model, files, options, items, limits.MAX_AUDIT_ROWS, field="explanations"
+        )
+        _refuse_when_full(service)
+        audit = await service.store(audits.create, form.model, settings, inputs, auditing.read_lines(items))
+        service.auditor.submit(audit)
+    response.headers["Location"] = f"{router.prefix}/{audit.id}"
+    return audit
+
+
+@router.get("", response_model=list[AuditEntry])
+async def list_audits(
+    service: Service,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> list[Audit]:
+    """Newest first."""
+    return [service.auditor.current(audit) for audit in await service.store(audits.listing, limit, offset)]
+
+
+@router.get("/{id}", response_model=AuditStatus)
+async def get_audit(id: str, service: Service) -> Audit:
+    """An audit's progress, and its summary once it is done."""
+    if AUDIT_ID.fullmatch(id) and (audit := await service.store(audits.get, id)):
+        return service.auditor.current(audit)
+    raise not_found("audit", id)
+
+
+@router.post("/{id}/cancel", response_model=AuditStatus)
+async def cancel_audit(id: str, service: Service) -> Audit:
+    """Stop an audit. The rows that are finished stay."""
+    await service.store(audits.cancel, (await get_audit(id, service)).id)
+    await service.auditor.drop(id)
+    audit = await get_audit(id, service)
+    if audit.state != "cancelled":
+        raise Problem(409, f"This audit has already ended: its state is {audit.state}.")
+    return audit
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_audit(id: str, service: Service) -> None:
+    """Stop an audit, and erase its rows, results, certificates and files."""
+    await service.store(audits.delete, (await get_audit(id, service)).id)
+    await service.auditor.drop(id)
+
+
+@router.get("/{id}/results", **_download(JSON_LINES))
+async def get_results(
+    id: str, service: Service, partial: Annotated[bool, Query(description="Accept an unfinished audit.")] = False
+) -> StreamingResponse:
+    """One JSON object a row, in input order."""
+    if partial and (await get_audit(id, service)).state != "done":
+        return StreamingResponse(_results_so_far(service, id), media_type=JSON_LINES)
+    return await _output(service, id, auditing.RESULTS, JSON_LINES)
+
+
+@router.get("/{id}/report", **_download("text/html"))
+async def get_report(id: str, service: Service) -> StreamingResponse:
+    """The report, as one self-contained page."""
+    return await _output(service, id, auditing.REPORT, "text/html", {"Content-Security-Policy": REPORT_POLICY})
+
+
+@router.get("/{id}/bundle", **_download("application/zip"))
+async def get_bundle(id: str, service: Service) -> StreamingResponse:
+    """The whole record. Unzip it, and `surefoot verify` re-checks it."""
+    headers = {"Content-Disposition": f'attachment; filename="audit-{id}.zip"'}
+    return await _output(service, id, auditing.BUNDLE, "application/zip", headers)
+
+
+def _refuse_when_full(service: Context) -> None:
+    if service.auditor.unfinished >= limits.MAX_UNFINISHED_AUDITS:
+        detail = f"{limits.MAX_UNFINISHED_AUDITS} audits are already unfinished. Try again later, or cancel one."
+        raise retry_later(429, detail, limits.AUDIT_RETRY_AFTER_SECONDS)
+
+
+async def _output(
+    service: Context, id: str, name: str, media_type: str, headers: dict[str, str] | None = None
+) -> StreamingResponse:
+    audit = await get_audit(id, service)
+    if audit.state != "done":
+        advice = "For the rows so far, get /results?partial=true."
+        raise Problem(409, f"This audit is {audit.state}, with {audit.done} of {audit.total} rows finished. {advice}")
+    return StreamingResponse(audits.read_output(service.database, id, name), headers=headers, media_type=media_type)
+
+
+def _results_so_far(service: Context, id: str) -> Iterator[str]:
+    for finding in audits.findings(service.database, id, certificates=False):
+        yield json.dumps(finding["result"]) + "\n"

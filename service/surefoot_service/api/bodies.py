@@ -1,0 +1,100 @@
+"""The JSON bodies. These check types and the service's limits, and the verifier checks the meaning."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+
+from surefoot.errors import InputError, suggestion
+from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
+
+DEFAULT_TIMEOUT = 60.0
+SYNONYMS = {"certificates": "certificate", "originals": "original"}
+
+_VALUE = {"type": ["number", "string"]}
+_POINT = {"anyOf": [{"type": "object", "additionalProperties": _VALUE}, {"type": "array", "items": _VALUE}]}
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+Point = Annotated[Any, WithJsonSchema(_POINT), Field(description="{name: value}, or the values in the model's order.")]
+ModelName = Annotated[str, Field(description="A bundled name, or the id of an uploaded model.", examples=["heloc"])]
+ClassName = Annotated[Any, WithJsonSchema({"type": ["string", "integer", "null"]})]
+
+
+class Body(BaseModel):
+    """Takes null as "not given", and refuses an unknown name with the nearest known one."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        body = {SYNONYMS.get(name, name): value for name, value in body.items() if value is not None}
+        for name in body:
+            if name == "features" and name not in cls.model_fields:
+                raise InputError("Upload `features` with the model, by POST /v1/models, and give that id.", name)
+            if name not in cls.model_fields:
+                raise InputError(f"There is no option {name[:80]!r}.{suggestion(name, cls.model_fields)}", name[:80])
+        return body
+
+
+class Question(Body):
+    """What every request for a proof carries."""
+
+    model: ModelName
+    id: int | Annotated[str, Field(max_length=200)] | None = Field(None, description="Comes back in the result.")
+    timeout: Amount = Field(DEFAULT_TIMEOUT, le=MAX_TIMEOUT, description="Seconds.")
+    engine: Literal["auto", "milp"] = "auto"
+    solver: Literal["highs", "gurobi", "pulp"] = "highs"
+    certificate: bool = Field(False, description="Return a certificate, and keep it under its `certificate_id`.")
+
+
+class DecideBody(Body):
+    model: ModelName
+    point: Point
+
+
+class PointQuestion(Question):
+    point: Point
+    target: ClassName = Field(None, description="By default the favourable class, or else the point's own.")
+    noise: Literal["all", "changed"] = "all"
+    workers: int = Field(1, ge=1, description="Threads for one hard query, up to the server's number of workers.")
+
+
+class CheckBody(PointQuestion):
+    delta: Amount = Field(description="The size of the noise, as a share of each feature's noise scale.")
+    original: Point = Field(None, description='The starting point, which `noise: "changed"` needs.')
+
+
+class RadiusBody(PointQuestion):
+    tolerance: Amount = Field(1e-4, description="The widest bracket that will do.")
+    original: Point = Field(None, description='The starting point, which `noise: "changed"` needs.')
+
+
+class PlanQuestion(PointQuestion):
+    optimal: bool = Field(False, description="Go on until the cost is proved least.")
+    limits: dict[str, dict[str, Any]] | None = Field(
+        None, description='For this person: {name: {"change": "none"} or {"max_change": 5} or {"range": [a, b]}}.'
+    )
+    also: list[ModelName] = Field([], max_length=MAX_FURTHER_MODELS, description="Further models that must agree.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_as_list(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        return body | {name: [body[name]] for name in ("also", "vary") if isinstance(body.get(name), str)}
+
+
+class GenerateBody(PlanQuestion):
+    delta: Amount | None = Field(None, description="The noise that the plan must survive.")
+    budget: Amount | None = Field(None, description="In place of `delta`: the most robust plan within this cost.")
+    kind: Literal["counterfactual", "semifactual"] = "counterfactual"
+    vary: list[str] = Field([], description="For a semi-factual: NAME, NAME:up or NAME:down.")
+    radius: bool = Field(False, description="Also find the plan's radius.")
+    count: int = Field(1, ge=1, le=100, description="Up to this many plans, which change different features.")
+    letter: bool = Field(False, description="Add a letter in plain words to each plan that is found.")
+
+
+class FrontierBody(PlanQuestion):
+    deltas: list[Amount] | None = Field(None, min_length=1, max_length=100, description="Where to sample the curve.")

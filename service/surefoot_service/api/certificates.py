@@ -1,0 +1,105 @@
+"""The routes that fetch, delete and re-check certificates."""
+
+import re
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
+
+from surefoot.errors import InputError
+from surefoot_service.api.bodies import DEFAULT_TIMEOUT, Amount, Body, ModelName
+from surefoot_service.api.context import Context, Json, Service
+from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
+from surefoot_service.api.models import list_models
+from surefoot_service.api.problems import not_found
+from surefoot_service.jobs import verifying
+from surefoot_service.store import certificates
+
+router = APIRouter(prefix="/v1", tags=["Certificates"])
+
+CERTIFICATE_ID = re.compile("[0-9a-f]{64}")
+
+
+class VerifyBody(Body):
+    certificate: Annotated[Any, WithJsonSchema({"type": ["object", "string"]})] = Field(
+        description="The certificate, or its `certificate_id`."
+    )
+    model: ModelName | None = Field(None, description="By default, the one with the hash that the certificate names.")
+    also: list[ModelName] = Field([], max_length=MAX_FURTHER_MODELS, description="Further models; found likewise.")
+    features: bool = Field(False, description="Also require that it was made under `model`'s own feature file.")
+    timeout: Amount = Field(DEFAULT_TIMEOUT, le=MAX_TIMEOUT, description="Seconds.")
+
+
+class Verification(BaseModel):
+    valid: bool
+    status: str = Field(description="`verified`, `rejected`, or `unknown` when time ran out.")
+    model: str = Field(description="The model that it was checked against.")
+    reason: str | None
+    statement: list[str] = Field(description="What was verified, in sentences.")
+    seconds: float
+
+
+@router.get("/certificates/{id}", responses={200: {"model": Json}})
+async def get_certificate(id: str, service: Service) -> Response:
+    """A certificate that was asked for earlier. Its id is the SHA-256 of these bytes."""
+    headers = {"Content-Disposition": f'attachment; filename="certificate-{id[:12]}.json"'}
+    return Response(await _stored(service, id), media_type="application/json", headers=headers)
+
+
+@router.delete("/certificates/{id}", status_code=204)
+async def delete_certificate(id: str, service: Service) -> None:
+    """Remove a certificate, and with it the applicant's values."""
+    if not (CERTIFICATE_ID.fullmatch(id) and await service.store(certificates.delete, id)):
+        raise not_found("certificate", id)
+
+
+@router.post(
+    "/verify",
+    response_model=None,
+    responses={200: {"model": Verification}},
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/json": {"schema": VerifyBody.model_json_schema()}}}
+    },
+)
+async def verify(request: Request, service: Service) -> Json:
+    """Re-check a certificate. A false one gives `valid: false`. The body may also be a certificate on its own."""
+    text = await request.body()
+    body = _validated(await service.read(verifying.read_options, text, field="certificate"))
+    if isinstance(body.certificate, str):
+        text = await _stored(service, body.certificate)
+    name, *others = await _model_names(service, body, text)
+    model, also = await service.model(name), tuple([await service.model(other, "also") for other in others])
+    if body.features and not model.features:
+        raise InputError("This model has no feature file to compare with.", "features")
+    finding = await service.solve(
+        verifying.verify,
+        model,
+        *(text, also, model.features if body.features else None),
+        timeout=body.timeout,
+        unknown={"valid": False, "status": "unknown", "statement": []},
+    )
+    return finding | {"model": name}
+
+
+def _validated(options: Json) -> VerifyBody:
+    try:
+        return VerifyBody.model_validate(options)
+    except ValidationError as error:
+        raise RequestValidationError([entry | {"loc": ("body", *entry["loc"])} for entry in error.errors()]) from None
+
+
+async def _stored(service: Context, id: str) -> bytes:
+    if CERTIFICATE_ID.fullmatch(id) and (text := await service.store(certificates.read, id)):
+        return text
+    raise not_found("certificate", id)
+
+
+async def _model_names(service: Context, body: VerifyBody, text: bytes) -> list[str]:
+    """The main model and the further ones: those that were named, or else those that have the certificate's hashes."""
+    main, *further = await service.read(verifying.models_named, text, field="certificate")
+    known = {entry["sha256"]: entry["id"] for entry in reversed(await list_models(service))}
+    if body.model is None and main not in known:
+        raise InputError(f"The certificate is for a model with SHA-256 {main}, which is not here. Upload it.", "model")
+    found = [known[other] for other in further[:MAX_FURTHER_MODELS] if other in known]
+    return [known[main] if body.model is None else body.model, *(body.also or found)]

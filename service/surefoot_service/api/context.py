@@ -1,0 +1,138 @@
+"""What a route has to work with: the store, the models, and workers to run a function in."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+import sqlalchemy as sa
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from surefoot.engine.settings import TIMED_OUT
+from surefoot.errors import InputError
+from surefoot_service.api.limits import READ_SECONDS
+from surefoot_service.jobs.auditor import Auditor
+from surefoot_service.jobs.catalog import Catalog, ModelRef
+from surefoot_service.jobs.pool import Overran, Pool, WorkerLost, hard_limit
+from surefoot_service.jobs.tasks import on_model, preload
+from surefoot_service.store import certificates
+
+T = TypeVar("T")
+Json: TypeAlias = dict[str, Any]
+
+WORKER_DIED = "the worker process died"
+LEAST_PATIENCE, MOST_PATIENCE = 1.0, 20.0
+
+
+@dataclass(frozen=True)
+class Context:
+    database: sa.Engine
+    catalog: Catalog
+    pool: Pool
+    auditor: Auditor
+    bundled: dict[str, Json] = field(default_factory=dict)
+
+    async def store(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call one of the store's functions, off the event loop."""
+        return await run_in_threadpool(function, self.database, *arguments)
+
+    async def model(self, name: str, field: str = "model") -> ModelRef:
+        return await run_in_threadpool(self.catalog.resolve, name, field)
+
+    async def solve(
+        self,
+        task: Callable[..., Json],
+        model: ModelRef,
+        *arguments: Any,
+        timeout: float,
+        unknown: Mapping[str, Any],
+        id: int | str | None = None,
+        warm: Callable[[], object] | None = None,
+    ) -> Json:
+        """Run task(loaded model, seconds left, *arguments) in a worker, and store the certificates in its result.
+
+        Time in the queue counts against `timeout`, up to half of it. Imports, `warm` and loading the models do not.
+        If the worker overruns or dies, the result is `unknown` with the reason.
+        """
+        steps = [partial(preload, task, model, *_models_among(arguments)), *filter(None, [warm])]
+        patience = min(max(timeout / 2, LEAST_PATIENCE), MOST_PATIENCE)
+        started = time.monotonic()
+        try:
+            with self._without_paths():
+                async with self.pool.lease(*steps, patience=patience) as lease:
+                    left = max(timeout - lease.waited, timeout / 2)
+                    result = await lease.worker.call(on_model, task, model, left, *arguments, limit=hard_limit(left))
+        except WorkerLost as error:
+            reason = TIMED_OUT if isinstance(error, Overran) else WORKER_DIED
+            result = {**unknown, "reason": reason, "seconds": time.monotonic() - started}
+        await self._keep_certificates(result)
+        return {"id": 1} | result | ({} if id is None else {"id": id})
+
+    async def read(self, task: Callable[..., T], *arguments: Any, field: str) -> T:
+        """Run task(*arguments) in a worker, to read an upload. If that kills the worker, `field` takes the blame."""
+        with self._without_paths():
+            async with self.pool.lease(patience=MOST_PATIENCE) as lease:
+                try:
+                    return await lease.worker.call(task, *arguments, limit=READ_SECONDS)
+                except Overran:
+                    raise InputError(f"Reading {field} took over {READ_SECONDS:.0f} seconds.", field) from None
+                except WorkerLost:
+                    raise InputError(f"Reading {field} crashed the parser. The file may be damaged.", field) from None
+
+    @asynccontextmanager
+    async def folder(self) -> AsyncIterator[Path]:
+        """A place for one request's files."""
+        temporary = TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True)
+        try:
+            yield Path(temporary.name)
+        finally:
+            await run_in_threadpool(temporary.cleanup)
+
+    async def _keep_certificates(self, result: Json) -> None:
+        if holders := list(_certificate_holders(result)):
+            ids = await self.store(certificates.add, [holder["certificate"] for holder in holders])
+            for holder, id in zip(holders, ids, strict=True):
+                holder["certificate_id"] = id
+
+    @contextmanager
+    def _without_paths(self) -> Iterator[None]:
+        """Messages name an upload as the client did, and not by where it lies on the server."""
+        try:
+            yield
+        except InputError as error:
+            folders = rf"{re.escape(str(self.catalog.scratch))}/\w+/(\w+/)?"
+            raise InputError(re.sub(folders, "", str(error)), error.field) from None
+
+
+def _models_among(arguments: tuple[Any, ...]) -> Iterator[ModelRef]:
+    for argument in arguments:
+        if isinstance(argument, ModelRef):
+            yield argument
+        elif isinstance(argument, tuple):
+            yield from _models_among(argument)
+
+
+def _certificate_holders(value: Any) -> Iterator[Json]:
+    """The parts of a result that hold a certificate. Drops the null ones on its way."""
+    if isinstance(value, dict):
+        if isinstance(value.get("certificate"), dict) and "claim" in value["certificate"]:
+            yield value
+        elif value.get("certificate", False) is None:
+            del value["certificate"]
+        value = [part for name, part in value.items() if name != "certificate"]
+    if isinstance(value, list):
+        for part in value:
+            yield from _certificate_holders(part)
+
+
+async def _context(request: Request) -> Context:
+    return request.app.state.context
+
+
+Service = Annotated[Context, Depends(_context)]

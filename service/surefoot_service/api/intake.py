@@ -1,0 +1,66 @@
+"""The limits on a body's size and nesting, applied as it arrives and before anything parses it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from surefoot_service.api.limits import MAX_NESTING, MIB, body_limit
+from surefoot_service.api.problems import Problem
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+
+
+@dataclass
+class Nesting:
+    """Follows how deeply a JSON text in UTF-8 is nested, a piece at a time."""
+
+    depth: int = 0
+    in_string: bool = False
+    escaped: bool = False
+
+    def deepest(self, piece: bytes) -> int:
+        text = (b"\\" * self.escaped + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        self.escaped = text.endswith(b"\\")
+        marks = np.frombuffer(text.translate(None, _NOT_STRUCTURE), np.uint8)
+        if not marks.size:
+            return self.depth
+        quoted = (np.cumsum(marks == ord('"')) + self.in_string) % 2 == 1
+        steps = np.isin(marks, list(b"[{")).astype(int) - np.isin(marks, list(b"]}"))
+        depths = self.depth + np.cumsum(np.where(quoted, 0, steps))
+        self.depth, self.in_string = int(depths[-1]), bool(quoted[-1])
+        return int(depths.max())
+
+
+@dataclass
+class Intake:
+    """Middleware."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            receive = _limited(receive, Headers(scope=scope), body_limit(scope["path"]))
+        await self.app(scope, receive, send)
+
+
+def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
+    too_large = Problem(413, f"The body is larger than {limit // MIB} MiB, which is this route's limit.")
+    if int(headers.get("content-length", 0)) > limit:
+        raise too_large
+    is_form = headers.get("content-type", "").lower().startswith("multipart/")
+    nesting, size = Nesting(), 0
+
+    async def receive_within_limits() -> Message:
+        nonlocal size
+        message = await receive()
+        piece = message.get("body", b"")
+        size += len(piece)
+        if size > limit:
+            raise too_large
+        if not is_form and nesting.deepest(piece) > MAX_NESTING:
+            raise Problem(422, f"The body is nested more than {MAX_NESTING} levels deep.")
+        return message
+
+    return receive_within_limits

@@ -1,0 +1,25 @@
+"""The limits that the service states. docs/http.md lists them."""
+
+MIB = 1 << 20
+
+MAX_TIMEOUT = 600.0
+MAX_NESTING = 64
+MAX_AUDIT_ROWS = 100_000
+MAX_UNFINISHED_AUDITS = 16
+MAX_FURTHER_MODELS = 4
+MAX_EXTERNAL_FILES = 64
+READ_SECONDS = 120.0
+RETRY_AFTER_SECONDS = 1
+AUDIT_RETRY_AFTER_SECONDS = 30
+
+BODY_BYTES = {
+    "/v1/models": 256 * MIB,
+    "/v1/audits": 64 * MIB,
+    "/v1/verify": 64 * MIB,
+    "/v1/images/check": 32 * MIB,
+    "/v1/policies/explain": 16 * MIB,
+}
+
+
+def body_limit(path: str) -> int:
+    return BODY_BYTES.get(path, MIB)

@@ -1,0 +1,113 @@
+"""The routes that register, list, describe and delete models."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, File, Response, UploadFile
+from pydantic import BaseModel, Field
+
+from surefoot.errors import InputError
+from surefoot_models import BUNDLED
+from surefoot_service.api.context import Context, Json, Service
+from surefoot_service.api.limits import MAX_EXTERNAL_FILES
+from surefoot_service.api.problems import Problem, not_found
+from surefoot_service.api.uploads import safe_name, save
+from surefoot_service.jobs import descriptions
+from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, ModelRef
+from surefoot_service.store import audits, models
+
+router = APIRouter(prefix="/v1/models", tags=["Models"])
+
+
+class ModelEntry(BaseModel):
+    id: str = Field(description="What to give as `model`.")
+    name: str
+    kind: Literal["tabular", "image"]
+    sha256: str = Field(description="Of the ONNX file.")
+    bundled: bool = False
+
+
+class ModelDescription(ModelEntry):
+    external: dict[str, str] = Field(description="The SHA-256 of each external data file.")
+    shape: list[int] = Field(description="Of one sample of the first input.")
+    classes: list[str]
+    favourable: str | None
+    threshold: float | None
+    max_features_changed: int | None
+    features: list[dict[str, Any]] = Field(description="As in the feature file, with the defaults filled in.")
+    rules: list[str]
+    examples: list[dict[str, Any]] = Field(description="Bundled inputs: an `id`, and a `point` or an `image`.")
+
+
+@router.get("", response_model=list[ModelEntry])
+async def list_models(service: Service) -> list[Json]:
+    """The bundled models, then the uploaded ones."""
+    return [await describe_bundled(service, name) for name in BUNDLED] + await service.store(models.listing)
+
+
+@router.post("", status_code=201, response_model=ModelDescription, responses={200: {"model": ModelDescription}})
+async def upload_model(
+    service: Service,
+    response: Response,
+    onnx: Annotated[UploadFile, File(description="The ONNX file.")],
+    features: Annotated[UploadFile | None, File(description="The feature file, in TOML.")] = None,
+    data: Annotated[list[UploadFile] | None, File(description="External data, under the graph's names for it.")] = None,
+) -> Json:
+    """Register a model. Its `id` is a hash of its files: the same files give the same id, with status 200."""
+    name = safe_name(onnx, "model.onnx")
+    async with service.folder() as folder:
+        await save(onnx, folder / GRAPH_FOLDER / name)
+        await _save_external(data or [], folder / GRAPH_FOLDER)
+        if features and features.size:
+            await save(features, folder / FEATURE_FILE)
+        model = ModelRef.in_folder(folder, name)
+        description = await service.read(descriptions.describe, model, field="onnx")
+        id = models.content_id(description["sha256"], _digest(model.features), description["external"])
+        if not await service.store(models.add, id, description | {"id": id, "name": name}, folder):
+            response.status_code = 200
+    response.headers["Location"] = f"{router.prefix}/{id}"
+    return await get_model(id, service)
+
+
+@router.get("/{id}", response_model=ModelDescription)
+async def get_model(id: str, service: Service) -> Json:
+    """A model's features and classes, and the example inputs of a bundled one."""
+    if id in BUNDLED:
+        return await describe_bundled(service, id)
+    if UPLOADED_ID.fullmatch(id) and (description := await service.store(models.description, id)):
+        return description
+    raise not_found("model", id)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_model(id: str, service: Service) -> None:
+    """Remove an uploaded model. Its certificates stay, and verify again once it is uploaded again."""
+    if id in BUNDLED:
+        raise Problem(409, "A bundled model cannot be deleted.")
+    if any(audit.model == id for audit in await service.store(audits.unfinished)):
+        raise Problem(409, "An audit is still using this model. Wait for it, or cancel it.")
+    if not (UPLOADED_ID.fullmatch(id) and await service.store(models.delete, id)):
+        raise not_found("model", id)
+    service.catalog.forget(id)
+
+
+async def describe_bundled(service: Context, name: str) -> Json:
+    if name not in service.bundled:
+        description = await service.read(descriptions.describe_bundled, await service.model(name), field="model")
+        service.bundled[name] = description | {"id": name, "name": name, "bundled": True}
+    return service.bundled[name]
+
+
+async def _save_external(uploads: list[UploadFile], folder: Path) -> None:
+    if len(uploads) > MAX_EXTERNAL_FILES:
+        raise InputError(f"A model may have at most {MAX_EXTERNAL_FILES} external data files.", "data")
+    for upload in uploads:
+        path = folder / safe_name(upload, "data")
+        if path.exists():
+            raise InputError(f"Two of the files are named {path.name!r}. Send each once.", "data")
+        await save(upload, path)
+
+
+def _digest(path: Path | None) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None

@@ -1,0 +1,26 @@
+"""Uploaded files, saved under names that are safe to use as paths."""
+
+import re
+import shutil
+from pathlib import Path
+
+from fastapi import UploadFile
+from starlette.concurrency import run_in_threadpool
+
+MAX_NAME_BYTES = 200
+
+
+def safe_name(upload: UploadFile, default: str) -> str:
+    """The last part of the client's file name, with `_` for whatever is not a letter, a digit or mild punctuation."""
+    name = re.sub(r"[^\w .,+=()-]", "_", re.split(r"[/\\]", upload.filename or "")[-1])
+    return name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore") if name.strip(". ") else default
+
+
+async def save(upload: UploadFile, path: Path) -> Path:
+    def copy() -> None:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("wb") as stream:
+            shutil.copyfileobj(upload.file, stream)
+
+    await run_in_threadpool(copy)
+    return path

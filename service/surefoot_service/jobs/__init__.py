@@ -1,0 +1,1 @@
+"""Work that runs outside the server process: worker pools and durable audits."""

@@ -1,0 +1,156 @@
+"""Runs the audits that the database lists as unfinished. All progress is in the database, so any of it can be killed."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import Context
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.exc import OperationalError
+
+from surefoot.errors import InputError
+from surefoot_service.jobs import auditing
+from surefoot_service.jobs.catalog import Catalog, ModelRef
+from surefoot_service.jobs.pool import Pool
+from surefoot_service.jobs.rows import RowRunner, on_cluster, on_pool
+from surefoot_service.logs import log, log_failure
+from surefoot_service.store import audits
+from surefoot_service.store.audits import Audit, Json
+from surefoot_service.store.database import STORAGE_ERRORS, is_disk_full
+
+T = TypeVar("T")
+
+AT_ONCE = 4
+RETRY_SECONDS = 2
+REPORT_SECONDS = 3600
+
+
+class _Ended(Exception):
+    """The audit was cancelled or deleted through another server."""
+
+
+class Auditor:
+    """Up to `AT_ONCE` audits share the pool row by row, so a long one does not hold up a short one."""
+
+    def __init__(self, database: sa.Engine, catalog: Catalog, pool: Pool, scheduler: str | None = None) -> None:
+        self.database, self.catalog, self.pool, self.scheduler = database, catalog, pool, scheduler
+        self._jobs: dict[str, asyncio.Task[None]] = {}
+        self._places = asyncio.Semaphore(AT_ONCE)
+        self._unrecorded_failures: dict[str, str] = {}
+
+    @property
+    def unfinished(self) -> int:
+        return len(self._jobs)
+
+    async def start(self) -> None:
+        for audit in await self._store(audits.unfinished):
+            self.submit(audit)
+
+    async def stop(self) -> None:
+        """Leaves the audits unfinished in the database, for the next start."""
+        await asyncio.gather(*map(self.drop, list(self._jobs)))
+        await self.pool.stop()
+
+    def submit(self, audit: Audit) -> None:
+        self._jobs[audit.id] = asyncio.create_task(self._see_through(audit), context=Context())
+        self._jobs[audit.id].add_done_callback(lambda _: self._jobs.pop(audit.id))
+
+    async def drop(self, id: str) -> None:
+        """Stop working on an audit."""
+        if job := self._jobs.get(id):
+            job.cancel()
+            await asyncio.wait([job])
+
+    def current(self, audit: Audit) -> Audit:
+        """The audit as it stands, which the database cannot know while the disk is too full to note a failure."""
+        message = self._unrecorded_failures.get(audit.id)
+        return replace(audit, state="failed", error=message) if message else audit
+
+    async def _see_through(self, audit: Audit) -> None:
+        """A database that is away is waited for. Any other error fails the audit."""
+        async with self._places:
+            while error := await self._attempt(audit):
+                log_failure("audit interrupted", error, audit=audit.id)
+                if is_disk_full(error) or not isinstance(error, OperationalError):
+                    break
+                await asyncio.sleep(RETRY_SECONDS)
+        if error:
+            await self._fail(audit.id, _explained(error))
+
+    async def _attempt(self, audit: Audit) -> BaseException | None:
+        failure = None
+        try:
+            await self._run(audit)
+        except* _Ended:
+            pass
+        except* Exception as errors:
+            failure = errors.exceptions[0]
+        return failure
+
+    async def _fail(self, id: str, message: str) -> None:
+        self._unrecorded_failures[id] = message
+        try:
+            while True:
+                with suppress(*STORAGE_ERRORS):
+                    await self._store(audits.fail, id, message)
+                    return
+                await asyncio.sleep(RETRY_SECONDS)
+        finally:
+            del self._unrecorded_failures[id]
+
+    async def _run(self, audit: Audit) -> None:
+        if not await self._store(audits.start, audit.id):
+            raise _Ended
+        log("audit started", audit=audit.id, done=audit.done, total=audit.total)
+        model = await asyncio.to_thread(self.catalog.resolve, audit.model)
+        place = partial(on_cluster, self.scheduler) if self.scheduler else partial(on_pool, self.pool)
+        async with place(model, audit.settings) as runner:
+            await self._run_rows(audit.id, runner)
+        await self._write_outputs(audit, model)
+        log("audit done", audit=audit.id)
+
+    async def _run_rows(self, id: str, runner: RowRunner) -> None:
+        room, number = asyncio.Semaphore(runner.window), 0
+        async with asyncio.TaskGroup() as rows:
+            while page := await self._store(audits.pending, id, number):
+                for number, item in page:
+                    await room.acquire()
+                    rows.create_task(self._run_row(id, number, item, runner)).add_done_callback(
+                        lambda _: room.release()
+                    )
+
+    async def _run_row(self, id: str, number: int, item: Json, runner: RowRunner) -> None:
+        finding = await runner.run(item)
+        if not await self._store(audits.record, id, number, finding["result"], finding["certificates"]):
+            raise _Ended
+
+    async def _write_outputs(self, audit: Audit, model: ModelRef) -> None:
+        with TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            findings = await self._store(_export_findings, audit.id, folder / "findings.jsonl")
+            arguments = model, audit.settings, audit.inputs, findings, folder
+            summary, outputs = await self.pool.persist(auditing.write_outputs, *arguments, limit=REPORT_SECONDS)
+            await self._store(audits.finish, audit.id, summary, outputs)
+
+    def _store(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return asyncio.to_thread(function, self.database, *arguments)
+
+
+def _export_findings(database: sa.Engine, id: str, path: Path) -> Path:
+    with path.open("w") as stream:
+        stream.writelines(json.dumps(finding) + "\n" for finding in audits.findings(database, id))
+    return path
+
+
+def _explained(error: BaseException) -> str:
+    if is_disk_full(error):
+        return "The server's disk is full. The rows that were finished are intact. Free some space, and send it again."
+    if isinstance(error, InputError):
+        return str(error)
+    return "The audit stopped on an error in the server, whose log has more under this audit's id."

@@ -1,0 +1,80 @@
+"""From a model's name in a request to files that a worker can load."""
+
+import re
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from surefoot.errors import InputError, suggestion
+from surefoot_models import BUNDLED, locate
+from surefoot_service.store import models
+
+if TYPE_CHECKING:
+    from surefoot import Model
+
+UPLOADED_ID = re.compile("[0-9a-f]{64}")
+MODELS_PER_WORKER = 8
+
+GRAPH_FOLDER = "graph"
+FEATURE_FILE = "features.toml"
+
+
+@dataclass(frozen=True)
+class ModelRef:
+    """Where a model's files are. The server passes this around, and only a worker calls `load`."""
+
+    onnx: Path
+    features: Path | None = None
+
+    @classmethod
+    def in_folder(cls, folder: Path, name: str) -> "ModelRef":
+        """An upload: the ONNX file `name` and its external data in one folder, and any feature file beside that."""
+        features = folder / FEATURE_FILE
+        return cls(folder / GRAPH_FOLDER / name, features if features.exists() else None)
+
+    def load(self) -> "Model":
+        return _load(self)
+
+
+@lru_cache(MODELS_PER_WORKER)
+def _load(ref: ModelRef) -> "Model":
+    from surefoot import Model
+
+    return Model.load(ref.onnx, features=ref.features)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The bundled models, and the uploaded ones, which are copied from the database to `scratch` on first use."""
+
+    database: sa.Engine
+    scratch: Path
+
+    def resolve(self, name: str, field: str = "model") -> ModelRef:
+        """`name` is a bundled name or an uploaded id. It is never taken for a path."""
+        if name in BUNDLED:
+            return ModelRef(*locate(name))
+        description = models.description(self.database, name) if UPLOADED_ID.fullmatch(name) else None
+        if description is None:
+            advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
+            raise InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)
+        return ModelRef.in_folder(self._exported(name), description["name"])
+
+    def forget(self, id: str) -> None:
+        """Remove the copy of a model that was deleted."""
+        shutil.rmtree(self.scratch / id, ignore_errors=True)
+
+    def _exported(self, id: str) -> Path:
+        folder = self.scratch / id
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=self.scratch) as draft:
+                models.export(self.database, id, Path(draft, id))
+                with suppress(OSError):  # Another request got there first.
+                    Path(draft, id).rename(folder)
+        return folder

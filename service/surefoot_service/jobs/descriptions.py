@@ -1,0 +1,71 @@
+"""What a client needs to know about a model. This runs in a worker, as it parses the model's files."""
+
+from __future__ import annotations
+
+import base64
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from surefoot_service.jobs.catalog import ModelRef
+from surefoot_service.jobs.tasks import blaming
+
+if TYPE_CHECKING:
+    from surefoot.claims.classifier import Classifier
+    from surefoot.features.feature import Feature
+
+EXAMPLES_TABLE = "applicants.csv"
+EXAMPLES_PICTURES = "signs/*.png"
+MAX_LISTED_FEATURES = 2000
+
+
+def describe(model: ModelRef) -> dict[str, Any]:
+    """Loads the files afresh, and keeps nothing: an upload lies in a folder that is about to go."""
+    from surefoot.claims.classifier import Classifier
+    from surefoot.claims.load import load_features
+    from surefoot.network.onnx import read_onnx
+
+    with blaming("onnx"):
+        file = read_onnx(model.onnx)
+    with blaming("features" if model.features else "onnx"):
+        return _description(Classifier(file, load_features(model.features)))
+
+
+def describe_bundled(model: ModelRef) -> dict[str, Any]:
+    classifier = model.load().classifier
+    return _description(classifier) | {"examples": _examples(classifier, model.onnx.parent)}
+
+
+def _description(classifier: Classifier) -> dict[str, Any]:
+    file, features = classifier.file, classifier.features
+    is_image = features.image is not None or (features.unnamed and sum(size > 1 for size in file.shape) > 1)
+    listed = () if is_image or len(features.features) > MAX_LISTED_FEATURES else features.features
+    return {
+        "kind": "image" if is_image else "tabular",
+        "sha256": file.sha256,
+        "external": dict(file.external),
+        "shape": list(file.shape),
+        "classes": list(classifier.classes),
+        "favourable": features.favourable,
+        "threshold": features.threshold,
+        "max_features_changed": features.max_features_changed,
+        "features": [_feature(feature) for feature in listed],
+        "rules": [rule.describe() for rule in features.rules],
+        "examples": [],
+    }
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    keys = ("name", "label", "type", "range", "step", "values", "codes", "change", "max_change")
+    return {key: getattr(feature, key) for key in keys} | {"noise": feature.noise_scale, "cost": feature.unit_cost}
+
+
+def _examples(classifier: Classifier, folder: Path) -> list[dict[str, Any]]:
+    from surefoot.features.tables import read_rows
+
+    table = folder / EXAMPLES_TABLE
+    rows = read_rows(table, classifier.features) if table.exists() else ()
+    pictures = {path.stem: base64.b64encode(path.read_bytes()) for path in sorted(folder.glob(EXAMPLES_PICTURES))}
+    return [
+        *({"id": row.id, "point": row.point} for row in rows),
+        *({"id": name, "image": f"data:image/png;base64,{text.decode()}"} for name, text in pictures.items()),
+    ]

@@ -1,0 +1,77 @@
+"""The program of a worker process: read a call from standard input, run it, write the reply, and again.
+
+Each message is a pickle behind its length. A call is (function, arguments), and a reply is (value, exception).
+"""
+
+import ctypes
+import os
+import pickle
+import signal
+import struct
+import sys
+import threading
+import time
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot_service.logs import whereabouts
+
+LENGTH = struct.Struct("!Q")
+PR_SET_PDEATHSIG = 1
+
+
+class TaskFailed(Exception):
+    """A call raised something unforeseen. Holds its type and stack, and not its message, which may quote a value."""
+
+    def __init__(self, kind: str, stack: list[str]) -> None:
+        super().__init__(kind, stack)
+        self.worker_stack = [*stack, kind]
+
+
+def frame(message: object) -> bytes:
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(payload)) + payload
+
+
+def main(server: int) -> None:
+    _die_with(server)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # A supervisor may signal every process. The server drains first.
+        signal.signal(stop, lambda *_: None)
+    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)  # Solvers print, and must not do so into the replies.
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    while header := calls.read(LENGTH.size):
+        replies.write(_answer(calls.read(*LENGTH.unpack(header))))
+        replies.flush()
+
+
+def _answer(call: bytes) -> bytes:
+    try:
+        function, arguments = pickle.loads(call)
+        return frame((function(*arguments), None))
+    except Exception as error:
+        return frame((None, _portable(error)))
+
+
+def _portable(error: Exception) -> Exception:
+    """The exception as one that the server can unpickle without importing what raised it."""
+    if isinstance(error, InputError):
+        return InputError(str(error), error.field)
+    if isinstance(error, OSError) and error.errno:
+        return OSError(error.errno, error.strerror)
+    found: dict[str, Any] = whereabouts(error)
+    return TaskFailed(found["error"], found["stack"])
+
+
+def _die_with(server: int) -> None:
+    """Linux kills us with the server, even inside a kernel that holds the GIL. Elsewhere a thread keeps watch."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:
+        while os.getppid() == server:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,115 @@
+"""Opening the database, and the few places where SQLite and PostgreSQL differ."""
+
+import errno
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+
+from surefoot.errors import InputError
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+SQLITE_PRAGMAS = ("busy_timeout = 30000", "journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
+MIGRATION_LOCK = int.from_bytes(b"surefoot")
+POSTGRES_DISK_FULL = "53100"
+
+STORAGE_ERRORS = (OperationalError, OSError)
+"""What a full disk or a lost database raises."""
+
+
+def open_database(data_dir: Path, url: str | None = None) -> sa.Engine:
+    """Connect to `url`, or else to the SQLite file in `data_dir`, and bring the tables up to date."""
+    database = _connect(_parse(url) if url else _sqlite_file(data_dir))
+    where = database.url.render_as_string(hide_password=True)
+    try:
+        _migrate(database)
+    except DBAPIError as error:
+        raise InputError(f"Cannot use the database {where}: {str(error.orig).strip()}", "database") from None
+    except CommandError:
+        raise InputError(f"A later version of Surefoot wrote the database {where}. Upgrade.", "database") from None
+    return database
+
+
+def insert_new(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:
+    """Insert a row unless one with its `id` is there. Says whether it was new."""
+    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return connection.scalar(insert.values(values).on_conflict_do_nothing().returning(table.c.id)) is not None
+
+
+def erase(database: sa.Engine, table: sa.Table, id: str) -> bool:
+    """Delete a row and all that hangs on it. SQLite overwrites the pages, and its log's old copies are dropped."""
+    with database.begin() as connection:
+        found = connection.execute(table.delete().where(table.c.id == id)).rowcount > 0
+    if found and database.dialect.name == "sqlite":
+        with database.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    return found
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Whether a write failed for lack of room. SQLite reports an exceeded quota as a failed write."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    cause = getattr(error, "orig", None)
+    if isinstance(cause, sqlite3.Error):
+        return cause.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
+    return getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL
+
+
+def _sqlite_file(data_dir: Path) -> sa.URL:
+    path = data_dir / "surefoot.db"
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise InputError(f"Cannot write in {data_dir}: {error.strerror}. Give another --data-dir.") from None
+    return sa.URL.create("sqlite", database=str(path.resolve()))
+
+
+def _parse(url: str) -> sa.URL:
+    advice = "The database URL must look like postgresql://user:password@host/name or sqlite:///file."
+    try:
+        parsed = sa.make_url(url)
+    except (ArgumentError, ValueError):
+        raise InputError(advice, "database") from None
+    if parsed.drivername in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    in_file = parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:")
+    if not in_file and parsed.get_backend_name() != "postgresql":
+        raise InputError(advice, "database")
+    return parsed
+
+
+def _connect(url: sa.URL) -> sa.Engine:
+    try:
+        # Parameters hold applicants' values, which must not reach a log inside an error's text.
+        database = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
+    except (ImportError, ArgumentError):
+        raise InputError(f"No driver for {url.drivername}. Run: pip install 'surefoot[postgres]'", "database") from None
+    if database.dialect.name == "sqlite":
+        sa.event.listen(database, "connect", _set_pragmas)
+    return database
+
+
+def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+    for pragma in SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _migrate(database: sa.Engine) -> None:
+    """In one transaction, under a lock: a second process waits, and a killed one leaves no half-made tables."""
+    with database.begin() as connection:
+        if database.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")

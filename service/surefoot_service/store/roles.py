@@ -1,0 +1,15 @@
+"""What the holder of an API key may do."""
+
+from enum import StrEnum
+
+
+class Role(StrEnum):
+    """Each role may do all that the ones before it may."""
+
+    AUDITOR = "auditor"
+    ANALYST = "analyst"
+    ADMIN = "admin"
+
+    def covers(self, other: "Role") -> bool:
+        order = list(Role)
+        return order.index(self) >= order.index(other)
