@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import LANES, inner, kernel
+from surefoot.engine.compiled import LANES, helper, kernel
 from surefoot.engine.domain import Domain, domain_of, snap_box, snap_point
 from surefoot.engine.table import Ints, Table, evaluate, hand_back, table_of
 from surefoot.network.layers import Floats
@@ -94,7 +94,7 @@ def _attack(
     return best, lowest
 
 
-@inner
+@helper
 def _descend(
     table: Table,
     domain: Domain,
@@ -141,7 +141,7 @@ def _descend(
     return lowest
 
 
-@inner
+@helper
 def _margin(goals: Goals, only: int, outputs: Floats) -> tuple[float, int]:
     """The margin, and the row that decides it; or that decides polyhedron `only`, if that is not −1."""
     margin, deciding = np.inf, 0
@@ -160,7 +160,7 @@ def _margin(goals: Goals, only: int, outputs: Floats) -> tuple[float, int]:
     return margin, deciding
 
 
-@inner
+@helper
 def _gradient(table: Table, row: Floats, values: Floats, gradient: Floats) -> None:
     slots = len(table.source)
     for slot in range(slots):

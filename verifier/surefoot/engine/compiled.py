@@ -4,13 +4,15 @@ LLVM unrolls an automatically vectorised loop to sixteen elements and finishes t
 not much longer than that, so `add_scaled` and `dot` spell out loops of four elements, over rows padded to fit.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 from surefoot.network.layers import Floats
 
@@ -20,8 +22,24 @@ LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
+_versions: dict[str, int] = {}
+
+
+def _version(function: Callable[..., Any]) -> int:
+    """A checksum of the function's module, and of each module from which that one imports a kernel.
+
+    numba renews a cached function when its own file changes, but not when a function that it calls does.
+    """
+    if function.__module__ not in _versions:
+        imported = {value.__module__ for value in function.__globals__.values() if is_jitted(value)}
+        source = Path(__file__).read_bytes() + Path(function.__code__.co_filename).read_bytes()
+        _versions[function.__module__] = zlib.crc32(source, sum(_versions.get(name, 0) for name in imported))
+    return _versions[function.__module__]
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    options.update(nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
+    function.__qualname__ += f"_{_version(function):08x}"
+    options.update(nogil=True, error_model="numpy", fastmath={"contract", "nsz", "reassoc"})
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder to keep the cache in: compile in every process.
@@ -35,7 +53,12 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that allocates nothing and returns no array, which spares it all reference counting."""
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def helper(function: Function) -> Function:
+    """Like `inner`, for a function that only compiled code calls. Without a way in from Python, it compiles sooner."""
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 def padded(length: int) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.engine.compiled import inner
+from surefoot.engine.compiled import helper, inner
 from surefoot.engine.table import Ints
 from surefoot.network.layers import Floats
 from surefoot.network.query import Region
@@ -96,7 +96,7 @@ def snap_point(domain: Domain, lower: Floats, upper: Floats, point: Floats) -> N
             point[dimension] = start if point[dimension] - start < end - point[dimension] else end
 
 
-@inner
+@helper
 def level(domain: Domain, upper: Floats, row: Floats) -> float:
     """Take each category's least coefficient out of `row`, and return their sum: the function stays the same."""
     moved = 0.0
@@ -113,7 +113,7 @@ def level(domain: Domain, upper: Floats, row: Floats) -> float:
     return moved
 
 
-@inner
+@helper
 def box_minimum(row: Floats, lower: Floats, upper: Floats) -> float:
     total = 0.0
     for dimension in range(len(lower)):

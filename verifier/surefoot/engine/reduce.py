@@ -6,7 +6,7 @@ The bounds are those of the checker's `backward` step, so a proof starts with th
 import numpy as np
 
 from surefoot.engine.circuit import Circuit
-from surefoot.engine.compiled import LANES, inner, kernel
+from surefoot.engine.compiled import LANES, helper, kernel
 from surefoot.engine.domain import Domain, box_minimum, domain_of, level, snap_box
 from surefoot.engine.settings import Settings
 from surefoot.engine.table import Ints, Table, hand_back, table_of
@@ -73,7 +73,7 @@ def _bound_slots(table: Table, domain: Domain, cover: Floats, bounds: Floats, fi
     return True
 
 
-@inner
+@helper
 def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int) -> bool:
     """Interval bounds and float cover of an affine slot.
 
@@ -100,7 +100,7 @@ def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int) -> bool:
     return size <= cover[slot, 2] and noise < np.inf
 
 
-@inner
+@helper
 def _substitute(table: Table, domain: Domain, bounds: Floats, top: int, sign: float, coefficients: Floats) -> float:
     """A lower bound of sign · value[top], with default slopes. `coefficients` is all zeros before and after."""
     low, high = bounds[LOW], bounds[HIGH]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from surefoot.engine.compiled import LANES, add_scaled, dot, inner
+from surefoot.engine.compiled import LANES, add_scaled, dot, helper
 from surefoot.network.cover import cover_of
 from surefoot.network.layers import Affine, Floats, Matrix, Network
 
@@ -70,7 +70,17 @@ def _build(network: Network) -> Table:
     neuron = np.where(source >= 0, np.cumsum(source >= 0) - 1, -1)
     first_run = np.searchsorted(owner[order], np.arange(edges[-1] + 1))
     return Table(
-        network.inputs, network.outputs, source, neuron, first_run, start[order], offset, weights, bias, bias_size, cover
+        network.inputs,
+        network.outputs,
+        source,
+        neuron,
+        first_run,
+        start[order],
+        offset,
+        weights,
+        bias,
+        bias_size,
+        cover,
     )
 
 
@@ -88,7 +98,7 @@ def _runs(weights: Matrix, first_row: int, first_column: int) -> tuple[Ints, Int
     return rows[first] + first_row, columns[first] + first_column, length, packed
 
 
-@inner
+@helper
 def evaluate(table: Table, values: Floats) -> None:
     """Fill `values` from the inputs at its start."""
     for slot in range(table.inputs, len(table.source)):
@@ -102,7 +112,7 @@ def evaluate(table: Table, values: Floats) -> None:
             values[slot] = total
 
 
-@inner
+@helper
 def hand_back(table: Table, slot: int, scale: float, coefficients: Floats) -> None:
     """Add a multiple of an affine slot's weights to the coefficients of the slots that it reads."""
     for run in range(table.first_run[slot], table.first_run[slot + 1]):

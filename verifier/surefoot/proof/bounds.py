@@ -84,7 +84,9 @@ class Bounds:
         return other
 
     def empty(self) -> bool:
-        return any(np.any(low > high) for low, high in zip(self.low, self.high, strict=True))
+        if self.cut is not None and self.cut.minimum(self.low[0], self.high[0])[0] > 0:
+            return True
+        return any((low > high).any() for low, high in zip(self.low, self.high, strict=True))
 
     def reach(self, value: int) -> Floats:
         return np.maximum(np.abs(self.low[value]), np.abs(self.high[value]))
@@ -164,24 +166,23 @@ class Bounds:
                 pending[source] = pending[source] + coefficients if source in pending else coefficients
         return Linear(pending[0], lowered(constants, size, self.roundings))
 
-    def tighten(self, relu: Relu, hints: Hints = NO_HINTS) -> None:
-        """Narrow, by substitution, each input of a ReLU layer that still straddles 0."""
-        source, batch = relu.source, max(1, BATCH_ENTRIES // max(self.network.sizes))
-        undecided = np.flatnonzero((self.low[source] < 0) & (self.high[source] > 0))
-        for start in range(0, len(undecided), batch):
+    def tighten(self, source: int, chosen: np.ndarray, hints: Hints = NO_HINTS) -> None:
+        """Narrow the chosen parts of a value by substitution."""
+        batch = max(1, BATCH_ENTRIES // max(self.network.sizes))
+        for start in range(0, len(chosen), batch):
             if time.monotonic() > self.deadline:
                 raise TimeoutError
-            units = undecided[start : start + batch]
+            units = chosen[start : start + batch]
             rows = np.zeros((len(units), self.network.sizes[source]))
             rows[np.arange(len(units)), units] = 1.0
             least = self.minimum(self.substitute(source, np.concatenate([rows, -rows]), hints))
             self.narrow_some(source, units, least[: len(units)], -least[len(units) :])
 
     def backward(self) -> None:
-        """Narrow every value by intervals, and the ReLUs' inputs by substitution as well."""
+        """Narrow every value by intervals, and each ReLU input that still straddles 0 by substitution as well."""
         for value, layer in enumerate(self.network.layers, start=1):
             if isinstance(layer, Relu):
-                self.tighten(layer)
+                self.tighten(layer.source, np.flatnonzero((self.low[layer.source] < 0) & (self.high[layer.source] > 0)))
             self.intervals(value)
 
     def forward(self) -> None:

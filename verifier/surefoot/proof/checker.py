@@ -111,8 +111,9 @@ class _Replay:
                 self._forward(part)
             case ["backward"]:
                 self._backward(part)
-            case ["tighten", below, above]:
-                self._tighten(part, Hints(self._slopes(below, packed=True), self._slopes(above), {}))
+            case ["tighten", chosen, below, above]:
+                hints = Hints(self._slopes(below, packed=True), self._slopes(above), {})
+                self._tighten(part, self._slopes(chosen, packed=True), hints)
             case ["sweep"]:
                 self._sweep(part)
             case ["cut", polyhedron, weights, slopes, multipliers]:
@@ -158,10 +159,10 @@ class _Replay:
             part.bounded = True
             part.settle()
 
-    def _tighten(self, part: _Part, hints: Hints) -> None:
+    def _tighten(self, part: _Part, chosen: ByLayer, hints: Hints) -> None:
         if _workable(part):
-            for _, relu in self.relus:
-                part.bounds.tighten(relu, hints)
+            for value, relu in self.relus:
+                part.bounds.tighten(relu.source, np.flatnonzero(chosen[value] == 1), hints)
             part.settle()
 
     def _sweep(self, part: _Part) -> None:

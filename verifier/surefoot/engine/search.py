@@ -1,0 +1,117 @@
+"""Branch and bound for a whole query: a walk for each unsafe polyhedron, on one thread or several, between attacks."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from surefoot.engine.attack import attack, confirm
+from surefoot.engine.circuit import Circuit
+from surefoot.engine.domain import domain_of
+from surefoot.engine.problem import pose
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
+from surefoot.engine.walker import Walker
+from surefoot.network.layers import Floats
+from surefoot.network.query import Outcome, Proof, Proved, Query, Refuted, Unknown
+
+FIRST_TURN, LONGEST_TURN = 2e-4, 0.02
+"""Seconds for which a walker runs before the next one, or the attack, has its turn."""
+ATTACK_SHARE = 0.1
+MAX_STEPS = 400_000
+
+
+def search(query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> Outcome:
+    """Decide the query. `anchor` is any point of the region: it gives the inputs that the circuit has folded away.
+
+    Raises `Stuck` if branch and bound cannot go on.
+    """
+    return _Search(query, circuit, settings, anchor).run()
+
+
+class _Search:
+    def __init__(self, query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> None:
+        self.query, self.circuit, self.settings, self.anchor = query, circuit, settings, anchor
+        self.domain = domain_of(query.region, circuit.free)
+        self.walkers: list[Walker] = []  # in the order of their steps in the proof
+        self.thin: Floats | None = None
+        self.started, self.attacking, self.attacks = time.monotonic(), 0.0, 0
+
+    def run(self) -> Outcome:
+        for index, polyhedron in enumerate(self.query.unsafe):
+            walker = Walker(self.circuit, index, *pose(self.circuit, polyhedron, self.domain), self.settings.proof)
+            self.walkers.append(walker)
+            if outcome := self._judge(walker, walker.run(time.monotonic() + FIRST_TURN)):
+                return outcome
+        if any(walker.depth for walker in self.walkers):
+            with ThreadPoolExecutor(self.settings.threads) as pool:
+                if outcome := self._take_turns(pool):
+                    return outcome
+        if self.thin is not None:
+            return Unknown(TOO_THIN, self.thin)
+        return Proved("proof", self._proof() if self.settings.proof else None)
+
+    def _take_turns(self, pool: ThreadPoolExecutor) -> Outcome | None:
+        turn = FIRST_TURN
+        while active := [walker for walker in self.walkers if walker.depth]:
+            if witness := self._attack(active):
+                return witness
+            if self.settings.proof and sum(len(walker.steps or ()) for walker in self.walkers) > MAX_STEPS:
+                return Unknown("a proof would be too large for a certificate")
+            turn = min(2 * turn, LONGEST_TURN)
+            threads = self.settings.threads if turn == LONGEST_TURN else 1
+            self._share(active, threads)
+
+            def work(walker: Walker, turn: float = turn) -> Floats | None:
+                return walker.run(min(time.monotonic() + turn, self.settings.deadline))
+
+            suspects = list(pool.map(work, active)) if threads > 1 else map(work, active)
+            for walker, suspect in zip(active, suspects, strict=True):
+                if outcome := self._judge(walker, suspect):
+                    return outcome
+        return None
+
+    def _share(self, active: list[Walker], threads: int) -> None:
+        """Give every thread a walker, as far as waiting nodes allow."""
+        while len(active) < threads and (busiest := max(active, key=lambda walker: walker.depth)).depth > 1:
+            active.append(busiest.share())
+            self.walkers.insert(self.walkers.index(busiest) + 1, active[-1])
+
+    def _judge(self, walker: Walker, suspect: Floats | None) -> Outcome | None:
+        if suspect is not None:
+            point = self._lifted(suspect)
+            if (witness := confirm(self.query, point)) is not None:
+                return Refuted(witness)
+            self.thin = point
+            walker.ignore_rounding(suspect)
+        more = walker.depth or len(self.walkers) < len(self.query.unsafe)
+        if more and self.settings.remaining <= 0:
+            return Unknown(TIMED_OUT) if self.thin is None else Unknown(TOO_THIN, self.thin)
+        return None
+
+    def _attack(self, active: list[Walker]) -> Refuted | None:
+        """Attack from the best points that the walkers have seen and from new random ones, for a share of the time."""
+        began = time.monotonic()
+        if self.attacking > ATTACK_SHARE * (began - self.started):
+            return None
+        self.attacks += 1
+        starts = [self._lifted(point) for walker in active if (point := walker.take_best()) is not None]
+        point, margin = attack(self.query, np.array(starts), restarts=3, seed=self.attacks)
+        witness = confirm(self.query, point) if margin <= 0 else None
+        self.attacking += time.monotonic() - began
+        return None if witness is None else Refuted(witness)
+
+    def _lifted(self, free: Floats) -> Floats:
+        point = self.anchor.copy()
+        point[self.circuit.free] = free
+        return np.clip(point, self.query.region.lower, self.query.region.upper)
+
+    def _proof(self) -> Proof:
+        steps: list[list[Any]] = [["backward"]]
+        begun, last = -1, len(self.query.unsafe) - 1
+        for walker in self.walkers:
+            if begun < walker.polyhedron < last:
+                steps.append(["split_unsafe", walker.polyhedron])
+            begun = walker.polyhedron
+            steps += walker.steps or ()
+        return {"neurons": self.circuit.neurons.tolist(), "steps": steps}

@@ -1,0 +1,61 @@
+"""Answers a query, going from cheap to complete: attack, linear bounds, branch and bound, exact LP, MILP."""
+
+from functools import cache
+
+import numpy as np
+
+from surefoot.engine import lowdim
+from surefoot.engine.attack import attack, confirm
+from surefoot.engine.domain import domain_of, snap_box
+from surefoot.engine.reduce import reduce
+from surefoot.engine.search import search
+from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
+from surefoot.engine.walker import Stuck
+from surefoot.network.layers import Affine, Floats, Network, Relu
+from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
+
+
+def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Outcome:
+    """Prove or refute the query, or say why neither could be done. The attack tries the rows of `starts` first."""
+    region = query.region
+    if not (np.isfinite(region.lower).all() and np.isfinite(region.upper).all()):
+        return Unknown(OVERFLOW)
+    if not query.unsafe or not snap_box(domain_of(region), *region.widened()):
+        return Proved("proof", {"neurons": [], "steps": [["close"]]} if settings.proof else None)
+    point, margin = attack(query, starts, restarts=1)
+    if margin <= 0 and (witness := confirm(query, point)) is not None:
+        return Refuted(witness)
+    if settings.remaining <= 0:
+        return Unknown(TIMED_OUT)
+    try:
+        return _decide(query, settings, point)
+    except TimeoutError:
+        return Unknown(TIMED_OUT)
+    except MemoryError:
+        return Unknown("too many neurons are undecided to fit in memory")
+
+
+def _decide(query: Query, settings: Settings, point: Floats) -> Outcome:
+    if settings.engine == "auto" and lowdim.applies(query):
+        return lowdim.search(query, settings)
+    circuit = reduce(query.network, query.region, query.covered, settings)
+    if circuit is None:
+        return Unknown(OVERFLOW)
+    if settings.engine == "auto":
+        try:
+            return search(query, circuit, settings, point)
+        except Stuck:
+            pass
+    from surefoot.engine.milp.verify import solve_milp
+
+    return solve_milp(query, circuit, settings)
+
+
+@cache
+def warm_up() -> None:
+    """Load the kernels, compiling them if they are not cached yet, so that no time-out has to count that."""
+    hidden = Affine(((0, np.array([[1.0], [-1.0]])),), np.zeros(2), np.zeros(2), roundings=1)
+    output = Affine(((2, np.ones((1, 2))),), np.ones(1), np.ones(1), roundings=3)
+    unsafe = Polyhedron(np.ones((1, 1)), np.zeros(1))
+    region = Region(-np.ones(1), np.ones(1))
+    solve(Query(Network(1, (hidden, Relu(1), output)), region, (unsafe,), replay=lambda _: False), Settings())

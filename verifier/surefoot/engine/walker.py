@@ -1,0 +1,144 @@
+"""One depth-first walk of branch and bound, as Python drives it: its memory, its leaves, and its part of the proof."""
+
+from __future__ import annotations
+
+import time
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+
+from surefoot.engine import branch
+from surefoot.engine.branch import DEPTH, LOGGED, NODES, Walk
+from surefoot.engine.circuit import Circuit
+from surefoot.engine.domain import snap_point
+from surefoot.engine.lp import solve_leaf
+from surefoot.engine.problem import BEST_POINT, HIGH, LOW, MULTIPLIER, POINT, SCRATCH_ROWS, Problem
+from surefoot.network.layers import Floats
+
+MAX_DEPTH = 2048
+LOG_ENTRIES = 32
+
+
+class Stuck(Exception):
+    """Branch and bound cannot go on: the tree is too deep, or the LP solver failed."""
+
+
+class Walker:
+    """Explores the subtree below `root`. `steps` gathers its proof, or is None when no proof is wanted."""
+
+    def __init__(self, circuit: Circuit, polyhedron: int, problem: Problem, root: Floats, proof: bool) -> None:
+        self.circuit, self.polyhedron, self.problem = circuit, polyhedron, problem
+        self.steps: list[list[Any]] | None = [] if proof else None
+        self.walk = Walk(
+            np.repeat(root[None], 4, axis=0),
+            np.zeros((SCRATCH_ROWS, problem.width)),
+            np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
+            np.array([1, 0, 0]),
+            np.array([np.inf]),
+        )
+        self._batch = 1
+
+    @property
+    def depth(self) -> int:
+        """How many nodes wait on the stack. 0 means that the subtree is finished."""
+        return int(self.walk.counts[DEPTH])
+
+    @property
+    def nodes(self) -> int:
+        return int(self.walk.counts[NODES])
+
+    def take_best(self) -> Floats | None:
+        """The point with the lowest margin seen since the last call."""
+        seen, self.walk.lowest[0] = self.walk.lowest[0] < np.inf, np.inf
+        return self.walk.scratch[BEST_POINT, : self.problem.n].copy() if seen else None
+
+    def run(self, until: float) -> Floats | None:
+        """Work until the clock passes `until` or the subtree is finished; or return a point that cannot be proved safe.
+
+        Such a point may have been dropped with its leaf, so from then on a finished subtree proves nothing.
+        """
+        while self.depth:
+            self._make_room()
+            started = time.monotonic()
+            status = branch.advance(self.problem, self.walk, self._batch)
+            suspect = self.walk.scratch[POINT, : self.problem.n].copy() if status == branch.SUSPECT else None
+            if status == branch.STALLED:
+                suspect = self._settle_leaf()
+            self._drain_log()
+            now = time.monotonic()
+            if suspect is not None or now > until:
+                return suspect
+            self._batch = min(self._batch * 2, 1024) if now - started < 1e-3 else max(self._batch // 2, 1)
+        return None
+
+    def share(self) -> Walker:
+        """Hand the oldest waiting node to a new walker, whose steps follow this one's in the proof."""
+        stack, depth = self.walk.stack, self.depth
+        other = Walker(self.circuit, self.polyhedron, self.problem, stack[0], self.steps is not None)
+        stack[: depth - 1] = stack[1:depth]
+        self.walk.counts[DEPTH] -= 1
+        return other
+
+    def ignore_rounding(self, suspect: Floats) -> None:
+        """No proof can be had: from now on, look only for points whose real margin is well below this one's and 0."""
+        problem, scratch = self.problem, self.walk.scratch
+        scratch[POINT, : problem.n] = suspect
+        margin, _ = branch.margins(problem, scratch)
+        goals = slice(problem.n + problem.m, problem.n + problem.m + problem.r)
+        problem.noise[:] = 0.0
+        problem.bias[goals] += 2 * max(-margin, 0.0) + 2.0**-32 / problem.scale[goals]
+
+    def _make_room(self) -> None:
+        if self.depth == len(self.walk.stack):
+            if self.depth >= MAX_DEPTH:
+                raise Stuck
+            self.walk = self.walk._replace(stack=np.concatenate([self.walk.stack, self.walk.stack]))
+
+    def _settle_leaf(self) -> Floats | None:
+        """Close the top node by its LP's duals, or split an input on which the LP's point breaks a discrete condition."""
+        problem, walk = self.problem, self.walk
+        node = walk.stack[self.depth - 1]
+        lower, upper = node[LOW, : problem.n], node[HIGH, : problem.n]
+        multipliers = node[MULTIPLIER].copy()
+        point = solve_leaf(problem, node)
+        if point is None:
+            raise Stuck
+        if branch.cut(problem, walk, node, 0) > 0:
+            branch.close(walk)
+            return None
+        point = np.clip(point, lower, upper)
+        snapped = point.copy()
+        snap_point(problem.domain, lower, upper, snapped)
+        off = np.abs(snapped - point) * (lower < point) * (point < upper)
+        if off.max(initial=0.0) > 1e-9:
+            node[MULTIPLIER] = multipliers
+            branch.split(problem, walk, int(off.argmax()), float(point[off.argmax()]))
+            return None
+        branch.close(walk)
+        return snapped
+
+    def _drain_log(self) -> None:
+        if self.steps is not None:
+            self.steps += map(self._step, self.walk.log[: self.walk.counts[LOGGED]])
+            self.walk.counts[LOGGED] = 0
+
+    def _step(self, entry: Floats) -> list[Any]:
+        """A log entry as the step that docs/proofs.md defines."""
+        n, m, neurons = self.problem.n, self.problem.m, self.circuit.neurons
+        kind, column, (first, second, third) = entry[0, 0], int(entry[0, 1]), entry[1:, n : n + m]
+        if kind == branch.CLOSE:
+            return ["close"]
+        if kind == branch.SPLIT and column < n:
+            return ["split_input", int(self.circuit.free[column]), float(entry[0, 2])]
+        if kind == branch.SPLIT:
+            return ["split_relu", int(neurons[column - n])]
+        if kind == branch.TIGHTEN_STEP:
+            return ["tighten", _text(np.packbits(first > 0)), _text(np.packbits(second > 0)), _text(third * 255 + 0.5)]
+        weights = entry[2, n + m : n + m + self.problem.r].tolist()
+        multipliers = [[int(neurons[place]), float(second[place])] for place in np.flatnonzero(second)]
+        return ["cut", self.polyhedron, weights, _text(first * 255 + 0.5), multipliers]
+
+
+def _text(numbers: np.ndarray) -> str:
+    return b64encode(numbers.astype(np.uint8).tobytes()).decode()
