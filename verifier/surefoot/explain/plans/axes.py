@@ -1,0 +1,142 @@
+"""Where one feature of one person may go, as pieces along which cost and noise are linear."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from surefoot.features.actions import Room, distance, room
+from surefoot.features.feature import DUST, Feature, Value
+
+FREE_REACH = 1e3
+"""A feature that has no range and costs nothing is searched this many units for each unit of reach."""
+
+
+class Piece(NamedTuple):
+    """The positions from `start` to `end`. Each pair is a quantity at `anchor`, and its slope.
+
+    `value` is the entry that the piece gives to one `dimension` of the space, and `low` and `high` are its ends under noise.
+    """
+
+    start: float
+    end: float
+    anchor: float
+    dimension: int
+    changed: bool
+    value: tuple[float, float]
+    cost: tuple[float, float]
+    low: tuple[float, float]
+    high: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A feature's positions: a real number itself, steps along a grid, or a level. The person stands at `home`.
+
+    Where the room has no end, it is cut short, and the plans that this leaves out cost at least `horizon`.
+    """
+
+    feature: Feature
+    room: Room
+    home: float
+    pieces: tuple[Piece, ...]
+    horizon: float = math.inf
+
+    @property
+    def whole(self) -> bool:
+        return not self.feature.is_number or self.feature.grid is not None
+
+    def value(self, position: float) -> Value:
+        """What the person's feature reads at a position."""
+        if position == self.home:
+            return self.room.value
+        if not self.feature.is_number:
+            return self.feature.values[round(position)]
+        anchor, spacing = self.feature.grid or (0.0, 1.0)
+        return self.feature.typed(self.feature.on_grid(anchor + position * spacing))
+
+    def position(self, value: Value) -> float:
+        return self.home if value == self.room.value else _position(self.feature, value)
+
+
+def category_axis(feature: Feature, value: Value, dimension: int) -> Axis:
+    """One piece for each choice. `dimension` is that of the feature's first level."""
+    allowed, pieces, one = room(feature, value), [], (1.0, 0.0)
+    for choice in allowed.choices:
+        level, cost = feature.levels[choice], feature.unit_cost * abs(distance(feature, value, choice))
+        pieces.append(Piece(level, level, level, dimension + level, choice != value, one, (cost, 0.0), one, one))
+    return Axis(feature, allowed, feature.levels[value], tuple(pieces))
+
+
+def number_axis(
+    feature: Feature, value: Value, dimension: int, delta: float, noise_at_home: tuple[float, float], reach: float
+) -> Axis:
+    """One piece for staying put, and others that end at the codes and where the range starts to clip the noise.
+
+    An endless room is cut where moving there costs `reach`.
+    """
+    allowed, here, home = room(feature, value), float(value), _position(feature, value)
+    low, high = noise_at_home
+    pieces = [Piece(home, home, home, dimension, False, (here, 0.0), (0.0, 0.0), (low, 0.0), (high, 0.0))]
+    if allowed.fixed:
+        return Axis(feature, allowed, home, tuple(pieces))
+    far = reach / feature.unit_cost if feature.unit_cost else reach * FREE_REACH
+    first = allowed.low if allowed.low > -math.inf else min(here - far, allowed.high)
+    last = allowed.high if allowed.high < math.inf else max(here + far, allowed.low)
+    width = delta * feature.noise_scale
+    for start, end in _stretches(feature, allowed, home, (first, last), width):
+        pieces.append(_moved(feature, here, dimension, width, (start, end, start if start > home else end)))
+    horizon = math.inf if (first, last) == (allowed.low, allowed.high) else far * feature.unit_cost
+    return Axis(feature, allowed, home, tuple(sorted(pieces)), horizon)
+
+
+def _position(feature: Feature, value: Value) -> float:
+    """A value that is off the grid gets a position that is not whole, however near it is."""
+    if not feature.is_number:
+        return float(feature.levels[value])
+    if feature.grid is None:
+        return float(value)
+    steps, nearest = (float(value) - feature.grid[0]) / feature.grid[1], feature.on_grid(float(value))
+    if nearest == value:
+        return float(round(steps))
+    return math.nextafter(steps, math.copysign(math.inf, float(value) - nearest)) if steps.is_integer() else steps
+
+
+def _stretches(
+    feature: Feature, allowed: Room, home: float, ends: tuple[float, float], width: float
+) -> list[tuple[float, float]]:
+    """The positions between `ends`, without `home` and the codes, parted wherever the noise box has a kink."""
+    anchor, spacing = feature.grid or (0.0, 1.0)
+    first, last = _position(feature, ends[0]), _position(feature, ends[1])
+    if feature.grid:
+        first, last = math.floor(first), math.ceil(last)
+    holes = [(math.nextafter(home, -math.inf), math.nextafter(home, math.inf))]
+    holes += [((code - DUST - anchor) / spacing, (code + DUST - anchor) / spacing) for code in allowed.codes]
+    if feature.range and width:
+        for kink in (feature.range[0] + width, feature.range[1] - width):
+            holes.append(((kink - anchor) / spacing, math.nextafter((kink - anchor) / spacing, math.inf)))
+    stretches, covered = [], -math.inf
+    for (_, start), (end, _) in pairwise([(-math.inf, first), *sorted(holes), (last, math.inf)]):
+        covered = max(covered, start)
+        start, end = max(covered, first), min(end, last)
+        if start <= end and feature.grid:
+            start, end = math.ceil(start), math.floor(end)
+        if start <= end:
+            stretches.append((float(start), float(end)))
+    return stretches
+
+
+def _moved(feature: Feature, here: float, dimension: int, width: float, span: tuple[float, float, float]) -> Piece:
+    """The piece (start, end, anchor), which lies within the range and on one side of `here` and of each kink."""
+    origin, spacing = feature.grid or (0.0, 1.0)
+    value, middle = origin + span[2] * spacing, origin + (span[0] + span[1]) / 2 * spacing
+    least, most = feature.range or (-math.inf, math.inf)
+    return Piece(
+        *span,
+        dimension,
+        changed=True,
+        value=(value, spacing),
+        cost=(feature.unit_cost * abs(value - here), math.copysign(feature.unit_cost * spacing, middle - here)),
+        low=(value - width, spacing) if middle - width > least else (least, 0.0),
+        high=(value + width, spacing) if middle + width < most else (most, 0.0),
+    )

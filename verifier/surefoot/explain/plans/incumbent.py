@@ -1,0 +1,139 @@
+"""The best proved plan so far, and what the attempts to beat it have taught."""
+
+import time
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
+from surefoot.explain.plans.kernels.descent import descend
+from surefoot.explain.plans.problem import Problem
+from surefoot.explain.plans.task import Plan, Task, prove
+from surefoot.network.layers import Floats
+from surefoot.network.query import Refuted, Unknown
+
+Verdict: TypeAlias = Literal["proved", "ruled out", "undecided"]
+
+TIE = 1e-9
+"""Margins this close to 0 may be ties."""
+
+THINNEST = 1e-7
+POOL = 10
+RETRIES = 12
+FIRST_PATIENCE = 4.0
+LEAST_PATIENCE = 0.2
+
+
+class Incumbent:
+    """Takes candidates from the searches, and keeps the cheapest that can be proved.
+
+    Proofs get harder as the margin shrinks, and impossible within the float cover. So a candidate should have a margin
+    of `clearance`, which rises after each proof that fails for either reason. `pool` holds the scenarios that attacks
+    start from, the prover's counterexamples among them. `reason` is the last cause of an undecided proof.
+    """
+
+    def __init__(self, task: Task, problem: Problem, settings: Settings, plan: Plan | None, gap: float) -> None:
+        self.task, self.problem, self.settings, self.plan = task, problem, settings, plan
+        self.random = np.random.default_rng(0)
+        inputs = problem.margins.inputs
+        self.pool = np.vstack([np.full(inputs, 0.5), 1.0 * (self.random.random((2, inputs)) < 0.5)])
+        self.home = problem.moves.positions(task.original)
+        self.scale = max(abs(problem.attack(self.home, self.pool)[0]), THINNEST)
+        self.least_aim = gap / 4 * self.scale
+        self.thin = self.hard = -TIE
+        self.patient = False
+        self.slowest = 0.0
+        self.reason: str | None = None
+
+    @property
+    def cost(self) -> float:
+        """What a candidate may cost at most."""
+        return min(self.task.most, self.problem.moves.dearest) if self.plan is None else self.plan.cost
+
+    def cutoff(self, gap: float) -> float:
+        """What a candidate may cost if it is to be cheaper by the share `gap`."""
+        return self.cost * (1.0 if self.plan is None else 1 - gap)
+
+    @property
+    def clearance(self) -> float:
+        return max(self.thin, self.hard)
+
+    def be_patient(self) -> None:
+        """From now on, give proofs as much of the time as they need, short of all of it."""
+        self.patient, self.hard = True, -TIE
+
+    def search_from(self, starts: list[Floats]) -> None:
+        """Run the local search from each start, and prove its cheapest find; again if that fails."""
+        for _ in range(RETRIES):
+            cost, positions, aim = self.cost, None, max(self.least_aim, 2 * self.clearance)
+            for start in starts:
+                found = descend(
+                    self.problem.inner, self.problem.margins, self.problem.moves.box, start, self.pool, aim, cost
+                )
+                if found[0] < cost or (found[0] == cost and self.plan is None):
+                    cost, positions = found
+            if positions is None or self.settings.remaining <= 0 or not self._failed(positions):
+                return
+
+    def _failed(self, positions: Floats) -> bool:
+        """Offer a candidate, and say whether the prover turned it down."""
+        rounded = self.rounded(positions)
+        return rounded is not None and self.offer(rounded) != "proved"
+
+    def rounded(self, positions: Floats) -> Floats | None:
+        """The candidate with as few digits as keep its cost, its margin and the rules; None if it is no use."""
+        moves = self.problem.moves
+        if moves.discrete:
+            return positions if self._is_gain(positions, np.inf) else None
+        margin = self.problem.attack(positions, self.pool)[0]
+        dearest = self.task.cost(moves.point(positions)) * (1 + 1e-4)
+        for option in moves.roundings(positions):
+            if self._is_gain(option, dearest) and self.problem.attack(option, self.pool)[0] >= margin - abs(margin) / 2:
+                return option
+        return None
+
+    def _is_gain(self, positions: Floats, dearest: float) -> bool:
+        point = self.problem.moves.point(positions)
+        cost = self.task.cost(point)
+        return cost <= dearest and (self.plan is None or cost < self.plan.cost) and self.task.allows(point)
+
+    def offer(self, positions: Floats) -> Verdict:
+        """Try to prove these very positions. They are ruled out if they are no plan, or no cheaper than the best."""
+        if not self._is_gain(positions, np.inf):
+            return "ruled out"
+        start = time.monotonic()
+        settings = replace(self.settings, deadline=start + self._patience())
+        outcome = prove(self.task, self.problem.moves.point(positions), settings)
+        if isinstance(outcome, Plan):
+            self.plan, self.slowest = outcome, max(self.slowest, time.monotonic() - start)
+            return "proved"
+        self._learn(positions, outcome)
+        return "ruled out" if isinstance(outcome, Refuted) else "undecided"
+
+    def _patience(self) -> float:
+        remaining = self.settings.remaining
+        if self.patient:
+            return remaining / 2
+        return min(remaining / 4, FIRST_PATIENCE if self.plan is None else max(LEAST_PATIENCE, 4 * self.slowest))
+
+    def _learn(self, positions: Floats, outcome: Refuted | Unknown) -> None:
+        weak_spot = outcome.witness if isinstance(outcome, Refuted) else outcome.thin
+        if weak_spot is not None:
+            self.remember(self.problem.scenario_of(positions, weak_spot))
+        margin = self.problem.attack(positions, self.pool)[0]
+        if isinstance(outcome, Unknown) and outcome.reason == TIMED_OUT:
+            self.hard, self.reason = max(3 * max(self.hard, margin), self.scale / 200), TIMED_OUT
+        elif isinstance(outcome, Unknown) or margin >= -TIE:
+            self.thin = max(2 * max(self.thin, margin), THINNEST)
+            self.reason = outcome.reason if isinstance(outcome, Unknown) else TOO_THIN
+
+    def remember(self, scenario: Floats) -> None:
+        self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
+
+    def random_starts(self, count: int) -> list[Floats]:
+        """Points at which some of the variables have gone to an end or to anywhere, and the rest are at home."""
+        lower, upper = self.problem.moves.box
+        shape = (count, len(lower))
+        far = lower + (upper - lower) * np.clip(3 * self.random.random(shape) - 1, 0, 1)
+        return list(np.where(self.random.random(shape) < np.linspace(0.3, 1, count)[:, None], far, self.home))

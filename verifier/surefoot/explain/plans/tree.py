@@ -1,0 +1,124 @@
+"""Branch and bound over the moves.
+
+Each box of plans is bounded in one scenario, chosen afresh for that box: the worst case of its most promising plan.
+So the adversary adapts as the boxes shrink, and the network is never copied once for each scenario.
+"""
+
+import math
+
+import numpy as np
+
+from surefoot.engine.settings import TOO_THIN
+from surefoot.explain.plans.incumbent import TIE, Incumbent
+from surefoot.explain.plans.kernels.nodes import Nodes, empty_nodes, examine, split_nodes
+from surefoot.explain.plans.kernels.stops import Ints, snap, stops_of
+
+MEMORY = 64e6
+"""Bytes of open boxes beyond which the search goes depth first, so as to close more than it opens."""
+
+FINEST = 1e-9
+"""The share of its span below which a real feature is not split."""
+
+BATCH_WORK = 3e7
+"""About how many multiplications pass between two looks at the clock."""
+
+
+class Tree:
+    """The boxes that may still hold a plan that is cheaper, by the share `gap`, than the incumbent's.
+
+    `floor` is the least cost of the plans that were set aside without being proved or ruled out.
+    """
+
+    def __init__(self, incumbent: Incumbent, gap: float) -> None:
+        self.incumbent, self.gap, self.problem = incumbent, gap, incumbent.problem
+        lower, upper = self.problem.moves.box
+        self.finest = np.where(self.problem.outer.whole, 0.0, FINEST * (upper - lower))
+        self.nodes = empty_nodes(64, len(lower), self.problem.margins.inputs)
+        self.nodes.lower[0], self.nodes.upper[0], self.nodes.bound[0] = lower, upper, 0.0
+        self.nodes.scenario[0] = 0.5
+        self.capacity = MEMORY / sum(column[0].nbytes for column in self.nodes)
+        weights = self.problem.margins.weights
+        self.batch = int(np.clip(BATCH_WORK / (weights.size * weights.shape[1] / 8 + 2e4), 1, 512))
+        self.floor, self.examined, self.next_descent = math.inf, 0, 1
+        self._examine(np.zeros(1, dtype=np.int64))
+
+    @property
+    def cutoff(self) -> float:
+        return self.incumbent.cutoff(self.gap)
+
+    @property
+    def lower_bound(self) -> float:
+        """No robust plan among the moves costs less. Infinite if there is none within the budget."""
+        dropped = math.inf if self.incumbent.plan is None else self.cutoff
+        return max(min(dropped, self.floor, float(self.nodes.bound.min())), 0.0)
+
+    @property
+    def closed(self) -> bool:
+        lowest = self.nodes.bound.min()
+        return bool(lowest > self.cutoff or (self.incumbent.plan is not None and max(lowest, 0) >= self.cutoff))
+
+    def grow(self) -> None:
+        """Split a batch of boxes: those with the lowest bounds or, when memory is short, the smallest."""
+        bound = self.nodes.bound
+        bound[bound > self.cutoff] = np.inf
+        waiting = np.flatnonzero(bound < np.inf)
+        count = min(self.batch, max(len(waiting) // 4, 8))
+        if len(waiting) > count:
+            keys = bound[waiting] if len(waiting) < self.capacity else -self.nodes.depth[waiting]
+            waiting = waiting[np.argpartition(keys, count)[:count]]
+        for leaf in waiting[self.nodes.variable[waiting] < 0]:
+            self._settle(leaf)
+        parents = waiting[self.nodes.variable[waiting] >= 0]
+        siblings = self._vacancies(len(parents))
+        split_nodes(self.nodes, parents, siblings)
+        self._examine(np.concatenate([parents, siblings]))
+
+    def _vacancies(self, count: int) -> Ints:
+        vacant = np.flatnonzero(self.nodes.bound == np.inf)
+        if len(vacant) >= count:
+            return vacant[:count]
+        more = empty_nodes(len(self.nodes.bound) // 2 + count, len(self.finest), self.problem.margins.inputs)
+        self.nodes = Nodes(*map(np.concatenate, zip(self.nodes, more, strict=True)))
+        return self._vacancies(count)
+
+    def _examine(self, batch: Ints) -> None:
+        nodes, incumbent = self.nodes, self.incumbent
+        examine(self.problem.outer, self.problem.margins, nodes, batch, incumbent.pool, self.cutoff, self.finest)
+        self.examined += len(batch)
+        batch = batch[nodes.bound[batch] < np.inf]
+        if len(batch):
+            self._harvest(batch)
+            self._set_aside_thin(batch)
+
+    def _harvest(self, batch: Ints) -> None:
+        """Offer the cheapest plan that has survived its attack. Now and then, search around the nearest miss."""
+        nodes, incumbent = self.nodes, self.incumbent
+        good = batch[(nodes.margin[batch] >= incumbent.clearance) & (nodes.cost[batch] <= self.cutoff)]
+        if len(good):
+            positions = nodes.point[good[nodes.cost[good].argmin()]]
+            rounded = incumbent.rounded(positions)
+            if rounded is None or incumbent.offer(rounded) != "proved" or not self.problem.moves.discrete:
+                incumbent.search_from([positions])
+        elif self.examined >= self.next_descent:
+            self.next_descent = self.examined * 1.1 + 100
+            incumbent.search_from([nodes.point[batch[nodes.margin[batch].argmax()]]])
+
+    def _set_aside_thin(self, batch: Ints) -> None:
+        """Give up on boxes in which no margin can be proved, unless trying each plan could still raise the bound."""
+        nodes = self.nodes
+        thin = batch[nodes.headroom[batch] <= self.incumbent.thin - TIE]
+        if self.problem.moves.discrete:
+            thin = thin[nodes.bound[thin] >= self.floor]
+        if len(thin):
+            self.floor = min(self.floor, float(nodes.bound[thin].min()))
+            nodes.bound[thin] = np.inf
+
+    def _settle(self, leaf: int) -> None:
+        """Close a box that cannot be split. Only a single plan can be ruled out by trying it."""
+        stops = stops_of(self.problem.outer, self.nodes.lower[leaf], self.nodes.upper[leaf])
+        single = len(stops.at) == len(self.finest)
+        if not single:
+            self.incumbent.reason = self.incumbent.reason or TOO_THIN
+        if not single or self.incumbent.offer(snap(self.problem.outer, stops, self.nodes.point[leaf])) == "undecided":
+            self.floor = min(self.floor, self.nodes.bound[leaf])
+        self.nodes.bound[leaf] = np.inf
