@@ -8,6 +8,7 @@ from surefoot_service.cli import keys
 from surefoot_service.cli.check import check
 from surefoot_service.cli.failures import Guarded
 from surefoot_service.cli.generate import generate
+from surefoot_service.cli.init import init
 from surefoot_service.cli.radius import radius
 from surefoot_service.cli.serve import serve
 from surefoot_service.cli.verify import verify
@@ -23,7 +24,7 @@ app = typer.Typer(
     "else 3 if anything is unknown; else 0.",
 )
 
-for command in (check, radius, generate, verify, serve):
+for command in (check, radius, generate, verify, init, serve):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 

@@ -148,6 +148,20 @@ def _number_refusal(feature: Feature, old: float, new: float) -> str | None:
     return None
 
 
+def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
+    """Another tool's point as it was meant, for `unreachable`, which forgives nothing.
+
+    A number within dust of the original, a code, an end of its room or the grid is moved onto it.
+    """
+    cleaned = dict(point)
+    for feature in changed(features, original, point):
+        if feature.is_number:
+            old, new = float(original[feature.name]), float(point[feature.name])
+            marks = (old, *feature.codes, *_reach(feature, old), feature.on_grid(new))
+            cleaned[feature.name] = feature.typed(next((mark for mark in marks if abs(mark - new) <= DUST), new))
+    return cleaned
+
+
 def with_limits(features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | None) -> FeatureSet:
     """The features with one person's own limits added: `change`, `max_change`, `range` or `values`, by feature.
 

@@ -1,5 +1,6 @@
 """One input of a model, in the user's units and words."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -118,5 +119,5 @@ def shown(value: object) -> str:
 
 
 def folded(name: str) -> str:
-    """A name or word without the differences of letter case and spacing."""
-    return " ".join(name.split()).casefold()
+    """A name or word without the differences of letter case, spacing (an underscore is a space) and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split()).casefold()

@@ -15,7 +15,7 @@ NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 """What people and programs write in a cell that has no value."""
 
-_NOT_A_FEATURE = re.compile(r"id|delta|index|level_0|unnamed: \d+|#|")
+_NOT_A_FEATURE = re.compile(r"id|delta|index|level 0|unnamed: \d+|#|")
 
 
 def read_point(features: FeatureSet, given: Any) -> Point:

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -18,6 +19,9 @@ from surefoot.features.tables.source import Source, read_records
 SAMPLE_CELLS = 50_000
 MAX_WORDS = 1000
 KEPT_AT_EACH_END = 16
+
+
+_unbounded = lru_cache(maxsize=4096)(Feature)
 
 
 @dataclass
@@ -106,7 +110,7 @@ def _read(record: Record, reader: NumberReader) -> dict[str, tuple[Any, float | 
     cells = record.cells if isinstance(record.cells, dict) else {f"x{at}": cell for at, cell in enumerate(record.cells)}
     row: dict[str, tuple[Any, float | None]] = {}
     for name, cell in cells.items():
-        value = reader.read(Feature(name), name, cell, record.separator) if isinstance(cell, str) else cell
+        value = reader.read(_unbounded(name), name, cell, record.separator) if isinstance(cell, str) else cell
         usable = type(value) in (int, float) and abs(value) < 1e29
         row[name] = (None if isinstance(cell, float) and math.isnan(cell) else cell, float(value) if usable else None)
     return row

@@ -30,7 +30,8 @@ def matches(cells: Sequence[Any], wanted: Sequence[str]) -> int:
 def likely_header(rows: Sequence[Sequence[Any]]) -> int:
     """The position of the first row that is about as full as most: titles and notes fill few cells."""
     width = usual(filled(row) for row in rows)
-    return next(at for at, row in enumerate(rows) if filled(row) >= max(width - 1, min(width, 2)))
+    counts = (filled(row[1:]) + 1 if width == 2 else filled(row) for row in rows)  # An index column has no name.
+    return next(at for at, count in enumerate(counts) if count >= max(width - 1, min(width, 2)))
 
 
 def usual(widths: Iterable[int]) -> int:

@@ -52,7 +52,11 @@ class NumberReader:
 
     def read(self, feature: Feature, column: str, cell: Any, separator: str | None) -> Any:
         """The cell's number; or the cell itself, if it is not text that spells one."""
-        if not isinstance(cell, str) or not (options := self._observe(column, cell)):
+        if not isinstance(cell, str):
+            return cell
+        if cell.isascii() and cell.isdigit():
+            return float(cell)
+        if not (options := self._observe(column, cell)):
             return cell
         if len(options) == 1 or options["."] == options[","]:
             return next(iter(options.values()))

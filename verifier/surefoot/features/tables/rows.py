@@ -128,7 +128,7 @@ class _RowReader:
 
 
 def _id(record: Record, number: int) -> int | str:
-    """The id as given. Text becomes an int only if it prints the same again, so 007 stays 007."""
+    """The id as given. Whole numbers become ints, but 007 stays 007, and text in JSON stays text."""
     if isinstance(record.cells, list):
         return number
     keys = ["id"] if "id" in record.cells else [key for key in record.cells if key.strip().lower() == "id"]
@@ -137,8 +137,8 @@ def _id(record: Record, number: int) -> int | str:
         return number
     if isinstance(given, float) and given.is_integer():
         return int(given)
-    if isinstance(given, str) and record.header and re.fullmatch(r"0|-?[1-9][0-9]{0,14}", given):
-        return int(given)
+    if isinstance(given, str) and record.header and re.fullmatch(r"(0|-?[1-9][0-9]{0,14})(\.0)?", given):
+        return int(given.removesuffix(".0"))
     return given if type(given) is int else str(given)
 
 

@@ -88,7 +88,7 @@ def _records(original: IO[bytes], wanted: Sequence[str]) -> Iterator[Record]:
             raise InputError(f"it is {kind}. Save it as CSV, xlsx or JSON.")
     encoding = _encoding(head)
     start = head.decode(encoding, "replace")
-    if re.search(r"[\x00-\x08]", start):
+    if len(re.findall(r"[\x00-\x08]", start)) > 2:
         raise InputError("it is not a table. Give CSV, xlsx, JSON or JSON Lines.")
     text = io.TextIOWrapper(stream, encoding, "surefoot.windows-1252" if encoding == "utf-8-sig" else "replace")
     return json_records(text, wanted) if _JSON.match(start) else delimited_records(text, wanted)

@@ -1,0 +1,27 @@
+"""`surefoot init`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument
+
+from surefoot_service.cli import common
+from surefoot_service.cli.screen import Screen
+
+
+def init(
+    model: common.ModelArgument,
+    data: Annotated[
+        str, Argument(metavar="DATA", help="A table of the model's inputs, such as its training data; - for stdin.")
+    ],
+) -> None:
+    """Print a draft feature file: types, ranges and likely codes, guessed from a table."""
+    from surefoot.features.draft import draft_features
+    from surefoot.network.onnx import read_onnx
+    from surefoot_models import locate
+
+    draft = draft_features(read_onnx(locate(model)[0]), data)
+    sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the locale.
+    sys.stdout.flush()
+    for warning in draft.warnings:
+        Screen().note(f"Warning: {warning}", "yellow")

@@ -1,0 +1,120 @@
+import copy
+import json
+import random
+
+import pytest
+
+from surefoot.errors import InputError
+from surefoot.features.file import MAX_FILE_BYTES, FeatureSet, default_features, parse_features, read_features
+from surefoot.network.onnx import read_onnx
+from tests.networks import random_weights, save_onnx
+
+
+def test_defaults_follow_from_the_range(loan):
+    assert [feature.noise_scale for feature in loan.features] == [200000, 10, 2, 0, 0]
+    assert [feature.unit_cost for feature in loan.features] == [1 / 200000, 0.1, 0.5, 1, 0.5]
+    assert loan.feature("income").label == "income"
+
+
+def test_a_mapping_survives_json(loan_with):
+    features = loan_with(
+        'threshold = 0.7\nmax_features_changed = 2\n[[rule]]\nrequire = "accounts < 9"\nwhen = "city == Köln"'
+    )
+    again = FeatureSet.from_mapping(json.loads(json.dumps(features.to_mapping())))
+    assert (again.features, again.rules) == (features.features, features.rules)
+    assert (again.classes, again.favourable, again.threshold, again.max_features_changed) == (
+        ("no", "yes"),
+        "yes",
+        0.7,
+        2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("rnage = [0, 1]", "unknown key 'rnage'. Did you mean 'range'"),
+        ('type = "interger"', "Did you mean 'integer'"),
+        ("range = [3, 1]", "3 is above 1"),
+        ("range = [0, inf]", "finite"),
+        ("range = [0, 1, 2]", r"\[min, max\]"),
+        ("noise = -1", "noise must be 0 or more"),
+        ("cost = nan", "finite"),
+        ("cost = true", "must be a number"),
+        ("scale = 0", "must not be 0"),
+        ("step = 0", "must not be 0"),
+        ('type = "integer", step = 0.5', "must be whole"),
+        ('values = ["a"]', "does not apply to type 'real'"),
+        ('type = "category"', "needs its values"),
+        ('type = "category", values = ["a", "a"]', "twice"),
+        ('type = "category", values = ["a", "b"], change = "up"', "no order"),
+        ('type = "ordinal", values = ["a", "b"], range = [0, 1]', "range does not apply"),
+    ],
+)
+def test_a_bad_feature_is_named(keys, message):
+    with pytest.raises(InputError, match=f"f.toml: feature 'age': .*{message}"):
+        parse_features(f'feature = [{{name = "age", {keys}}}]', "f.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[features]]", "Did you mean 'feature'"),
+        ("[[feature]]", "feature 1: it has no name"),
+        ('[feature]\nname = "a"', "must be a list"),
+        ('feature = [{name = "a"}, {name = "a"}]', "2 features are named 'a'"),
+        ('[model]\nclasses = ["Bad", "Good"]\nfavourable = "god"', "Did you mean 'Good'"),
+        ('[model]\nfavorable = "a"', "Did you mean 'favourable'"),
+        ("[model]\nclasses = [1, 2, 3]\nfavourable = 1\nthreshold = 0.5", "needs two classes"),
+        ('[model]\nfavourable = "a"\nthreshold = 1', "between 0 and 1"),
+        ("[model]\nthreshold = 0.6", "Name that class"),
+        ("[model]\nmax_features_changed = 1.5", "whole number"),
+        ("version = 2", "version 1"),
+        ("name = ", "not valid TOML"),
+        pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), "limit of 4 MB", id="large"),
+    ],
+)
+def test_a_bad_file_is_named(text, message):
+    with pytest.raises(InputError, match=f"f.toml.*{message}"):
+        parse_features(text, "f.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_any_editor_can_save_it(tmp_path, encoding):
+    (tmp_path / "f.toml").write_bytes('[[feature]]\r\nname = "größe"\r\n'.encode(encoding))
+    assert read_features(tmp_path / "f.toml").names == ("größe",)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.toml: No such file"):
+        read_features(tmp_path / "absent.toml")
+
+
+def test_a_damaged_mapping_raises_nothing_but_input_errors(loan_with):
+    mapping = loan_with('[[rule]]\nrequire = "change(accounts) <= 2"').to_mapping()
+    junk = [None, True, -1, 10**400, float("nan"), "", "x" * 9999, [], [[]], [None, None], {}, {"a": {}}, 1e-320]
+    draw, refused = random.Random(0), 0
+    for _ in range(2000):
+        holder = damaged = copy.deepcopy(mapping)
+        while True:
+            key = draw.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            if not isinstance(holder[key], dict | list) or draw.random() < 0.2:
+                break
+            holder = holder[key]
+        holder[key] = draw.choice(junk)
+        try:
+            json.dumps(FeatureSet.from_mapping(damaged).to_mapping(), allow_nan=False)
+        except InputError as error:
+            assert len(str(error)) < 500
+            refused += 1
+    assert refused > 1500
+
+
+def test_the_graph_fills_in_what_the_file_leaves_out(tmp_path):
+    file = read_onnx(save_onnx(tmp_path / "m.onnx", random_weights(0, [2, 3, 1])))
+    features = default_features(file, parse_features("[model]\nfavourable = 1"))
+    assert (features.names, features.classes, features.favourable) == (("x0", "x1"), ("0", "1"), "1")
+    assert [feature.noise_scale for feature in features.features] == [1, 1]
+    with pytest.raises(InputError, match="favourable must be one of"):
+        default_features(file, parse_features('[model]\nfavourable = "Good"'))

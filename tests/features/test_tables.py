@@ -1,0 +1,179 @@
+import io
+import json
+import sys
+import tracemalloc
+from collections import deque
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from surefoot.errors import InputError
+from surefoot.features.feature import Feature
+from surefoot.features.file import FeatureSet
+from surefoot.features.tables import read_rows
+
+CLEAN = """id,delta,income,debt ratio,accounts,city,school-years,note
+11,0.02,52000.5,0.35,3,Köln,few,first
+A-7,0.015,1250,-1.125,1200,São Paulo,many,second
+007,0.1,103400.25,2.5,-9,New York,some,third
+"""
+EXPECTED = [
+    (11, 0.02, [52000.5, 0.35, 3, "Köln", "few"]),
+    ("A-7", 0.015, [1250, -1.125, 1200, "São Paulo", "many"]),
+    ("007", 0.1, [103400.25, 2.5, -9, "New York", "some"]),
+]
+FRAME = pd.read_csv(io.StringIO(CLEAN)).assign(id=[11, "A-7", "007"])
+GERMAN = FRAME.to_csv(sep=";", decimal=",", index=False)
+HEADER, BODY = CLEAN.split("\n", 1)
+PAIR = FeatureSet((Feature("a"), Feature("b")))
+
+
+def rows_of(content, features):
+    return list(read_rows(io.BytesIO(content.encode() if isinstance(content, str) else content), features, "t"))
+
+
+def workbook(*sheets):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "grouped thousands": GERMAN.replace("1250,0", "1.250").replace("1200", "1.200").replace("52000", "52 000"),
+    "quoted decimal commas": FRAME.to_csv(decimal=",", index=False),
+    "currency": CLEAN.replace("1250", '"$1,250"').replace("-1.125", "(1.125)").replace("-9", "−9"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": FRAME.to_csv(sep=" ", index=False),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "title": "sep=;\r\nApplicants, by income;;\r\n;;\r\n" + GERMAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,,,,\n"),
+    "repeated header": CLEAN.replace("first\n", f"first\n{HEADER}\n"),
+    "index": FRAME.to_csv(),
+    "index without a header cell": FRAME.to_csv(index_label=False),
+    "order": FRAME[FRAME.columns[::-1]].to_csv(index=False),
+    "case and spaces": CLEAN.upper().replace(",", " , "),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
+    "note on two lines": CLEAN.replace("first", '"one,\n""two"""'),
+    **{name: GERMAN.encode(name) for name in ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]},
+    "xlsx": workbook([["Read me"]], [["Applicants"], [], [None, *FRAME], *([None, *row] for row in FRAME.values)]),
+    "JSON Lines": FRAME.to_json(orient="records", lines=True),
+    "JSON with a header": json.dumps([list(FRAME), *FRAME.values.tolist()]),
+    "JSON of lists": json.dumps(FRAME.to_dict("list")),
+    "indented JSON in UTF-16": FRAME.to_json(orient="records", indent=2).encode("utf-16"),
+    **{f"JSON {name}": FRAME.to_json(orient=name) for name in ["records", "columns", "index", "split", "table"]},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_files_rows(loan, form):
+    rows = rows_of(FORMS[form], loan)
+    assert [row.error for row in rows] == [None] * 3
+    assert [(row.id, row.delta, list(row.point.values())) for row in rows] == EXPECTED
+
+
+def test_standard_input_and_other_columns(loan, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert [row.extra for row in read_rows("-", loan)] == [{"note": note} for note in ("first", "second", "third")]
+
+
+def test_results_can_be_read_back():
+    (row,) = rows_of('{"id": 4, "status": "found", "delta": 0.1, "point": {"a": 1, "b": 2}}', PAIR)
+    assert (row.id, row.delta, row.point) == (4, 0.1, {"a": 1, "b": 2})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b\n1,2\n,4\n5,6", r"t, row 2 (line 3): a is empty"),
+        ("a,b\n1,2\nNaN,4\n5,6", "a is 'NaN'"),
+        ("a,b\n1,2\n1e999,4\n5,6", "a is infinite"),
+        ("a,b\n1,2\n3,5,4\n5,6", "3 cells, but the header has 2"),
+        ("a,b\n1,2\n3\n5,6", "1 cells, but the header has 2"),
+        ('a,b\n1,2\n"3,4\n5,6', "1 cells"),
+        ("a;b\n1;2\n1.234;4\n5;6", "could mean 1.234 or 1234"),
+        ('a,b\n1,2\n"1,234",4\n5,6', "could mean 1.234 or 1234"),
+        ('{"a": 1, "b": 2}\n{"a": 3,\n{"a": 5, "b": 6}', "not valid JSON"),
+        ('{"a": 1, "b": 2}\n{"a": 3}\n{"a": 5, "b": 6}', "b is missing"),
+        ('[{"a": 1, "b": 2}, {"a": null, "b": 4}, {"a": 5, "b": 6}]', "(item 2): a is empty"),
+        ('[{"a": 1, "b": 2}, {"a": 3, "a": 3, "b": 4}, {"a": 5, "b": 6}]', "'a' twice"),
+        ("[1, 2]\n[3]\n[5, 6]", "1 values"),
+        pytest.param(workbook([["a", "b"], [1, 2], [3], [5, 6]]), "b is empty", id="xlsx"),
+    ],
+)
+def test_a_bad_row_costs_that_row_only(content, message):
+    first, bad, last = rows_of(content, PAIR)
+    assert (first.point, last.point, last.id) == ({"a": 1, "b": 2}, {"a": 5, "b": 6}, 3)
+    assert (bad.id, bad.point) == (2, None)
+    assert message in bad.error
+
+
+def test_other_cells_or_the_range_settle_an_ambiguous_number():
+    assert rows_of("a;b\n1.234;1\n2;0,5", PAIR)[0].point["a"] == 1234
+    assert rows_of("a;b\n1.234;1\n2;0.5", PAIR)[0].point["a"] == 1.234
+    assert rows_of("a,b\n1.234,1", PAIR)[0].point["a"] == 1.234
+    ranged = FeatureSet((Feature("a", range=(0, 10)), Feature("b", range=(100, 9000))))
+    assert rows_of("a;b\n1,234;1.234", ranged)[0].point == {"a": 1.234, "b": 1234}
+
+
+def test_a_bad_delta_leaves_the_point_usable():
+    negative, empty = rows_of("a,b,delta\n1,2,-0.1\n1,2,", PAIR)
+    assert (negative.point, negative.delta, empty.delta, empty.delta_error) == ({"a": 1, "b": 2}, None, None, None)
+    assert "delta must be 0 or more" in negative.delta_error
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows"),
+        ("1,2,3,4,5\n6,7,8,9,0", "no header"),
+        (CLEAN.replace("accounts", "acounts"), "'acounts' is not a feature. Did you mean 'accounts'"),
+        (CLEAN.replace("note", "income"), "two columns named 'income'"),
+        ('[{"income": 1', "not valid JSON"),
+        ("[" * 100_000, "nests too deep"),
+        (b"PK\x03\x04 cut short", "not a readable xlsx"),
+        (b"\xd0\xcf\x11\xe0", "old or password-protected Excel"),
+        (bytes(range(200)), "not a table"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_table_is_named(loan, content, message):
+    with pytest.raises(InputError, match=f"^t: .*{message}"):
+        rows_of(content, loan)
+
+
+def test_a_missing_file_is_named(loan, tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: cannot read it"):
+        next(read_rows(tmp_path / "absent.csv", loan))
+
+
+@pytest.mark.parametrize(
+    "text", [",id,h,w\n0,5,1.5,60\n", "People, 2024\nid;h;w\n5;1,5;60\n", '{"id": 5, "h": 1.5, "w": 60}']
+)
+def test_without_a_feature_file_points_carry_the_tables_names(text):
+    (row,) = rows_of(text, FeatureSet((Feature("x0"), Feature("x1")), unnamed=True))
+    assert (row.id, row.point) == (5, {"h": 1.5, "w": 60})
+
+
+@pytest.mark.parametrize(
+    ("start", "row", "end"),
+    [("a,b\n", "{0},1\n", ""), ("", '{{"a":{0},"b":1}}\n', ""), ("[", '{{"a":{0},"b":1}},', "[1,2]]")],
+)
+def test_memory_does_not_grow_with_the_rows(start, row, end):
+    peaks = []
+    for count in (300, 3000):
+        stream = io.BytesIO((start + "".join(row.format(f"{n}{'0' * 250}") for n in range(1, count)) + end).encode())
+        tracemalloc.start()
+        (last,) = deque(read_rows(stream, PAIR), maxlen=1)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert last.point and last.number >= count - 1
+    assert peaks[1] < 1.5 * peaks[0]
