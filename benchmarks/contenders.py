@@ -1,0 +1,111 @@
+"""The verifiers that `benchmarks.check` compares. Each lives in a process of its own, which times its own calls."""
+
+import math
+import multiprocessing
+import os
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.cases import Case, Suite
+from benchmarks.common import peak_megabytes, timed
+from surefoot import Model
+from surefoot.claims.noise import noise_box
+from surefoot.network.layers import Floats, Network, Relu
+from tests.networks import save_onnx
+
+Checker = Callable[[Case, float], str]
+"""From a case and a limit in seconds to a verdict."""
+
+PATIENCE = 10.0
+"""Seconds beyond the limit after which a verifier counts as hung or dead, and is replaced."""
+
+
+def _surefoot(model: Model) -> Checker:
+    return lambda case, limit: model.check(case.point, case.delta, timeout=limit).verdict
+
+
+def _baseline(model: Model) -> Checker:
+    from benchmarks import baseline
+
+    return lambda case, limit: baseline.check(model, case.point, case.delta, limit)
+
+
+def _marabou(model: Model) -> Checker:
+    """The file is parsed once, off the clock. Marabou's limit is in whole seconds."""
+    with warnings.catch_warnings(action="ignore"):  # It misses TensorFlow.
+        from maraboupy import Marabou
+
+    with tempfile.TemporaryDirectory() as folder:
+        network = Marabou.read_onnx(str(save_onnx(Path(folder, "plain.onnx"), _plain(model.classifier.space.network))))
+    bad, good = map(int, network.outputVars[0].ravel())
+    network.addInequality([good, bad], [1, -1], 0)
+
+    def check(case: Case, limit: float) -> str:
+        box = noise_box(model.classifier, case.point, case.delta)
+        for variable, lower, upper in zip(network.inputVars[0].ravel(), box.lower, box.upper, strict=True):
+            network.setLowerBound(variable, lower)
+            network.setUpperBound(variable, upper)
+        options = Marabou.createOptions(timeoutInSeconds=math.ceil(limit), verbosity=0)
+        answer = network.solve(verbose=False, options=options)[0]
+        return {"unsat": "robust", "sat": "not_robust"}.get(answer, "unknown")
+
+    return check
+
+
+def _plain(network: Network) -> list[tuple[Floats, Floats]]:
+    """A chain of layers as one (weights, bias) before each ReLU and one for the outputs."""
+    pairs = [(np.eye(network.inputs), np.zeros(network.inputs))]
+    for layer in network.layers:
+        weights, bias = pairs[-1]
+        if isinstance(layer, Relu):
+            pairs.append((np.eye(len(bias)), np.zeros(len(bias))))
+        else:
+            ((_, matrix),) = layer.terms
+            pairs[-1] = (matrix @ weights, matrix @ bias + layer.bias)
+    return pairs
+
+
+CONTENDERS = {"surefoot": _surefoot, "baseline": _baseline, "marabou": _marabou}
+
+_checkers: list[Checker] = []
+
+
+def _load(name: str, suite: Suite) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    _checkers.append(CONTENDERS[name](Model.load(suite.network, suite.features)))
+    first = suite.cases[0]
+    _checkers[0](Case(first.id, first.point, first.delta / 10), PATIENCE)
+
+
+def _run(case: Case, limit: float) -> tuple[str, float, float]:
+    return *timed(lambda: _checkers[0](case, limit)), peak_megabytes()
+
+
+class Contender:
+    """`start_up` is the time to start a process, import, read the model and answer a first, easy query."""
+
+    def __init__(self, name: str, suite: Suite) -> None:
+        self.name, self._suite, self.megabytes = name, suite, 0.0
+        _, self.start_up = timed(self._start)
+
+    def _start(self) -> None:
+        self._pool = multiprocessing.get_context("spawn").Pool(1)
+        self._pool.apply_async(_load, (self.name, self._suite)).get(600)
+
+    def run(self, case: Case, limit: float) -> tuple[str, float]:
+        """The verdict and its time. A late answer is no answer, and no answer takes the whole limit."""
+        try:
+            verdict, seconds, megabytes = self._pool.apply_async(_run, (case, limit)).get(limit + PATIENCE)
+        except multiprocessing.TimeoutError:
+            self.close()
+            self._start()
+            return "unknown", limit
+        self.megabytes = max(self.megabytes, megabytes)
+        return ("unknown", limit) if verdict == "unknown" or seconds > limit else (verdict, seconds)
+
+    def close(self) -> None:
+        self._pool.terminate()
