@@ -6,8 +6,10 @@ import typer
 
 from surefoot_service.cli import keys
 from surefoot_service.cli.check import check
+from surefoot_service.cli.compile import compile_kernels
 from surefoot_service.cli.failures import Guarded
 from surefoot_service.cli.generate import generate
+from surefoot_service.cli.image import image
 from surefoot_service.cli.init import init
 from surefoot_service.cli.radius import radius
 from surefoot_service.cli.serve import serve
@@ -24,9 +26,10 @@ app = typer.Typer(
     "else 3 if anything is unknown; else 0.",
 )
 
-for command in (check, radius, generate, verify, init, serve):
+for command in (check, radius, generate, verify, init, image, serve):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
+app.command("compile")(compile_kernels)
 
 
 def _print_version(asked: bool) -> None:

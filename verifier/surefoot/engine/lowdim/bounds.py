@@ -33,6 +33,8 @@ _prepared: dict[int, _Weights] = {}
 def _weights(matrix: Matrix) -> _Weights:
     if id(matrix) not in _prepared:
         rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
         by_row, by_column = (
             Lines(lines.indptr.astype(np.uint32), lines.indices.astype(np.uint32), lines.data)
             for lines in (rows, rows.tocsc())
@@ -78,6 +80,7 @@ class BoxBounds:
                 kernels.relu(records[value], records[layer.source], *self.ranges[layer.source], blame, self._slack)
             else:
                 self._affine(value, layer, records, covered, known)
+        self._on = [record[:, REACH] != 0 for record in records]
         self.outputs = records[-1][:, CENTRE]
         self.blame = np.zeros(network.inputs)
         self.blame[free] = (blame + np.abs(records[-1][:, SLOPE:]).mean(axis=0))[: len(free)]
@@ -123,7 +126,8 @@ class BoxBounds:
                 live = np.empty(sizes[value], dtype=np.bool_)
                 kernels.back_bias(held, layer.bias, self._noise[value], live, constants, costs)
                 for source, matrix in layer.terms:
-                    kernels.back_term(held, live, _weights(matrix).rows, handed(source))
+                    scratch = np.empty(sizes[source] + 1, dtype=np.uint32)
+                    kernels.back_term(held, live, _weights(matrix).rows, handed(source), self._on[source], scratch)
         slopes, constants, costs = pending[0].T[: len(rows)], constants[: len(rows)], costs[: len(rows)]
         corners = np.where(slopes > 0, self.lower, self.upper)
         size = np.abs(slopes * corners).sum(axis=1) + np.abs(constants) + costs

@@ -10,7 +10,7 @@ A sum of products is off by less than `slack` / 8 times the sum of its terms' si
 `slack` times the size of their record, which pays for the record's own arithmetic and for that of the layer reading it.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from surefoot.engine.compiled import LANES, add_scaled, inner
 from surefoot.network.layers import Floats
 from surefoot.proof.bounds import STEEP
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 HALF, SPREAD, REACH = 0, 1, 2
 MIDDLE, CENTRE, SLOPE = LANES, LANES + 1, LANES + 2
@@ -147,9 +149,7 @@ def back_relu(held: Floats, handed: Floats, low: Floats, high: Floats, constants
 
 
 @inner
-def back_bias(
-    held: Floats, bias: Floats, noise: Floats, live: NDArray[np.bool_], constants: Floats, costs: Floats
-) -> None:
+def back_bias(held: Floats, bias: Floats, noise: Floats, live: Mask, constants: Floats, costs: Floats) -> None:
     """constants += λ · bias and costs += |λ| · noise. Marks as `live` the neurons whose λ is not all zero."""
     lanes = held.shape[1]
     for neuron in range(len(bias)):
@@ -165,11 +165,17 @@ def back_bias(
 
 
 @inner
-def back_term(held: Floats, live: NDArray[np.bool_], rows: Lines, handed: Floats) -> None:
-    """handed += Wᵀ · λ."""
+def back_term(held: Floats, live: Mask, rows: Lines, handed: Floats, wanted: Mask, chosen: NDArray[np.uint32]) -> None:
+    """handed += Wᵀ · λ, for the `wanted` neurons only. They are listed in `chosen` first, which spares a branch."""
     starts, places, weights = rows
     lanes = held.shape[1]
     for row in range(len(held)):
-        if live[row]:
-            for entry in range(starts[row], starts[row + 1]):
-                add_scaled(handed, np.intp(places[entry]) * lanes, weights[entry], held, row * lanes, lanes)
+        if not live[row]:
+            continue
+        count = 0
+        for entry in range(starts[row], starts[row + 1]):
+            chosen[count] = entry
+            count += wanted[places[entry]]
+        for index in range(count):
+            entry = chosen[index]
+            add_scaled(handed, np.intp(places[entry]) * lanes, weights[entry], held, row * lanes, lanes)

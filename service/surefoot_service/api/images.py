@@ -1,0 +1,144 @@
+"""The routes for pictures. They pass a picture on as text, and only a worker decodes it."""
+
+import base64
+import json
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Annotated, Any
+
+import fastapi
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field
+from starlette.datastructures import FormData
+
+from surefoot.explain.photometric.result import ImageResult, View
+from surefoot_models.gtsrb import signs
+from surefoot_service.api.bodies import Body, ClassName, ModelName, Question
+from surefoot_service.api.context import Json, Service
+from surefoot_service.jobs.catalog import ModelRef
+
+if TYPE_CHECKING:
+    from surefoot import Model
+
+MAX_FORM_FIELDS = 32
+
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Picture = Annotated[str, Field(description="A PNG, JPEG or PPM file, in base64 or as a data URL.")]
+
+
+class ImageBody(Question):
+    image: Picture
+    contrast: tuple[Number, Number] = Field((1, 1), description="The range of α in clip(α·pixel + β, 0, 1).")
+    brightness: tuple[Number, Number] = Field((0, 0), description="The range of β.")
+    target: ClassName = Field(None, description="By default the picture's own class.")
+    map: bool = Field(True, description="Map the range when it is not proved whole.")
+
+
+class RelightBody(Body):
+    model: ModelName
+    image: Picture
+    contrast: Number = 1
+    brightness: Number = 0
+
+
+class Sign(BaseModel):
+    id: str
+    image: str = Field(description="A PNG file, as a data URL.")
+
+
+class FormsAsJson(APIRoute):
+    """A route that also takes its JSON body as a multipart form, with the picture as a file."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_either(request: Request) -> Response:
+            if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+                return await handle(request)
+            async with request.form(max_files=1, max_fields=MAX_FORM_FIELDS) as form:
+                body = json.dumps({name: await _form_value(form, name) for name in form}).encode()
+
+            async def receive() -> dict[str, Any]:
+                return {"type": "http.request", "body": body}
+
+            return await handle(
+                Request({**request.scope, "headers": [(b"content-type", b"application/json")]}, receive)
+            )
+
+        return handle_either
+
+
+async def _form_value(form: FormData, name: str) -> Any:
+    """A range is its field given twice, or two numbers in one field."""
+    value = form[name]
+    if not isinstance(value, str):
+        return base64.b64encode(await value.read()).decode()
+    if name not in ("contrast", "brightness", "timeout"):
+        return value or None
+    words = " ".join(map(str, form.getlist(name))).strip("[] ").replace(",", " ").split()
+    try:
+        numbers = [float(word) for word in words]
+    except ValueError:
+        return value
+    return numbers[0] if len(numbers) == 1 else numbers or None
+
+
+router = APIRouter(prefix="/v1/images", tags=["Images"], route_class=FormsAsJson)
+
+
+def _sign(name: str) -> str:
+    return "data:image/png;base64," + base64.b64encode(signs()[name].read_bytes()).decode()
+
+
+def _example(summary: str, **options: Any) -> Any:
+    value = {"model": "gtsrb", **options, "image": _sign("stop")}
+    return fastapi.Body(openapi_examples={summary: {"summary": summary, "value": value}})
+
+
+@router.post("/check", response_model=None, responses={200: {"model": ImageResult}})
+async def check_image(
+    body: Annotated[ImageBody, _example("A stop sign", contrast=[0.8, 1.2], brightness=[-0.1, 0.1])], service: Service
+) -> Json:
+    """Does the picture keep its class for every contrast and brightness in the two ranges?"""
+    model = await service.model(body.model)
+    options = {name: value for name, value in body if name not in ("model", "id", "timeout", "image")}
+    unknown = ImageResult(
+        verdict="unknown", target=body.target, contrast=list(body.contrast), brightness=list(body.brightness)
+    ).to_dict()
+    return await service.solve(
+        _check, model, body.image, options, timeout=body.timeout, unknown=unknown, id=body.id, warm=_warm_up
+    )
+
+
+@router.post("/relight", response_model=None, responses={200: {"model": View}})
+async def relight(
+    body: Annotated[RelightBody, _example("A stop sign at dusk", contrast=0.8, brightness=-0.1)], service: Service
+) -> View:
+    """The picture in one light as an 8-bit PNG, and the class that the model gives it. This proves nothing."""
+    model = await service.model(body.model)
+    return await service.read(_relight, model, body.image, body.contrast, body.brightness, field="image")
+
+
+@router.get("/signs")
+def list_signs() -> list[Sign]:
+    """The drawn signs that come with the `gtsrb` model."""
+    return [Sign(id=name, image=_sign(name)) for name in signs()]
+
+
+def _warm_up() -> None:
+    from surefoot.explain.photometric.check import warm_up
+
+    warm_up()
+
+
+def _check(model: "Model", timeout: float, image: str, options: Json) -> Json:
+    from surefoot.explain.photometric.pictures import from_base64
+
+    result = model.image(from_base64(image), timeout=timeout, **options)
+    return result.to_dict() | {"certificate": result.certificate}
+
+
+def _relight(model: ModelRef, image: str, contrast: float, brightness: float) -> View:
+    from surefoot.explain.photometric.pictures import from_base64
+
+    return model.load().relight(from_base64(image), contrast, brightness)

@@ -1,0 +1,1 @@
+"""Does a picture keep its class under every contrast and brightness in a range?"""
