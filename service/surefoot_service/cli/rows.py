@@ -14,7 +14,6 @@ from surefoot import Model
 from surefoot.errors import InputError
 from surefoot.explain.results import Result
 from surefoot.features.file import FeatureSet
-from surefoot.features.points import named_after
 from surefoot_service.cli.certificates import CertificateFolder
 from surefoot_service.cli.common import Status, finish, load_model
 from surefoot_service.cli.failures import debugging, fault_words
@@ -112,7 +111,7 @@ class _Report:
     """Prints each answer, as a row of `table` or else as JSON, files its certificates, and keeps the tally."""
 
     def __init__(self, screen: Screen, table: Table | None, folder: CertificateFolder | None, model: Model) -> None:
-        self._screen, self._table, self._folder, self._features = screen, table, folder, model.features
+        self._screen, self._table, self._folder, self._model = screen, table, folder, model
         self._statuses: set[Status] = set()
         self._tally: Counter[str] = Counter()
 
@@ -125,7 +124,7 @@ class _Report:
             if self._folder:
                 self._folder.save(result)
             if self._table:
-                self._show(self._table, task.id, entry_for(result, named_after(self._features, task.point), task.point))
+                self._show(self._table, task.id, entry_for(result, self._model, task.point))
             else:
                 self._screen.say_json(result.to_dict())
 

@@ -2,11 +2,13 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
+from surefoot import Model
 from surefoot.claims.words import number
 from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, Result
 from surefoot.explain.steps import step_words
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
+from surefoot.features.points import named_after
 from surefoot_service.cli.common import Status
 from surefoot_service.cli.screen import Entry
 
@@ -32,50 +34,50 @@ def status_of(result: Result) -> Status:
     return Status.UNKNOWN if result.reason else Status.REFUTED if result.proved is None else Status.OK
 
 
-def entry_for(result: Result, features: FeatureSet, point: Point) -> Entry:
-    status = status_of(result)
+def entry_for(result: Result, model: Model, point: Point) -> Entry:
+    status, features = status_of(result), named_after(model.features, point)
     if isinstance(result, CheckResult):
         cells = [result.verdict.replace("_", " "), number(result.delta), result.target]
-        return Entry(status, cells, _check_lines(result, features, point))
+        return Entry(status, cells, _check_lines(result, model, point))
     if isinstance(result, PlanResult):
         word = "none" if result.status == "none_exists" else result.status
         return Entry(status, [word, _down(result.delta), _near(result.cost)], _plan_lines(result, features))
     assert isinstance(result, RadiusResult)
     word = {Status.OK: "measured", Status.REFUTED: "none", Status.UNKNOWN: "unknown"}[status]
     cells = [word, _down(result.proved), _up(result.refuted), result.target]
-    return Entry(status, cells, _radius_lines(result, features, point))
+    return Entry(status, cells, _radius_lines(result, model, point))
 
 
-def _check_lines(result: CheckResult, features: FeatureSet, point: Point) -> list[str]:
+def _check_lines(result: CheckResult, model: Model, point: Point) -> list[str]:
     lines = [result.reason] if result.reason else []
     if result.verdict == "robust":
         lines.append(SOLVERS_WORD if result.evidence == "solver" else "proved")
     if result.counterexample is not None:
-        lines.append(_flip_words(result.counterexample, features, point))
+        lines.append(_flip_words(result.counterexample, result.target, model, point))
     return lines + [f"not feasible: {problem}" for problem in result.problems]
 
 
-def _radius_lines(result: RadiusResult, features: FeatureSet, point: Point) -> list[str]:
+def _radius_lines(result: RadiusResult, model: Model, point: Point) -> list[str]:
     lines = [result.reason] if result.reason else []
     if result.counterexample is not None:
-        lines.append(_flip_words(result.counterexample, features, point))
+        lines.append(_flip_words(result.counterexample, result.target, model, point))
     elif not result.reason:
         lines.append(f"no counterexample up to δ = {_down(result.proved)}, where the search ends")
     return [*lines, SOLVERS_WORD] if result.evidence == "solver" else lines
 
 
-def _flip_words(counterexample: Point, features: FeatureSet, point: Point) -> str:
+def _flip_words(counterexample: Point, target: str, model: Model, point: Point) -> str:
     """The counterexample's largest moves. All of it, unrounded, is in the JSON."""
+    if (own := model.decide(point)) != target:
+        return f"{own or 'a tie'} even without noise"
     moves = {
         feature: float(counterexample[feature.name]) - float(point[feature.name])
-        for feature in features.features
+        for feature in named_after(model.features, point).features
         if feature.is_number and counterexample[feature.name] != point[feature.name]
     }
-    if not moves:
-        return "the point itself misses the target"
     largest = sorted(moves, key=lambda feature: -round(abs(moves[feature]) / (feature.noise_scale or 1), 6))
-    listed = ", ".join(f"{feature.label} {moves[feature]:+.3g}" for feature in largest[:LISTED_MOVES])
-    return f"flips with {listed}" + (f" and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else "")
+    listed = "; ".join(f"{feature.label} {moves[feature]:+.3g}" for feature in largest[:LISTED_MOVES])
+    return f"flips with {listed}" + (f"; and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else "")
 
 
 def _plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
@@ -124,7 +126,7 @@ def _no_plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
         return [f"noise alone can take this person out of {result.target}"]
     lines = [f"no allowed plan reaches {result.target} at this δ"]
     if result.blocking_limit:
-        lines.append(f"one exists without this limit: {result.blocking_limit}")
+        lines.append(f"there is one without this limit: {result.blocking_limit['description']}")
     return lines
 
 

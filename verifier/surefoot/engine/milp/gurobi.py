@@ -51,6 +51,8 @@ def _configure(model: gurobipy.Model, limits: Limits) -> None:
 
 
 def _solution(model: gurobipy.Model, variables: gurobipy.MVar) -> Solution:
+    if model.Status == GRB.INTERRUPTED:
+        raise KeyboardInterrupt  # Gurobi catches Ctrl-C itself.
     if model.Status in (GRB.INFEASIBLE, GRB.INF_OR_UNBD):
         return Solution("infeasible")
     if model.Status not in (GRB.OPTIMAL, GRB.TIME_LIMIT, GRB.SOLUTION_LIMIT):

@@ -21,6 +21,7 @@ def solve(problem: Scaled, limits: Limits) -> Solution:
     highs.setOptionValue("time_limit", float(limits.seconds))
     highs.setOptionValue("mip_rel_gap", float(limits.gap))
     highs.setOptionValue("mip_abs_gap", ABSOLUTE_GAP)
+    highs.cbMipInterrupt.subscribe(lambda _: None)  # Python sees Ctrl-C only while it runs some code of its own.
     if limits.first:
         highs.setOptionValue("mip_max_improving_sols", 1)
     if highs.passModel(_model(problem)) == highspy.HighsStatus.kError:
