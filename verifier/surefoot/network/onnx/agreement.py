@@ -116,7 +116,7 @@ def _score_range(logits: Floats, tolerance: Floats, head: Head, normalised: bool
     if head == "sigmoid":
         lowest = 1 / (1 + np.exp(tolerance - logits)) - HEAD_ERROR
         highest = 1 / (1 + np.exp(-tolerance - logits)) + HEAD_ERROR
-        if normalised and logits.shape[1] > 1:
+        if normalised:
             return lowest / highest.sum(axis=1)[:, None], highest / lowest.clip(0).sum(axis=1)[:, None]
         return lowest, highest
     logs = logits - np.logaddexp.reduce(logits, axis=1)[:, None]

@@ -33,12 +33,14 @@ class Builder:
     """The layers so far.
 
     Which columns of the input are categories is known only at the end. Until then, source 0 has one number for each
-    column, and source −1 − c is the one-hot form of column c.
+    column, and source −1 − c is the one-hot form of column c. `imputed` holds each column and text that an imputer
+    replaces, which therefore cannot be a category.
     """
 
     def __init__(self) -> None:
         self.layers: list[Layer] = []
         self.categories: dict[int, tuple[str | int, ...]] = {}
+        self.imputed: set[tuple[int, str]] = set()
         self._stored: dict[Tensor, Tensor] = {}
         self._neurons = 0
         self._weights = 0
@@ -167,7 +169,8 @@ def _renumbered(layer: Layer, numbers: dict[int, int], placements: dict[int, spa
         (numbers[source], weights) if source > 0 else (0, _placed(weights, placements[source]))
         for source, weights in layer.terms
     )
-    return replace(layer, terms=merged(terms))
+    no_terms = ((0, sparse.csr_array((len(layer.bias), placements[0].shape[1]))),)
+    return replace(layer, terms=merged(terms) or no_terms)
 
 
 def _placed(weights: Matrix, placement: sparse.csr_array) -> Matrix:

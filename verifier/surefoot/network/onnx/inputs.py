@@ -152,7 +152,7 @@ class Layout:
     def _column(self, points: Floats, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         if column in self.categories:
             return np.array(self.categories[column], dtype=dtype)[points[:, self.slots(column)].argmax(axis=1)]
-        if dtype == object:
+        if dtype.kind == "O":
             return np.full(len(points), "", dtype=object)
         return _in_type(points[:, self._starts[column]], dtype)
 

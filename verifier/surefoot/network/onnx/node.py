@@ -12,7 +12,7 @@ from surefoot.network.layers import Floats
 from surefoot.network.onnx.builder import Builder
 from surefoot.network.onnx.runtime import run_node
 from surefoot.network.onnx.tensor import Tensor, constant
-from surefoot.network.onnx.values import Codes, Constant, Label, Scores, Value
+from surefoot.network.onnx.values import Codes, Constant, IsMissing, Label, Scores, Total, Value
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -92,12 +92,9 @@ class Node:
         operand = self.operand(place)
         if isinstance(operand, Tensor):
             return operand
-        if isinstance(operand, Scores):
-            raise InputError(
-                f"it computes with the result of {operand.origin}, which is not piecewise linear and so is supported "
-                "only as the last step. Use ReLU in hidden layers."
-            )
-        if isinstance(operand, Codes | Label):
+        if isinstance(operand, Scores | Total):
+            raise misplaced_head(operand if isinstance(operand, Scores) else operand.scores)
+        if isinstance(operand, Codes | IsMissing | Label):
             raise InputError("it computes with text, a label or a number cut to a whole one, which is not supported.")
         self.weights(place)
         return constant(self.constant(place))
@@ -119,9 +116,16 @@ Reader: TypeAlias = Callable[[Node], Value | list[Value]]
 
 
 def describe(proto: onnx.NodeProto) -> str:
-    name = proto.name or next(iter(proto.output), "")
-    operator = proto.op_type if proto.op_type.isidentifier() else repr(proto.op_type)
+    name, operator = proto.name or next(iter(proto.output), ""), str(proto.op_type)
+    operator = operator if operator.isidentifier() else repr(operator)
     return f"node {name[:200]!r} ({operator[:200]})"
+
+
+def misplaced_head(scores: Scores) -> InputError:
+    return InputError(
+        f"it computes with the result of {scores.origin}, which is not piecewise linear and so is supported only as "
+        "the last step. Use ReLU in hidden layers."
+    )
 
 
 def _decoded(value: Any) -> Any:

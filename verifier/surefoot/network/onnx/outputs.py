@@ -23,6 +23,11 @@ class Output:
     picks: Indices
     classes: tuple[str, ...] | None
 
+    @property
+    def normalised(self) -> bool:
+        """Whether dividing the scores by their sum changes them."""
+        return self.scores.normalised and self.head == "sigmoid" and self.logits.size > 1
+
 
 def read_outputs(values: Mapping[str, Value], builder: Builder) -> Output:
     """A file may give one decision in several forms: logits, probabilities and a label. All must rank alike."""
@@ -52,16 +57,23 @@ def _in_order(scores: Scores) -> Tensor:
 
 
 def _rank_alike(first: Scores, second: Scores) -> bool:
-    return first is second or same_function(_in_order(first), _in_order(second))
+    return first is second or same_function(_unmirrored(_in_order(first)), _unmirrored(_in_order(second)))
+
+
+def _unmirrored(logits: Tensor) -> Tensor:
+    """z for the logits [−z, z], and any others as they are."""
+    if logits.size != 2:
+        return logits
+    first, second = take(logits, np.array([0])), take(logits, np.array([1]))
+    return second if same_function(negated(first), second) else logits
 
 
 def _logits(name: str, scores: Scores, builder: Builder) -> tuple[Tensor, Head, Indices]:
     logits = _in_order(scores)
     picks = np.arange(logits.size)
     if scores.head == "sigmoid" and logits.size == 2:
-        first, second = take(logits, picks[:1]), take(logits, picks[1:])
-        if same_function(negated(first), second):
-            return second, "sigmoid", picks[1:]
+        if (single := _unmirrored(logits)).size == 1:
+            return single, "sigmoid", picks[1:]
         if scores.normalised:
             raise InputError(f"output {name!r} divides two unrelated sigmoids by their sum. Export it without that.")
     if scores.head == "softmax" and scores.logits.size == 2 and logits.size == 1:

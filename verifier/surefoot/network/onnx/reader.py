@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,18 @@ from surefoot.network.onnx.runtime import Runner
 from surefoot.network.onnx.source import Source, read_source
 
 
-def read_onnx(path: str | Path) -> ModelFile:
+@dataclass(frozen=True, eq=False)
+class OnnxFile(ModelFile):
+    """Says how the file's own scores differ from p = head(logits).
+
+    They are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
+    """
+
+    mirrored: bool = False
+    normalised: bool = False
+
+
+def read_onnx(path: str | Path) -> OnnxFile:
     """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else."""
     path = Path(path)
     try:
@@ -37,15 +49,15 @@ def read_onnx(path: str | Path) -> ModelFile:
         raise InputError(f"{path.name or path}: {error}", field="model") from error.__cause__
 
 
-def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile:
+def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
     builder = Builder()
     fixed = max(1 if each.batch is None else each.batch for each in inputs)
     with np.errstate(all="ignore"):
-        values = read_graph(source.model.graph, input_values(inputs), Context(source.model, builder, fixed))
+        values = read_graph(source.expanded.graph, input_values(inputs), Context(source.expanded, builder, fixed))
         output = read_outputs(values, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
-    return ModelFile(
+    return OnnxFile(
         name=name,
         network=network,
         head=output.head,
@@ -55,6 +67,8 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile
         sha256=source.sha256,
         external=source.external,
         run=_agreeing_runner(_exposing(source.model, output.name), network, layout, output, fixed),
+        mirrored=output.logits.size < output.scores.layout.size,
+        normalised=output.normalised,
     )
 
 
@@ -69,7 +83,7 @@ def _exposing(model: onnx.ModelProto, name: str) -> bytes:
 def _agreeing_runner(model: bytes, network: Network, layout: Layout, output: Output, fixed: int) -> Runner:
     runner = Runner(model, layout, output.name, output.picks, output.scores.keys, fixed)
     try:
-        check_agreement(network, output.head, output.scores.normalised, layout, runner)
+        check_agreement(network, output.head, output.normalised, layout, runner)
     except InputError:
         if fixed:
             raise

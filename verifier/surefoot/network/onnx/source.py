@@ -4,21 +4,30 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
 
 from surefoot.errors import InputError
 from surefoot.network.onnx import limits
+
+Nodes: TypeAlias = Iterable[onnx.NodeProto]
+Call: TypeAlias = tuple[str, str, str]
 
 NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with torch.onnx, skl2onnx or tf2onnx."
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """`model` holds all its weights itself. `external` has the hash of each file that some came from."""
+    """`model` holds all its weights itself. `external` has the hash of each file that some came from.
+
+    `expanded` is the same model with the bodies of its own functions written out.
+    """
 
     model: onnx.ModelProto
+    expanded: onnx.ModelProto
     sha256: str
     external: Mapping[str, str]
 
@@ -33,7 +42,7 @@ def read_source(path: Path) -> Source:
         raise InputError(NOT_ONNX)
     limits.NODES.check(len(model.graph.node))
     external = _embed_external_data(model, path.parent, spent=len(data))
-    return Source(model, hashlib.sha256(data).hexdigest(), external)
+    return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -41,6 +50,28 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
         yield from attribute.graphs
         if attribute.HasField("g"):
             yield attribute.g
+
+
+def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
+    if not model.functions:
+        return model
+    bodies = {(function.domain, function.name, function.overload): function.node for function in model.functions}
+    try:
+        limits.NODES.check(_expanded_size(model.graph.node, bodies, {}))
+        return onnx.inliner.inline_local_functions(model)
+    except (RuntimeError, onnx.checker.ValidationError):
+        raise InputError("its functions cannot be expanded. Export it without functions.") from None
+
+
+def _expanded_size(nodes: Nodes, bodies: Mapping[Call, Nodes], sizes: dict[Call, int]) -> int:
+    """The number of nodes after expansion. `sizes` remembers it for each function."""
+    total = 0
+    for node in nodes:
+        call = node.domain, node.op_type, node.overload
+        if call in bodies and call not in sizes:
+            sizes[call] = _expanded_size(bodies[call], bodies, sizes)
+        total += sizes.get(call, 1) + sum(_expanded_size(graph.node, bodies, sizes) for graph in subgraphs(node))
+    return total
 
 
 def _read_bytes(path: Path, spent: int) -> bytes:
@@ -107,7 +138,7 @@ def _graph_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
     yield from _attribute_tensors(graph.node)
 
 
-def _attribute_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
+def _attribute_tensors(nodes: Nodes) -> Iterator[onnx.TensorProto]:
     for node in nodes:
         for attribute in node.attribute:
             for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):

@@ -23,6 +23,14 @@ class Codes:
 
 
 @dataclass(frozen=True, eq=False)
+class IsMissing:
+    """Whether the `codes` hold the text `marker`, as an imputer asks."""
+
+    codes: Codes
+    marker: str
+
+
+@dataclass(frozen=True, eq=False)
 class Scores:
     """Elements of p = head(logits). In `layout`, k stands for p[k] and ~k for 1 − p[k].
 
@@ -51,7 +59,14 @@ class Label:
     classes: Constant
 
 
-Value: TypeAlias = Constant | Tensor | Codes | Scores | Label
+@dataclass(frozen=True, eq=False)
+class Total:
+    """The sum of probabilities, which they can be divided by."""
+
+    scores: Scores
+
+
+Value: TypeAlias = Constant | Tensor | Codes | IsMissing | Scores | Total | Label
 
 
 def as_scores(value: Tensor | Scores) -> Scores:

@@ -6,7 +6,7 @@ from surefoot.errors import InputError
 from surefoot.network.onnx.node import STANDARD_DOMAINS, Node, Reader
 from surefoot.network.onnx.operators import activations, arithmetic, categories, heads, linear, pooling, structure
 from surefoot.network.onnx.source import subgraphs
-from surefoot.network.onnx.values import Label, Value
+from surefoot.network.onnx.values import Label, Scores, Value
 
 READERS: dict[str, Reader] = (
     linear.READERS
@@ -27,7 +27,7 @@ SUPPORTED = (
 
 def reader_for(node: Node) -> Reader:
     operator = node.proto.op_type
-    if any(mark in operator for mark in ("Quantize", "QLinear", "Integer", "NBits")):
+    if any(mark in operator.lower() for mark in ("quantize", "qlinear", "integer", "nbits")):
         raise InputError("quantised models are not supported. Export the model in float32.")
     if node.proto.domain not in (*STANDARD_DOMAINS, "ai.onnx.ml"):
         raise InputError(
@@ -40,6 +40,8 @@ def reader_for(node: Node) -> Reader:
         raise InputError(f"loops, and branches that depend on the input, are not supported. {SUPPORTED}")
     if operator != "Dropout" and all(each is None or isinstance(each, np.ndarray) for each in node.operands):
         return _fold
+    if operator in heads.SCORE_READERS and any(isinstance(each, Scores) for each in node.operands):
+        return heads.SCORE_READERS[operator]
     readers = heads.LABEL_READERS if any(isinstance(each, Label) for each in node.operands) else READERS
     if operator not in readers:
         raise InputError(f"this operator is not supported{'' if readers is READERS else ' on a label'}. {SUPPORTED}")

@@ -1,6 +1,5 @@
 """Elementwise sums, and products with constants. They fold into the expression that they act on."""
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -9,7 +8,6 @@ from surefoot.errors import InputError
 from surefoot.network.layers import Floats
 from surefoot.network.onnx.node import Node, Reader
 from surefoot.network.onnx.tensor import Tensor, added, constant, converted, negated
-from surefoot.network.onnx.values import Scores
 
 DIVISION = 2
 """Roundings in a division, which a runtime may do as a reciprocal and a product."""
@@ -27,12 +25,7 @@ def read_mean(node: Node) -> Tensor:
     return node.builder.scaled(read_sum(node), np.array(1 / len(node.operands)), DIVISION)
 
 
-def read_sub(node: Node) -> Tensor | Scores:
-    second = node.operand(1)
-    if isinstance(second, Scores) and second.head == "sigmoid" and not second.normalised and node.is_constant(0):
-        one = node.weights(0)
-        if one.size == 1 and one.item() == 1:
-            return replace(second, layout=~second.layout + np.zeros(one.shape, dtype=np.int64))
+def read_sub(node: Node) -> Tensor:
     return added(node.tensor(0), negated(node.tensor(1)))
 
 

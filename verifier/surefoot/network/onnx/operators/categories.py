@@ -8,7 +8,7 @@ from scipy import sparse
 from surefoot.errors import InputError
 from surefoot.network.onnx.node import Node, Reader
 from surefoot.network.onnx.tensor import Tensor, constant, joined, value
-from surefoot.network.onnx.values import Codes
+from surefoot.network.onnx.values import Codes, IsMissing
 
 
 def as_codes(node: Node) -> Codes:
@@ -30,6 +30,8 @@ def _one_hot(node: Node, categories: list[str] | list[int]) -> list[Tensor]:
     for column in columns:
         if node.builder.categories.setdefault(column, tuple(categories)) != tuple(categories):
             raise InputError("it reads a column that another encoder gives other categories.")
+        if any((column, category) in node.builder.imputed for category in categories):
+            raise InputError("one of its categories is what an imputer takes for a missing value.")
     return [value(-1 - column, (len(categories),), np.dtype(np.float32)) for column in columns]
 
 
@@ -40,10 +42,20 @@ def read_one_hot_encoder(node: Node) -> Tensor:
     return joined(parts, np.arange(len(parts) * len(categories)).reshape(*as_codes(node).shape, -1))
 
 
-def read_label_encoder(node: Node) -> Tensor:
+def imputed(node: Node, condition: IsMissing) -> Codes:
+    """The Where that fills in missing text. It changes no category that the graph knows."""
+    if node.operand(2) is not condition.codes or node.constant(1).size != 1:
+        raise InputError("a choice that depends on the input is supported only as an imputer of missing text.")
+    node.builder.imputed.update((column, condition.marker) for column in condition.codes.layout.ravel().tolist())
+    return condition.codes
+
+
+def read_label_encoder(node: Node) -> Tensor | IsMissing:
     """Σ number[k] · hot[k], which is exact because only one category is hot."""
     node.ignore("default_int64", "default_float", "default_string")
     keys = node.attribute("keys_strings", []) + node.attribute("keys_int64s", [])
+    if node.attribute("values_int64s") == [1] and node.attribute("default_int64") == 0:
+        return IsMissing(as_codes(node), keys[0])
     whole = node.attribute("values_int64s") is not None
     numbers = node.listed_weights("values_int64s" if whole else "values_floats")
     if len(numbers) != len(keys):

@@ -7,9 +7,9 @@ import numpy as np
 
 from surefoot.errors import InputError
 from surefoot.network.file import Head
-from surefoot.network.onnx.node import Node, Reader, describe
+from surefoot.network.onnx.node import Node, Reader, describe, misplaced_head
 from surefoot.network.onnx.operators.linear import linear_model
-from surefoot.network.onnx.values import Label, Scores, Value, as_scores
+from surefoot.network.onnx.values import Label, Scores, Total, Value, as_scores
 
 POST_TRANSFORMS: dict[str, Head] = {"NONE": "none", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
 
@@ -41,19 +41,45 @@ def read_linear_classifier(node: Node) -> list[Value]:
     return [Label(scores, node.proto.output[1], classes), logits if head == "none" else scores]
 
 
+def read_complement(node: Node) -> Scores:
+    """1 − p, for the probability of a sigmoid."""
+    scores, one = _probabilities(node, 1), node.weights(0)
+    if scores.head != "sigmoid" or scores.normalised or one.size != 1 or one.item() != 1:
+        raise misplaced_head(scores)
+    return replace(scores, layout=~scores.layout + np.zeros(one.shape, dtype=np.int64))
+
+
 def read_normalizer(node: Node) -> Scores:
+    """Dividing by the sum leaves a softmax as it is, and keeps the order of sigmoids."""
+    scores = _probabilities(node)
     if node.attribute("norm") != "L1":
-        raise InputError("only norm = 'L1' on probabilities is supported: other norms are not piecewise linear.")
-    return normalised(node)
-
-
-def normalised(node: Node) -> Scores:
-    """The first operand over its sum. That leaves a softmax as it is, and keeps the order of sigmoids."""
-    scores = node.operand(0)
-    if not isinstance(scores, Scores) or scores.head not in ("sigmoid", "softmax"):
-        raise InputError("it is supported only on probabilities: elsewhere it is not piecewise linear.")
+        raise InputError("only norm = 'L1' is supported.")
     _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
     return replace(scores, normalised=True)
+
+
+def read_total(node: Node) -> Total:
+    """The first half of a Normalizer, as float64 exports spell it out."""
+    scores = _probabilities(node)
+    node.choice("keepdims", 1)
+    node.choice("noop_with_empty_axes", 0)
+    axes = node.attribute("axes", []) if node.operand(1) is None else node.constant(1).tolist()
+    _check_spans_all(math.prod(scores.shape[axis] for axis in axes), max(scores.layout.size, scores.logits.size))
+    return Total(scores)
+
+
+def read_share_of_total(node: Node) -> Scores:
+    scores, total = _probabilities(node), node.operand(1)
+    if not isinstance(total, Total) or total.scores is not scores:
+        raise misplaced_head(scores)
+    return replace(scores, normalised=True)
+
+
+def _probabilities(node: Node, place: int = 0) -> Scores:
+    scores = node.operand(place)
+    if not isinstance(scores, Scores) or scores.head not in ("sigmoid", "softmax"):
+        raise misplaced_head(next(each for each in node.operands if isinstance(each, Scores)))
+    return scores
 
 
 def read_zip_map(node: Node) -> Scores:
@@ -61,6 +87,8 @@ def read_zip_map(node: Node) -> Scores:
     keys = tuple(node.attribute("classlabels_strings", []) + node.attribute("classlabels_int64s", []))
     if len(keys) != scores.layout.size:
         raise InputError(f"it has {len(keys)} labels for {scores.layout.size} scores. Export the model again.")
+    if scores.logits.dtype == np.float64 and scores.logits.precision == np.float64:
+        raise InputError("onnxruntime cannot run a ZipMap of float64. Export with options={'zipmap': False}.")
     return replace(scores, keys=keys)
 
 
@@ -97,7 +125,7 @@ def _scores(node: Node) -> Scores:
 def _check_spans_all(spanned: int, size: int) -> None:
     if spanned != size or size < 2:
         raise InputError(
-            f"it runs over {spanned} of a sample's {size} scores, but must run over all of at least two. Check its axis."
+            f"it runs over {spanned} of a sample's {size} scores, not over all of two or more. Check its axis."
         )
 
 
@@ -106,9 +134,16 @@ READERS: dict[str, Reader] = {
     "Softmax": read_softmax,
     "LogSoftmax": read_softmax,
     "LinearClassifier": read_linear_classifier,
-    "Normalizer": read_normalizer,
     "ZipMap": read_zip_map,
     "ArgMax": read_arg_max,
+}
+
+SCORE_READERS: dict[str, Reader] = {
+    "Sub": read_complement,
+    "Normalizer": read_normalizer,
+    "Abs": _probabilities,
+    "ReduceSum": read_total,
+    "Div": read_share_of_total,
 }
 
 LABEL_READERS: dict[str, Reader] = {

@@ -16,9 +16,9 @@ from surefoot.errors import InputError
 from surefoot.network.onnx import limits
 from surefoot.network.onnx.inputs import INPUT_TYPES, type_name
 from surefoot.network.onnx.node import Node, Reader
-from surefoot.network.onnx.operators.categories import as_codes
+from surefoot.network.onnx.operators.categories import as_codes, imputed
 from surefoot.network.onnx.tensor import Indices, Tensor, constant, converted, joined
-from surefoot.network.onnx.values import Codes, Constant, Label, Scores, Value
+from surefoot.network.onnx.values import Codes, Constant, IsMissing, Scores, Value
 
 
 def moved(node: Node, places: Sequence[int] = (0,)) -> list[Value]:
@@ -40,7 +40,7 @@ def moved(node: Node, places: Sequence[int] = (0,)) -> list[Value]:
 
 def _data(node: Node, place: int) -> Constant | Tensor | Codes | Scores:
     operand = node.operand(place)
-    return node.constant(place) if operand is None or isinstance(operand, Label) else operand
+    return operand if isinstance(operand, np.ndarray | Codes | Scores) else node.numbers(place)
 
 
 def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
@@ -82,7 +82,8 @@ def read_concat(node: Node) -> list[Value]:
 
 
 def read_where(node: Node) -> list[Value]:
-    return moved(node, (1, 2))
+    condition = node.operand(0)
+    return [imputed(node, condition)] if isinstance(condition, IsMissing) else moved(node, (1, 2))
 
 
 def read_pad(node: Node) -> list[Value]:
@@ -127,9 +128,12 @@ def read_cast_like(node: Node) -> Value:
 
 def _cast(node: Node, target: int) -> Value:
     node.ignore("saturate", "round_mode")  # both are for 8-bit floats only
+    operand = node.operand(0)
+    if isinstance(operand, IsMissing) and target == onnx.TensorProto.BOOL:
+        return operand
     if target not in INPUT_TYPES or target == onnx.TensorProto.STRING:
         raise InputError(f"a cast to {type_name(target)} is not supported. Export the model in float32 or float64.")
-    operand, dtype = node.operand(0), np.dtype(INPUT_TYPES[target])
+    dtype = np.dtype(INPUT_TYPES[target])
     if isinstance(operand, Scores) and dtype.kind == "f":
         return replace(operand, logits=converted(operand.logits, dtype))
     tensor = node.numbers(0)
