@@ -14,6 +14,7 @@ from surefoot_service.cli.init import init
 from surefoot_service.cli.radius import radius
 from surefoot_service.cli.serve import serve
 from surefoot_service.cli.verify import verify
+from surefoot_service.cli.vnnlib import vnnlib
 
 app = typer.Typer(
     cls=Guarded,
@@ -26,7 +27,7 @@ app = typer.Typer(
     "else 3 if anything is unknown; else 0.",
 )
 
-for command in (check, radius, generate, verify, init, image, serve):
+for command in (check, radius, generate, verify, vnnlib, init, image, serve):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 app.command("compile")(compile_kernels)

@@ -1,0 +1,53 @@
+"""`surefoot vnnlib`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from surefoot_service.cli import common
+from surefoot_service.cli.common import Engine, Solver, Status
+from surefoot_service.cli.screen import Screen
+
+if TYPE_CHECKING:
+    from surefoot.explain.vnnlib import PropertyResult
+
+_STATUSES = {"unsat": Status.OK, "sat": Status.REFUTED, "unknown": Status.UNKNOWN}
+
+_Property = Annotated[Path, Argument(metavar="PROPERTY", help="A VNN-LIB 1 file, which may be gzipped.")]
+_Timeout = Annotated[float, Option(metavar="S", help="Seconds for the property, or inf.")]
+_Workers = Annotated[int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Threads.")]
+_Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def vnnlib(
+    model: common.ModelArgument,
+    path: _Property,
+    timeout: _Timeout = 300.0,
+    workers: _Workers = None,
+    engine: common.EngineOption = Engine.auto,
+    solver: common.SolverOption = Solver.highs,
+    as_json: _Json = False,
+) -> None:
+    """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
+    from surefoot.explain.options import options_from
+    from surefoot.explain.vnnlib import decide_property
+    from surefoot.network.onnx import read_onnx
+    from surefoot_models import locate
+
+    options = options_from(common.job_options(timeout, engine, solver, threads=workers))
+    result, screen = decide_property(read_onnx(locate(model)[0]), path, options), Screen()
+    if as_json:
+        screen.say_json(result.to_dict())
+    else:
+        print(_as_text(result), flush=True)
+        if result.reason:
+            screen.note(f"Undecided: {result.reason}.")
+    common.finish([_STATUSES[result.answer]])
+
+
+def _as_text(result: "PropertyResult") -> str:
+    """The answer, and then any witness, as VNN-COMP's result files have them."""
+    sides = {"X": result.inputs or [], "Y": result.outputs or []}
+    pairs = [f"({letter}_{index} {value!r})" for letter, side in sides.items() for index, value in enumerate(side)]
+    return result.answer + ("\n(" + "\n ".join(pairs) + ")" if pairs else "")

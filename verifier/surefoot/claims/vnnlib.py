@@ -1,0 +1,172 @@
+"""What a VNN-LIB property means: one query for each box of inputs, over the real numbers.
+
+The property is violated (sat) if some input meets all assertions. X_i is the i-th number of the file's input, and Y_i
+the i-th of its output, after the head if it has one.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.claims.vnnlib_syntax import Assertions, Comparison, at_line, parse_assertions, read_text
+from surefoot.errors import InputError
+from surefoot.network.layers import Floats
+from surefoot.network.onnx import OnnxFile
+from surefoot.network.query import Polyhedron, Query, Region
+
+_LOG_ERROR = 2.0**-40
+"""Relative error granted to our own logarithms."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Alternative:
+    """One way to be unsafe: as written over the outputs, and as a polyhedron over the logits that contains it."""
+
+    comparisons: tuple[Comparison, ...]
+    polyhedron: Polyhedron
+
+
+def read_property(path: str | Path, model: OnnxFile) -> tuple[Query, ...]:
+    """The property holds (unsat) when every query is proved. Raises InputError, naming the file and the line."""
+    path = Path(path)
+    if any(column.categories for column in model.columns):
+        raise InputError(f"{model.name} encodes categories, which VNN-LIB cannot speak of. Use `surefoot check`.")
+    try:
+        return _queries(parse_assertions(read_text(path)), model)
+    except InputError as error:
+        raise InputError(f"{path.name or path}: {error}", field="property") from None
+
+
+def outputs_at(model: OnnxFile, point: Floats) -> Floats:
+    """Y, as onnxruntime computes it."""
+    scores = model.run(point[None])[0]
+    return np.array([1 - scores[0], scores[0]]) if model.mirrored else scores
+
+
+def _queries(assertions: Assertions, model: OnnxFile) -> tuple[Query, ...]:
+    _check_declared(assertions, "X", model.network.inputs, model.name)
+    _check_declared(assertions, "Y", model.network.outputs + model.mirrored, model.name)
+    by_bounds: dict[tuple[Comparison, ...], list[_Alternative]] = {}
+    for case in assertions.cases:
+        bounds = tuple(each for each in case if _is_bound(each))
+        on_outputs = tuple(each for each in case if not _is_bound(each))
+        by_bounds.setdefault(bounds, []).append(_Alternative(on_outputs, _polyhedron(on_outputs, model)))
+
+    by_box: dict[bytes, tuple[Region, list[_Alternative]]] = {}
+    for bounds, alternatives in by_bounds.items():
+        if box := _box(bounds, model.network.inputs, assertions):
+            by_box.setdefault(box.lower.tobytes() + box.upper.tobytes(), (box, []))[1].extend(alternatives)
+    return tuple(
+        Query(model.network, box, tuple(each.polyhedron for each in ways), partial(_violates, model, ways), False)
+        for box, ways in by_box.values()
+    )
+
+
+def _check_declared(assertions: Assertions, letter: str, count: int, model_name: str) -> None:
+    kind = "inputs" if letter == "X" else "outputs"
+    advice = f"{model_name} has {count} {kind}, {letter}_0 to {letter}_{count - 1}. Is this its property?"
+    for name, line in assertions.declared.items():
+        if name[0] == letter and _index(name) >= count:
+            raise at_line(line, f"{name} is declared, but {advice}")
+    for index in range(count):
+        if f"{letter}_{index}" not in assertions.declared:
+            last = max(assertions.declared.values(), default=1)
+            raise at_line(last, f"the declarations end without {letter}_{index}, but {advice}")
+
+
+def _index(name: str) -> int:
+    return int(name[2:])
+
+
+def _is_bound(comparison: Comparison) -> bool:
+    if all(name[0] == "Y" for name in comparison.coefficients):
+        return False
+    if len(comparison.coefficients) > 1:
+        raise at_line(comparison.line, "an input can be compared only with a number, not with another variable.")
+    return True
+
+
+def _box(bounds: Sequence[Comparison], inputs: int, assertions: Assertions) -> Region | None:
+    """The box that the bounds leave; None if it is empty. `Region.widened` covers the rounding of its ends."""
+    tightest: dict[tuple[str, int], tuple[Fraction, bool]] = {}  # sign · name ≤ end, and whether it may be equal
+    for bound in bounds:
+        [(name, coefficient)] = bound.coefficients.items()
+        side, end = (name, 1 if coefficient > 0 else -1), (_divided(bound, coefficient), not bound.strict)
+        tightest[side] = min(end, tightest.get(side, end))
+
+    lower, upper, empty = np.empty(inputs), np.empty(inputs), False
+    for index in range(inputs):
+        name = f"X_{index}"
+        if (name, -1) not in tightest or (name, 1) not in tightest:
+            missing = "an upper" if (name, -1) in tightest else "a lower"
+            raise at_line(assertions.declared[name], f"{name} needs {missing} bound in every case of the property.")
+        (below, closed_below), (above, closed_above) = tightest[name, -1], tightest[name, 1]
+        empty |= -below > above or (-below == above and not (closed_below and closed_above))
+        lower[index] = float(-below) if closed_below else math.nextafter(float(-below), math.inf)
+        upper[index] = float(above) if closed_above else math.nextafter(float(above), -math.inf)
+    return None if empty else Region(np.minimum(lower, upper), upper)
+
+
+def _divided(comparison: Comparison, size: Fraction) -> Fraction:
+    limit = comparison.limit / abs(size)
+    if abs(limit) > 1e300:
+        raise at_line(comparison.line, "numbers beyond ±1e300 are not supported.")
+    return limit
+
+
+def _polyhedron(comparisons: Sequence[Comparison], model: OnnxFile) -> Polyhedron:
+    halves = [_half_space(each, model) for each in comparisons] or [(np.zeros(model.network.outputs), 1.0)]
+    return Polyhedron(np.array([row for row, _ in halves]), np.array([limit for _, limit in halves]))
+
+
+def _half_space(comparison: Comparison, model: OnnxFile) -> tuple[Floats, float]:
+    """The logits z with row · z ≤ limit, which are those whose outputs meet the comparison."""
+    largest = max(map(abs, comparison.coefficients.values()))
+    weights = {_index(name): number / largest for name, number in comparison.coefficients.items()}
+    limit = _divided(comparison, largest)
+    row = np.zeros(model.network.outputs)
+    if model.mirrored or (model.head == "softmax" and len(row) == 2):  # Y_1 = σ(logit) and Y_0 = 1 − Y_1
+        first, second = (weights.get(index, Fraction(0)) for index in (0, 1))
+        return _on_sigmoid(np.array([1.0] if model.mirrored else [-1.0, 1.0]), second - first, limit - first)
+    row[list(weights)] = [float(number) for number in weights.values()]
+    if model.head == "none" or (limit == 0 and sorted(weights.values()) == [-1, 1]):  # every head keeps the order
+        return row, float(limit) if float(limit) >= limit else math.nextafter(float(limit), math.inf)
+    if model.head == "sigmoid" and len(weights) == 1 and not model.normalised:
+        return _on_sigmoid(np.abs(row), sum(weights.values(), Fraction(0)), limit)
+    raise at_line(
+        comparison.line,
+        f"{model.name} ends in a {model.head}, so this comparison is not linear in its logits. "
+        "Compare one output with another, or export the model without that step.",
+    )
+
+
+def _on_sigmoid(logit: Floats, weight: Fraction, limit: Fraction) -> tuple[Floats, float]:
+    """weight · σ(logit · z) ≤ limit, as a half-space. σ(t) ≤ p when t ≤ log(p / (1 − p)), and σ(−t) = 1 − σ(t)."""
+    if weight == 0:
+        return 0 * logit, 1.0 if limit >= 0 else -1.0
+    row, most = (logit, limit / weight) if weight > 0 else (-logit, 1 - limit / weight)
+    if not 0 < most < 1:
+        return 0 * logit, 1.0 if most >= 1 else -1.0
+    odds = most / (1 - most)
+    above, below = math.log(odds.numerator), math.log(odds.denominator)
+    return row, above - below + _LOG_ERROR * (above + below)
+
+
+def _violates(model: OnnxFile, alternatives: Sequence[_Alternative], point: Floats) -> bool:
+    """Whether the point is unsafe both in onnxruntime and in float64, which stands for the real numbers."""
+    outputs, logits = outputs_at(model, point), model.network(point)
+    return bool(np.isfinite(outputs).all()) and any(
+        np.all(each.polyhedron.rows @ logits <= each.polyhedron.limits)
+        and all(_is_met(comparison, outputs) for comparison in each.comparisons)
+        for each in alternatives
+    )
+
+
+def _is_met(comparison: Comparison, outputs: Floats) -> bool:
+    terms = (number * Fraction(outputs[_index(name)]) for name, number in comparison.coefficients.items())
+    return comparison.admits(sum(terms, Fraction(0)))

@@ -1,0 +1,234 @@
+"""The text of a VNN-LIB 1 property: declarations, and assertions of linear comparisons under and, or and not."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import re
+import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, pairwise, product
+from pathlib import Path
+from typing import TypeAlias
+
+from surefoot.errors import InputError, suggestion
+
+MAX_BYTES = 64 * 2**20
+MAX_DEPTH = 100
+MAX_COMPARISONS = 5_000_000
+"""Over all cases, once the disjunctions are multiplied out."""
+LARGEST_NUMBER = 10**300
+
+_TOKEN = re.compile(r"[()]|[^\s()]+")
+_NUMBER = re.compile(r"[-+]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][-+]?\d{1,3})?", re.ASCII)
+_VARIABLE = re.compile(r"[XY]_(0|[1-9]\d{0,8})", re.ASCII)
+_IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
+_OPPOSITE = {"<=": ">", "<": ">=", ">=": "<", ">": "<="}
+
+Sum: TypeAlias = dict[str, Fraction]
+"""A coefficient for each variable, and the constant term under the empty name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Σ coefficients[name] · name ≤ limit, or < if `strict`. No coefficient is zero."""
+
+    coefficients: Mapping[str, Fraction]
+    limit: Fraction
+    strict: bool
+    line: int
+
+    def admits(self, total: Fraction) -> bool:
+        return total < self.limit if self.strict else total <= self.limit
+
+
+Cases: TypeAlias = list[tuple[Comparison, ...]]
+"""A formula that holds when all comparisons of some case do."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assertions:
+    """`declared` gives the line of each variable."""
+
+    declared: Mapping[str, int]
+    cases: Cases
+
+
+@dataclass(frozen=True, slots=True)
+class _Form:
+    """A word; or, with no word, the forms between two brackets."""
+
+    line: int
+    word: str
+    parts: tuple[_Form, ...] = ()
+
+    @property
+    def operator(self) -> str:
+        return self.parts[0].word if self.parts else ""
+
+
+def at_line(line: int, message: str) -> InputError:
+    return InputError(f"line {line}: {message}")
+
+
+def read_text(path: Path) -> str:
+    """The file's text, unpacked if it is gzipped."""
+    try:
+        with path.open("rb") as raw:
+            data = (gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw).read(MAX_BYTES + 1)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError("the gzip archive is damaged or cut short.") from None
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"it holds more than the limit of {MAX_BYTES:,} bytes. Split it into several properties.")
+    return data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", errors="replace")
+
+
+def parse_assertions(text: str) -> Assertions:
+    declared: dict[str, int] = {}
+    asserted: list[Cases] = []
+    line = 1
+    for form in _forms(text):
+        line = form.line
+        if form.operator == "assert" and len(form.parts) == 2:
+            asserted.append(_formula(form.parts[1], declared, negated=False))
+        elif form.operator in ("declare-const", "declare-fun"):
+            declared[_declared_name(form, declared)] = line
+        elif form.operator not in _IGNORED:
+            raise at_line(line, f"expected (declare-const NAME Real) or (assert FORMULA), not {_shown(form)}.")
+    if not asserted:
+        raise at_line(line, "the file ends without an assertion. Is it a VNN-LIB 1 property?")
+    return Assertions(declared, _all_of(asserted, line))
+
+
+def _forms(text: str) -> Iterator[_Form]:
+    """Each form at the top level."""
+    unclosed: list[tuple[int, list[_Form]]] = []
+    for line, content in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        for token in _TOKEN.findall(content.partition(";")[0]):
+            if token == "(":
+                unclosed.append((line, []))
+                if len(unclosed) > MAX_DEPTH:
+                    raise at_line(line, f"brackets are nested more than {MAX_DEPTH} deep.")
+                continue
+            if token != ")":
+                form = _Form(line, token)
+            elif unclosed:
+                start, parts = unclosed.pop()
+                form = _Form(start, "", tuple(parts))
+            else:
+                raise at_line(line, "this ')' closes nothing.")
+            if unclosed:
+                unclosed[-1][1].append(form)
+            else:
+                yield form
+    if unclosed:
+        raise at_line(unclosed[0][0], "this '(' is never closed.")
+
+
+def _declared_name(form: _Form, declared: Mapping[str, int]) -> str:
+    words = [part.word for part in form.parts[1:] if part.word or part.parts]
+    if len(words) != 2 or not _VARIABLE.fullmatch(words[0]) or words[1] != "Real":
+        raise at_line(form.line, f"only Real inputs X_0, X_1, ... and outputs Y_0, Y_1, ... exist, not {_shown(form)}.")
+    if words[0] in declared:
+        raise at_line(form.line, f"{words[0]} was already declared on line {declared[words[0]]}.")
+    return words[0]
+
+
+def _formula(form: _Form, declared: Mapping[str, int], negated: bool) -> Cases:
+    operator, operands = form.operator, form.parts[1:]
+    if form.word in ("true", "false"):
+        return [()] if (form.word == "true") != negated else []
+    if operator == "not" and len(operands) == 1:
+        return _formula(operands[0], declared, not negated)
+    if operator in ("and", "or") and operands:
+        parts = [_formula(operand, declared, negated) for operand in operands]
+    elif operator in (*_OPPOSITE, "=") and len(operands) >= 2:
+        sides = [_sum(operand, declared) for operand in operands]
+        signs = ("<=", ">=") if operator == "=" else (operator,)
+        signs = tuple(_OPPOSITE[sign] for sign in signs) if negated else signs
+        parts = [_compared(left, sign, right, form.line) for left, right in pairwise(sides) for sign in signs]
+    else:
+        raise at_line(form.line, f"expected and, or, not, or a comparison of two terms, not {_shown(form)}.")
+    return _any_of(parts, form.line) if (operator == "or") != negated else _all_of(parts, form.line)
+
+
+def _any_of(parts: Sequence[Cases], line: int) -> Cases:
+    _check_size(sum(len(case) + 1 for part in parts for case in part), line)
+    return list(chain(*parts))
+
+
+def _all_of(parts: Sequence[Cases], line: int) -> Cases:
+    _check_size(math.prod(map(len, parts)) * sum(max(map(len, part), default=0) or 1 for part in parts), line)
+    return [tuple(chain(*choice)) for choice in product(*parts)]
+
+
+def _check_size(comparisons: int, line: int) -> None:
+    if comparisons > MAX_COMPARISONS:
+        raise at_line(line, f"the cases up to here hold over {MAX_COMPARISONS:,} comparisons. Split the property.")
+
+
+def _compared(left: Sum, sign: str, right: Sum, line: int) -> Cases:
+    smaller, larger = (left, right) if "<" in sign else (right, left)
+    difference = _added([smaller, _times(larger, Fraction(-1))])
+    if any(abs(number) > LARGEST_NUMBER for number in difference.values()):
+        raise at_line(line, "numbers beyond ±1e300 are not supported.")
+    limit = -difference.pop("", Fraction(0))
+    comparison = Comparison(difference, limit, strict="=" not in sign, line=line)
+    if difference:
+        return [(comparison,)]
+    return [()] if comparison.admits(Fraction(0)) else []
+
+
+def _sum(form: _Form, declared: Mapping[str, int]) -> Sum:
+    if form.word in declared:
+        return {form.word: Fraction(1)}
+    if _NUMBER.fullmatch(form.word):
+        return {"": Fraction(form.word)}
+    if form.word:
+        hint = "" if _VARIABLE.fullmatch(form.word) else suggestion(form.word, declared)
+        raise at_line(form.line, f"{_shown(form)} is neither a number nor a declared variable.{hint}")
+    if form.operator not in ("+", "-", "*", "/") or len(form.parts) < 2:
+        raise at_line(form.line, f"expected a number, a variable, or +, -, * or / of them, not {_shown(form)}.")
+    first, *rest = (_sum(part, declared) for part in form.parts[1:])
+    if form.operator == "+":
+        return _added([first, *rest])
+    if form.operator == "-":
+        return _added([first, _times(_added(rest), Fraction(-1))]) if rest else _times(first, Fraction(-1))
+    for other in rest:
+        first = _product(first, other, form)
+    return first
+
+
+def _product(first: Sum, second: Sum, form: _Form) -> Sum:
+    if form.operator == "*" and any(second):
+        first, second = second, first
+    if any(second):
+        raise at_line(form.line, f"{_shown(form)} is not linear. Multiply and divide variables only by numbers.")
+    factor = second.get("", Fraction(0))
+    if form.operator == "/" and not factor:
+        raise at_line(form.line, f"{_shown(form)} divides by zero.")
+    result = _times(first, factor if form.operator == "*" else 1 / factor)
+    if any(max(abs(number.numerator), number.denominator).bit_length() > 10_000 for number in result.values()):
+        raise at_line(form.line, "this product has too many digits.")
+    return result
+
+
+def _added(sums: Sequence[Sum]) -> Sum:
+    total: Sum = {}
+    for name, number in chain(*(each.items() for each in sums)):
+        total[name] = total[name] + number if name in total else number
+    return {name: number for name, number in total.items() if number}
+
+
+def _times(terms: Sum, factor: Fraction) -> Sum:
+    return {name: number * factor for name, number in terms.items()}
+
+
+def _shown(form: _Form) -> str:
+    words = " ".join(part.word or "(...)" for part in form.parts[:6])
+    return repr((form.word or f"({words})")[:80])
