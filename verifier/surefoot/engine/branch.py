@@ -32,7 +32,7 @@ from surefoot.engine.tighten import tighten
 from surefoot.network.layers import Floats
 
 DONE, PAUSED, SUSPECT, STALLED = range(4)
-"""Why the loop returned: no node is left; it ran out of nodes or room; `POINT` may be unsafe; the top node needs an LP."""
+"""Why the loop returned: no node is left; out of nodes or room; `POINT` may be unsafe; the top node needs an LP."""
 
 CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = range(4)
 """The kind of a log entry stands in its first place, and the column and value of a split in the next two."""

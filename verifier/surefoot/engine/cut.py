@@ -38,7 +38,7 @@ def in_bytes(slope: float) -> float:
 
 @helper
 def line_above(low: float, high: float) -> tuple[float, float]:
-    """Slope and intercept of a line above a ReLU whose range straddles 0: the chord, as near as a proof can state it."""
+    """Slope and intercept of a line above a ReLU whose range straddles 0: the chord, as near as a proof can say."""
     slope = in_bytes(high / (high - low))
     return slope, max(-slope * low, (1 - slope) * high)
 

@@ -14,6 +14,9 @@ from surefoot.engine.walker import Stuck
 from surefoot.network.layers import Affine, Floats, Network, Relu
 from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
 
+WIDE = 2048
+"""From this many neurons, a query with few free inputs goes to the kernel that only splits inputs."""
+
 
 def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Outcome:
     """Prove or refute the query, or say why neither could be done. The attack tries the rows of `starts` first."""
@@ -36,7 +39,7 @@ def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Out
 
 
 def _decide(query: Query, settings: Settings, point: Floats) -> Outcome:
-    if settings.engine == "auto" and lowdim.applies(query):
+    if settings.engine == "auto" and query.network.neurons >= WIDE and lowdim.applies(query):
         return lowdim.search(query, settings)
     circuit = reduce(query.network, query.region, query.covered, settings)
     if circuit is None:

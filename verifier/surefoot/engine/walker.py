@@ -96,7 +96,7 @@ class Walker:
             self.walk = self.walk._replace(stack=np.concatenate([self.walk.stack, self.walk.stack]))
 
     def _settle_leaf(self) -> Floats | None:
-        """Close the top node by its LP's duals, or split an input on which the LP's point breaks a discrete condition."""
+        """Close the top node by its LP's duals, or split an input where its point breaks a discrete condition."""
         problem, walk = self.problem, self.walk
         node = walk.stack[self.depth - 1]
         lower, upper = node[LOW, : problem.n], node[HIGH, : problem.n]
