@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surefoot.errors import InputError
+    from surefoot.explain.photometric.result import ImageResult
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification, verify
 
-__all__ = ["CheckResult", "InputError", "Model", "PlanResult", "RadiusResult", "Verification", "verify"]
+__all__ = ["CheckResult", "ImageResult", "InputError", "Model", "PlanResult", "RadiusResult", "Verification", "verify"]
 
 _HOMES = {
     "CheckResult": "explain.results",
+    "ImageResult": "explain.photometric.result",
     "InputError": "errors",
     "Model": "model",
     "PlanResult": "explain.results",

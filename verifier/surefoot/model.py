@@ -20,7 +20,9 @@ from surefoot.features.points import read_point
 from surefoot.network.onnx import read_onnx
 
 if TYPE_CHECKING:
-    from surefoot.explain.policy import PolicyResult
+    from surefoot.explain.photometric.pictures import Source
+    from surefoot.explain.photometric.result import ImageResult, View
+    from surefoot.explain.policy.results import PolicyResult
 
 _Result = TypeVar("_Result", bound=Result)
 _Limits = Mapping[str, Mapping[str, Any]]
@@ -109,6 +111,7 @@ class Model:
         if kind == "semifactual":
             unused = {"budget": budget is not None, "optimal": optimal, "count": count != 1, "also": also}
             _refuse_unused(unused, "plans, not to semi-factuals")
+            classifier.target(target, values)  # A misspelt class is refused, though the person's own is the target.
             result = semifactual(
                 classifier, values, options_from(options), delta=delta, vary=vary, limits=limits, radius=radius
             )
@@ -158,6 +161,33 @@ class Model:
         )
         return [_with_id(result, point) for result in results]
 
+    def image(
+        self,
+        picture: Source,
+        contrast: Sequence[float] = (1.0, 1.0),
+        brightness: Sequence[float] = (0.0, 0.0),
+        *,
+        target: str | None = None,
+        map: bool = True,
+        **options: Any,
+    ) -> ImageResult:
+        """Whether the picture keeps its class as clip(α·pixel + β, 0, 1), for all α and β in the two intervals.
+
+        `picture` is a file, its bytes, a PIL image or an array. With `map`, a range that is not proved whole is mapped.
+        """
+        from surefoot.explain.photometric.check import check_image
+
+        shared = options_from(options)
+        return check_image(
+            self.classifier, picture, shared, contrast=contrast, brightness=brightness, target=target, with_map=map
+        )
+
+    def relight(self, picture: Source, contrast: float = 1.0, brightness: float = 0.0) -> View:
+        """The picture in one light as an 8-bit PNG, with its class before and after that rounding."""
+        from surefoot.explain.photometric.check import relight
+
+        return relight(self.classifier, picture, contrast, brightness)
+
     def explain_policy(
         self,
         contrast: Model | FilePath | None = None,
@@ -167,7 +197,7 @@ class Model:
         **options: Any,
     ) -> PolicyResult:
         """A tree of proved rules for what this policy does, or for where it departs from `contrast`."""
-        from surefoot.explain.policy import explain_policy
+        from surefoot.explain.policy.explain import explain_policy
 
         other = contrast.classifier if isinstance(contrast, Model) else contrast
         shared = options_from({"certificate": True} | options)

@@ -17,7 +17,11 @@ from surefoot.network.layers import Floats
 from surefoot.network.query import Polyhedron
 
 HEAD_ERROR = 2.0**-20
-"""Assumed of a runtime: each probability that its Sigmoid or Softmax gives is this close to the true one."""
+"""Assumed of a runtime: each probability that its Sigmoid or Softmax gives is this close to the true one.
+
+A Softmax over more than two classes may also scale them all by one factor, since the error of its sum grows with
+their number. That cannot change which is the largest.
+"""
 
 _ETA = HEAD_ERROR * (1 + 2.0**-7)
 """η with a surplus, which is over a million times what the float64 arithmetic below can lose."""

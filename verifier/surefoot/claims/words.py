@@ -51,12 +51,18 @@ def decision_words(classifier: Classifier) -> list[str]:
     else:
         rule = "the strictly largest output wins"
     lines = [f"The classes are {classes}, in the model's order, and {rule}."]
+    if not features.unnamed:
+        lines.append(f"The model's inputs, in order: {listing(map(_input_words, features.features))}.")
     scaled = [
         f"({item.name} − {number(item.offset)}) / {number(item.scale)}"
         for item, _ in classifier.scales.numbers
         if (item.offset, item.scale) != (0, 1)
     ]
     return [*lines, f"The model is given {listing(scaled)}."] if scaled else lines
+
+
+def _input_words(feature: Feature) -> str:
+    return feature.name if feature.is_number else f"{feature.name} ({' / '.join(map(number, feature.values))})"
 
 
 def _reach(feature: Feature) -> str:

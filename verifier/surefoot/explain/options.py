@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -61,10 +62,11 @@ def options_from(given: Mapping[str, Any]) -> Options:
 
 def amount(name: str, value: object, positive: bool = False) -> float:
     """The option `name` as a finite number that is at least 0; or above 0, if it must be `positive`."""
-    if isinstance(value, float | Real) and not isinstance(value, bool) and 0 <= value < 1e300:  # type: ignore[operator]
-        number = float(value) + 0.0
-        if number or not positive:
-            return number
+    if isinstance(value, float | Real) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            number = float(value) + 0.0
+            if 0 < number < math.inf or (number == 0 and not positive):
+                return number
     bound = "above 0" if positive else "of 0 or more"
     raise InputError(f"{name} must be a finite number {bound}, not {value!r:.80}.", name)
 

@@ -15,7 +15,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.robustness import RadiusClaim
 from surefoot.engine.attack import attack
-from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.options import Options, amount, share
 from surefoot.explain.results import RadiusResult
@@ -91,20 +91,26 @@ class _Bracket:
         self.witness: Floats | None = None
         self.reason: str | None = None
 
+    @property
+    def closed(self) -> bool:
+        return self.proof is not None and (self.low == self.cap or self.high - self.low <= self.tolerance)
+
+    @property
+    def _grain(self) -> float:
+        """The smallest difference in δ that is worth a query."""
+        return max(self.tolerance / 16, 1e-12 * min(self.high, self.ceiling, self.cap), 1e-15)
+
     def search(self) -> None:
         if self.classifier.misses(self.centre, self.target):
             self.high, self.witness = 0.0, self.centre
             return
-        if not isinstance(self._probe(0.0, 1.0), Proved):
-            self._attack_from(self.cap)
-            return
+        self._probe(0.0, 1.0)
         self._attack_from(self.cap)
-        if not self._close(_FIRST_SHARE):
+        if self.proof and not self._close(_FIRST_SHARE):
             self._climb()
             self._close(1.0)
 
     def result(self) -> RadiusResult:
-        closed = self.proof is not None and (self.low == self.cap or self.high - self.low <= self.tolerance)
         return RadiusResult(
             proved=self.low if self.proof else None,
             refuted=None if self.witness is None else self.high,
@@ -112,55 +118,52 @@ class _Bracket:
             counterexample=None if self.witness is None else self.classifier.space.decode(self.witness),
             evidence=self.proof.evidence if self.proof else None,
             cap=self.cap,
-            reason=None if closed or self.high == 0 else self.reason or TIMED_OUT,
+            reason=None if self.closed or self.high == 0 else self.reason or TOO_THIN,
         )
 
     def _close(self, part: float) -> bool:
         """Prove just under the upper end, stepping further down while that fails. False if a proof ran out of time."""
-        step = 0.98 * self.tolerance
-        while self.low < self.cap and self.high - self.low > self.tolerance:
+        failures = 0
+        while not self.closed:
             top = min(self.high, self.ceiling)
-            if self.ceiling < self.high and top - self.low <= self.tolerance / 16:
-                return self._refute_above()
-            if math.isinf(top):
-                delta = self.cap
-            elif self.high < self.ceiling and step < self.tolerance:
-                delta = top - step
-            else:
-                delta = max(top - step, (self.low + top) / 2)
-            if not self.low < delta < top:
-                self.reason = self.reason or "the tolerance is finer than floating point can tell apart"
-                return True
-            outcome = self._probe(delta, part)
+            if top - self.low <= self._grain:
+                self._lower_towards_ceiling()
+                break
+            outcome = self._probe(self._step_below(top, failures), part)
             if isinstance(outcome, Unknown) and outcome.reason == TIMED_OUT:
                 return False
-            leapt = self.high < top - 4 * step
-            step = 0.98 * self.tolerance if leapt else step if isinstance(outcome, Proved) else 2 * step
+            leapt = self.high < top - 64 * self._grain * 2**failures
+            failures = 0 if leapt else failures + (not isinstance(outcome, Proved))
         return True
 
-    def _refute_above(self) -> bool:
-        """Nothing above `ceiling` can be proved, but the upper end may still come down towards it."""
+    def _step_below(self, top: float, failures: int) -> float:
+        """The next δ to prove: as low as will close the bracket, then twice as far each time, down to bisection."""
+        if math.isinf(top):
+            return self.cap
+        if top == self.high and not failures and self.tolerance >= self._grain:
+            return self._tidy(top - self.tolerance * 0.999)
+        return self._tidy(max(top - 16 * self._grain * 2**failures, (self.low + top) / 2))
+
+    def _lower_towards_ceiling(self) -> None:
+        """No higher δ can be proved, but the upper end may still come down."""
         floor = self.ceiling
-        while self.witness is not None and self.high - self.low > self.tolerance < 16 * (self.high - floor):
+        while self.witness is not None and not self.closed and self.high - floor > self._grain:
             delta = (floor + self.high) / 2
-            if not floor < delta < self.high or self.settings.remaining <= 0:
-                break
             if not isinstance(self._probe(delta, 0.25), Refuted):
                 floor = delta
-        return True
 
     def _climb(self) -> None:
         """Secure a lower end where proofs are cheap, backing off while even those run out of time."""
         top = min(self.high, self.ceiling, self.cap)
         for rung in _RUNGS:
-            delta = rung * top
+            delta = self._tidy(rung * top)
             if self.low < delta < min(self.high, self.ceiling) and isinstance(self._probe(delta, 0.25), Unknown):
                 return self._bisect_below(delta)
 
     def _bisect_below(self, slow: float) -> None:
         """A proof at `slow` is out of reach for now: spend some of the time on the best that is not."""
         for _ in range(5):
-            delta = (self.low + min(slow, self.high, self.ceiling)) / 2 if self.low else slow / 4
+            delta = self._tidy((self.low + min(slow, self.high, self.ceiling)) / 2 if self.low else slow / 4)
             if self.low < delta < self.high and isinstance(self._probe(delta, 0.3), Unknown):
                 slow = delta
 
@@ -172,20 +175,22 @@ class _Bracket:
         elif isinstance(outcome, Refuted):
             self._accept(outcome.witness, delta)
             self._shrink(outcome.witness, self.high)
-            self._attack_from(self.high - self.tolerance / 8)
+            self._attack_from(self.high - 2 * self._grain)
         else:
             self.reason = outcome.reason
             if outcome.reason != TIMED_OUT:
                 self.ceiling = min(self.ceiling, delta)
+            if outcome.thin is not None:  # A little more noise is likely to flip such a point.
+                self._attack_from(min(delta + 16 * self._grain, self.high, self.cap), outcome.thin)
         return outcome
 
-    def _attack_from(self, delta: float) -> None:
+    def _attack_from(self, delta: float, start: Floats | None = None) -> None:
         """Alternate between the worst point of a box, and the smallest box in which a point like it still flips."""
         while delta > self.low and self.settings.remaining > 0:
-            found, margin = attack(self._query(delta), self._starts(delta))
+            found, margin = attack(self._query(delta), self._starts(delta) if start is None else start)
             if not (margin <= 0 and self._shrink(found, delta)):
                 return
-            delta = min(self.high, delta) - max(self.tolerance / 8, 1e-6 * delta)
+            delta, start = min(self.high, delta) - max(2 * self._grain, 1e-6 * self.high), None
 
     def _shrink(self, found: Floats, delta: float) -> bool:
         """Clip `found` into ever smaller boxes, and accept the last that flips. Whether the upper end came down.
@@ -193,13 +198,13 @@ class _Bracket:
         The search stops a little beyond the boundary, so that the flip does not hang on one runtime's rounding.
         """
         near, far = self.low, delta
-        while far - near > max(self.tolerance / 64, 1e-9 * far):
+        while far - near > self._grain / 4:
             deltas = near + (far - near) * _RAY_STEPS
             flips = self.classifier.margins(self._clipped(found, deltas[:, None]), self.target) <= 0
             first = int(flips.argmax()) if flips.any() else len(deltas) - 1
             near, far = float(deltas[first - 1]) if first else near, float(deltas[first])
-        for beyond in (1 / 32, 1 / 4, 2, math.inf):
-            size = min(far + beyond * self.tolerance, delta)
+        for beyond in (0.4, 4, 32, 1e6):
+            size = min(self._tidy(far + beyond * self._grain), delta)
             candidate = self._clipped(found, size)
             if size <= self.high and self.classifier.misses(candidate, self.target):
                 return self._accept(candidate, size)
@@ -209,12 +214,19 @@ class _Bracket:
         """Take a replayed witness from the box at δ as the upper end, at the smallest δ that holds it."""
         moving = self.scales > 0
         needed = float(np.max(np.abs(witness - self.centre)[moving] / self.scales[moving], initial=0.0))
+        needed = self._tidy(needed)
         if needed < delta and self._region(needed).contains(witness):
             delta = needed
         if delta >= self.high:
             return False
         self.high, self.witness = delta, witness
         return True
+
+    def _tidy(self, delta: float) -> float:
+        """δ rounded up to the few decimals that matter, before it is used: the numbers printed are those proved."""
+        digits = -math.floor(math.log10(self._grain / 4))
+        rounded = round(delta, digits)
+        return rounded if rounded >= delta else round(rounded + 10.0**-digits, digits)
 
     def _region(self, delta: float) -> Region:
         return Region(*shaken(self.classifier, self.centre, self.centre, delta * self.scales))

@@ -138,7 +138,7 @@ class _Search:
             cost=cost(self.classifier.features, self.person, end),
             evidence=reach.proved.evidence,
             ranges=ranges,
-            fraction=max(stretch.covered(reach.fraction) for stretch in reach.stretches),
+            fraction=max((stretch.covered(reach.fraction) for stretch in reach.stretches), default=0.0),
             certificate=certificate,
         )
 

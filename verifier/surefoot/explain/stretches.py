@@ -40,15 +40,9 @@ class Stretch:
         if feature.grid is None:  # Five or six digits of the room are enough to print.
             digits = 5 - math.floor(math.log10(abs(float(self.end) - start)))
             feature = replace(feature, range=None, step=10.0 ** -min(digits, 300))
-        spacing = feature.grid[1] if feature.grid else 0.0
-        value = feature.on_grid(start + move)
-        if way * (value - (start + move)) > 0:
-            value = feature.on_grid(value - way * spacing)
-        for code in sorted(feature.codes, key=lambda code: -way * code):
-            if abs(value - code) <= DUST:
-                value = feature.on_grid(code - way * max(spacing, 3 * DUST))
-        allowed = way * (value - start) > 0 and (self.feature.range is None or _within(self.feature.range, value))
-        return self.feature.typed(value) if allowed else self.start
+        value = _short_of(feature, start + move, way)
+        low, high = self.feature.range or (-math.inf, math.inf)
+        return self.feature.typed(value) if way * (value - start) > 0 and low <= value <= high else self.start
 
     def covered(self, fraction: float) -> float:
         """The part of the room that `at(fraction)` covers, after its rounding."""
@@ -69,7 +63,7 @@ def choose_stretches(
     vary: Sequence[str],
     limits: Mapping[str, Mapping[str, Any]] | None,
 ) -> list[list[Stretch]]:
-    """The sets of stretches to try: one with all of `vary`, or else one for each changeable feature.
+    """The sets of stretches to try: one with all of `vary`, or else one for each changeable feature with room.
 
     A refused person has the room that the features allow, and an approved one the whole range.
     """
@@ -83,18 +77,16 @@ def choose_stretches(
         if len({feature.name for feature, _ in asked}) < len(asked):
             raise InputError("vary names a feature twice. Give each one direction.", "vary")
         return [[_asked_for(classifier, person, own, feature, way) for feature, way in asked]]
-    changeable = (
-        _stretch(classifier, person, own, feature, None)
+    changeable = [
+        feature
         for feature, in_file in zip(features.features, classifier.features.features, strict=True)
-        if in_file.change != "none" and feature.type != "category" and _bounded(feature, person[feature.name])
-    )
-    if alone := [[stretch] for stretch in changeable if stretch.start != stretch.end]:
-        return alone
-    raise InputError(
-        "No number or ordinal of this person can move within a range. Give the features a range in a feature file, "
-        "or name some with vary.",
-        "vary",
-    )
+        if in_file.change != "none" and feature.type != "category"
+    ]
+    bounded = [feature for feature in changeable if _bounded(feature, person[feature.name])]
+    if changeable and not bounded:
+        raise InputError("A semi-factual needs features with a range. Give them one in a feature file.", "features")
+    stretches = (_stretch(classifier, person, own, feature, None) for feature in bounded)
+    return [[stretch] for stretch in stretches if stretch.start != stretch.end] or [[]]
 
 
 def _parse(features: FeatureSet, text: object) -> tuple[Feature, str | None]:
@@ -145,5 +137,12 @@ def _approach(classifier: Classifier, person: Point, own: int, stretch: Stretch)
     return soonest, float(margins.min()), -stretch.length(1.0)
 
 
-def _within(interval: tuple[float, float], value: float) -> bool:
-    return interval[0] <= value <= interval[1]
+def _short_of(feature: Feature, goal: float, way: float) -> float:
+    """Moving in direction `way`, the last value of the feature's grid, up to `goal`, that is not a code."""
+    spacing, value = feature.step or 1.0, feature.on_grid(goal)
+    if way * (value - goal) > 0:
+        value = feature.on_grid(value - way * spacing)
+    for code in sorted(feature.codes, key=lambda code: -way * code):
+        if abs(value - code) <= DUST:
+            value = feature.on_grid(code - way * max(spacing, 3 * DUST))
+    return value
