@@ -17,6 +17,7 @@ BODY_BYTES = {
     "/v1/audits": 64 * MIB,
     "/v1/verify": 64 * MIB,
     "/v1/images/check": 32 * MIB,
+    "/v1/images/relight": 32 * MIB,
     "/v1/policies/explain": 16 * MIB,
 }
 

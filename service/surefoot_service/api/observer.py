@@ -58,6 +58,7 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        scope.setdefault("state", {})
         offered = Headers(scope=scope).get("x-request-id", "")
         request_id.set(id := offered if CLIENT_ID.fullmatch(offered) else secrets.token_hex(8))
         started, status = time.monotonic(), None

@@ -36,9 +36,9 @@ def serve(
     if not is_loopback(host) and not keys.required(database):
         advice = "Make one first: surefoot keys create NAME --role admin"
         raise InputError(f"Without an API key the server only binds loopback, not {host!r}. {advice}", "host")
-    configure_logging()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises the signal again once it has stopped.
     with _bind(host, port) as listener, scratch_folder(data_dir) as scratch, suppress(KeyboardInterrupt):
+        configure_logging()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped.
         config = uvicorn.Config(
             create_app(database, scratch, workers, queue, scheduler),
             loop="asyncio",

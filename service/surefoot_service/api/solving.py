@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
@@ -17,6 +17,7 @@ from surefoot_service.api.bodies import (
 )
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.examples import examples
+from surefoot_service.api.problems import AsciiJSONResponse
 from surefoot_service.jobs import tasks
 from surefoot_service.jobs.catalog import ModelRef
 
@@ -61,7 +62,7 @@ def _answers(result: type) -> dict[str, Any]:
 
 
 @router.post("/generate", **_answers(PlanResult))
-async def generate(body: Annotated[GenerateBody, examples(PLANS)], service: Service) -> Json:
+async def generate(body: Annotated[GenerateBody, examples(PLANS)], service: Service) -> Response:
     """A plan that is proved to survive noise `delta`, the most robust one within a `budget`, or a semi-factual."""
     unknown = PlanResult(status="unknown", kind=body.kind, delta=body.delta).to_dict()
     arguments = await _further_models(body, service), body.letter, _options(body, service, "also", "letter")
@@ -69,7 +70,7 @@ async def generate(body: Annotated[GenerateBody, examples(PLANS)], service: Serv
 
 
 @router.post("/check", **_answers(CheckResult))
-async def check(body: Annotated[CheckBody, examples(CHECKS)], service: Service) -> Json:
+async def check(body: Annotated[CheckBody, examples(CHECKS)], service: Service) -> Response:
     """Does every point within noise `delta` of this one get the target class?"""
     unknown = CheckResult(verdict="unknown", delta=body.delta, target="").to_dict()
     unknown |= {"target": body.target, "feasible": None}
@@ -77,7 +78,7 @@ async def check(body: Annotated[CheckBody, examples(CHECKS)], service: Service) 
 
 
 @router.post("/radius", **_answers(RadiusResult))
-async def radius(body: Annotated[RadiusBody, examples({"A refusal": {"target": "Bad"}})], service: Service) -> Json:
+async def radius(body: Annotated[RadiusBody, examples({"A refusal": {"target": "Bad"}})], service: Service) -> Response:
     """The most noise under which the point keeps the target class, as a bracket."""
     unknown = RadiusResult(proved=None, refuted=None, target="").to_dict() | {"target": body.target}
     return await _solve(service, tasks.radius, body, _options(body, service), unknown=unknown)
@@ -86,7 +87,7 @@ async def radius(body: Annotated[RadiusBody, examples({"A refusal": {"target": "
 @router.post("/frontier", **_answers(Frontier))
 async def frontier(
     body: Annotated[FrontierBody, examples({"Three sizes of noise": {"deltas": [0, 0.01, 0.02]}})], service: Service
-) -> Json:
+) -> Response:
     """The cost of a plan against the noise that it survives."""
     arguments = await _further_models(body, service), _options(body, service, "also")
     return await _solve(service, tasks.frontier, body, *arguments, unknown={"plans": []})
@@ -99,9 +100,10 @@ async def decide(body: Annotated[DecideBody, examples({"An applicant": {}})], se
     return await service.read(tasks.decide, model, body.point, field="point")
 
 
-async def _solve(service: Context, task: Any, body: PointQuestion, *arguments: Any, unknown: Json) -> Json:
+async def _solve(service: Context, task: Any, body: PointQuestion, *arguments: Any, unknown: Json) -> Response:
     model = await service.model(body.model)
-    return await service.solve(task, model, body.point, *arguments, timeout=body.timeout, unknown=unknown, id=body.id)
+    result = await service.solve(task, model, body.point, *arguments, timeout=body.timeout, unknown=unknown, id=body.id)
+    return AsciiJSONResponse(result)  # FastAPI's own encoder would hold up the event loop on a large certificate.
 
 
 async def _further_models(body: PlanQuestion, service: Context) -> tuple[ModelRef, ...]:

@@ -1,4 +1,4 @@
-"""Runs the audits that the database lists as unfinished. All progress is in the database, so any of it can be killed."""
+"""Runs the audits that the database lists as unfinished. All progress is kept there, so a kill loses nothing."""
 
 import asyncio
 import json

@@ -20,7 +20,7 @@ from surefoot_service.logs import log, log_failure
 T = TypeVar("T")
 
 WARM_UP_SECONDS = 600
-PREPARE_SECONDS = 120
+PREPARE_SECONDS = 300
 PING_SECONDS = 2
 ATTEMPTS = 3
 PROGRAM = "import sys; from surefoot_service.jobs.worker import main; main(int(sys.argv[1]))"

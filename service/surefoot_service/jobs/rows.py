@@ -1,6 +1,5 @@
 """Where an audit's rows run: on this machine's workers, or on a Dask cluster."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
