@@ -45,9 +45,10 @@ def shifted(unsafe, amount):
     return tuple(Polyhedron(polyhedron.rows, polyhedron.limits + amount) for polyhedron in unsafe)
 
 
-def near_the_edge(seed, sizes, gap):
+def near_the_edge(seed, sizes, gap, reach=0.5):
     """A covered query whose margin is `gap` at the worst point that a long attack finds."""
     network = as_network(random_weights(seed, sizes))
-    region, unsafe = Region(-np.ones(sizes[0]), np.ones(sizes[0])), shifted(other_class_wins(sizes[-1], 0), -100)
-    _, margin = attack(make_query(network, region, unsafe), restarts=300, steps=60)
+    region = Region(np.full(sizes[0], -reach), np.full(sizes[0], reach))
+    unsafe = shifted(other_class_wins(sizes[-1], 0), -100)
+    _, margin = attack(make_query(network, region, unsafe), restarts=2000)
     return make_query(network, region, shifted(unsafe, margin - gap), covered=True)

@@ -25,6 +25,7 @@ from surefoot.engine.problem import (
     MEAN,
     MULTIPLIER,
     POINT,
+    VALUE,
     Problem,
 )
 from surefoot.engine.table import Ints
@@ -34,12 +35,13 @@ from surefoot.network.layers import Floats
 DONE, PAUSED, SUSPECT, STALLED = range(4)
 """Why the loop returned: no node is left; out of nodes or room; `POINT` may be unsafe; the top node needs an LP."""
 
-CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = range(4)
+CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = 0.0, 1.0, 2.0, 3.0
 """The kind of a log entry stands in its first place, and the column and value of a split in the next two."""
 
 DEPTH, LOGGED, NODES = range(3)
+LOWEST, LATEST = range(2)
 
-ASCENT_STEPS = 6
+ASCENT_STEPS = np.int64(6)
 ROUNDS = 4
 WORTHWHILE = 0.75
 """Tightening goes on while it brings the bound to this share of what it was."""
@@ -49,7 +51,7 @@ ENTRIES_PER_NODE = 2 * ROUNDS + 4
 
 
 class Walk(NamedTuple):
-    """The state of one depth-first walk. `lowest` holds the least margin seen, at `BEST_POINT`.
+    """The state of one depth-first walk. `margins` holds the lowest seen, at `BEST_POINT`, and that at `POINT`.
 
     A log entry has a header row and three rows of hints. An empty log turns logging off.
     """
@@ -58,12 +60,14 @@ class Walk(NamedTuple):
     scratch: Floats
     log: Floats
     counts: Ints
-    lowest: Floats
+    margins: Floats
 
 
 @inner
-def advance(problem: Problem, walk: Walk, nodes: int) -> int:
-    """Work on at most this many nodes."""
+def advance(problem: Problem, walk: Walk, nodes: int, solved: bool) -> int:
+    """Work on at most this many nodes. `solved` says that the top node's LP has left its duals there, and `POINT`."""
+    if solved and _settle_leaf(problem, walk):
+        return SUSPECT
     for _ in range(nodes):
         depth = walk.counts[DEPTH]
         if depth == 0:
@@ -73,16 +77,41 @@ def advance(problem: Problem, walk: Walk, nodes: int) -> int:
         node = walk.stack[depth - 1]
         walk.counts[NODES] += 1
         if _bound(problem, walk, node):
-            close(walk)
+            _close(walk)
             continue
         suspect = _probe(problem, walk, node)
         column = _choose(problem, node, walk.scratch)
         if column < 0:
             return STALLED
-        split(problem, walk, column, 0.0 if column >= problem.n else _middle(problem, node, column))
+        _split(problem, walk, column, 0.0 if column >= problem.n else _middle(problem, node, column))
         if suspect:
             return SUSPECT
     return PAUSED if walk.counts[DEPTH] else DONE
+
+
+@helper
+def _settle_leaf(problem: Problem, walk: Walk) -> bool:
+    """Close the top node by its LP's duals, or split an input where the LP's point breaks a discrete condition.
+
+    Failing both, the node is dropped, and the result is True: that point is unsafe, or too close to tell.
+    """
+    n, node = problem.n, walk.stack[walk.counts[DEPTH] - 1]
+    point, relaxed = walk.scratch[POINT], walk.scratch[VALUE]
+    if _cut(problem, walk, node, np.int64(0)) > 0:
+        _close(walk)
+        return False
+    for column in range(n):
+        relaxed[column] = point[column] = min(max(point[column], node[LOW, column]), node[HIGH, column])
+    snap_point(problem.domain, node[LOW, :n], node[HIGH, :n], point)
+    for column in range(n):
+        if abs(point[column] - relaxed[column]) > 1e-9 and node[LOW, column] < relaxed[column] < node[HIGH, column]:
+            for place in range(n, n + problem.m + problem.r):
+                node[MULTIPLIER, place] = (place >= n + problem.m) / problem.r
+            _split(problem, walk, column, relaxed[column])
+            return False
+    walk.margins[LATEST] = _margins(problem, walk.scratch)[0]
+    _close(walk)
+    return True
 
 
 @helper
@@ -90,7 +119,7 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
     """Alternate cuts and tightening while that pays. True if the node is shown to be safe."""
     if not snap_box(problem.domain, node[LOW, : problem.n], node[HIGH, : problem.n]):
         return True
-    bound = cut(problem, walk, node, ASCENT_STEPS)
+    bound = _cut(problem, walk, node, ASCENT_STEPS)
     for _ in range(ROUNDS):
         if not bound <= 0:
             break
@@ -98,28 +127,28 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
         _note(walk, TIGHTEN_STEP, walk.scratch[CHOSEN], walk.scratch[BELOW], walk.scratch[ABOVE])
         if not alive:
             return True
-        before, bound = bound, cut(problem, walk, node, ASCENT_STEPS)
+        before, bound = bound, _cut(problem, walk, node, ASCENT_STEPS)
         if bound < before * WORTHWHILE:
             break
     return bound > 0
 
 
-@inner
-def cut(problem: Problem, walk: Walk, node: Floats, steps: int) -> float:
+@helper
+def _cut(problem: Problem, walk: Walk, node: Floats, steps: np.int64) -> float:
     """Renew the node's cut and clip its box. The result is above 0 if the node is safe, and NaN on overflow."""
-    bound = ascend(problem, node, walk.scratch, steps)
+    bound = ascend(problem, node, walk.scratch, int(steps))
     _note(walk, CUT_STEP, walk.scratch[BEST_SLOPE], node[MULTIPLIER], node[MULTIPLIER])
     return np.inf if bound <= 0 and not clip(problem, node, bound) else bound
 
 
-@inner
-def close(walk: Walk) -> None:
+@helper
+def _close(walk: Walk) -> None:
     walk.counts[DEPTH] -= 1
-    _note(walk, CLOSE, walk.lowest[:0], walk.lowest[:0], walk.lowest[:0])
+    _note_header(walk, CLOSE, 0.0, 0.0)
 
 
-@inner
-def split(problem: Problem, walk: Walk, column: int, at: float) -> None:
+@helper
+def _split(problem: Problem, walk: Walk, column: int, at: float) -> None:
     """Replace the top node by its part above `at`, and push its part below. Both start from its hints."""
     above, below = walk.stack[walk.counts[DEPTH] - 1], walk.stack[walk.counts[DEPTH]]
     for row in range(len(above)):
@@ -131,18 +160,23 @@ def split(problem: Problem, walk: Walk, column: int, at: float) -> None:
         passed = held * walk.scratch[BEST_SLOPE, column]
         below[MULTIPLIER, column], above[MULTIPLIER, column] = max(passed, 0.0), min(passed - held, 0.0)
     walk.counts[DEPTH] += 1
-    if len(walk.log):
-        walk.log[walk.counts[LOGGED], 0, 1], walk.log[walk.counts[LOGGED], 0, 2] = column, at
-    _note(walk, SPLIT, walk.lowest[:0], walk.lowest[:0], walk.lowest[:0])
+    _note_header(walk, SPLIT, float(column), at)
 
 
 @helper
-def _note(walk: Walk, kind: int, first: Floats, second: Floats, third: Floats) -> None:
+def _note(walk: Walk, kind: float, first: Floats, second: Floats, third: Floats) -> None:
     if len(walk.log):
         entry = walk.log[walk.counts[LOGGED]]
-        entry[0, 0] = kind
         for place in range(len(first)):
             entry[1, place], entry[2, place], entry[3, place] = first[place], second[place], third[place]
+    _note_header(walk, kind, 0.0, 0.0)
+
+
+@helper
+def _note_header(walk: Walk, kind: float, column: float, at: float) -> None:
+    if len(walk.log):
+        header = walk.log[walk.counts[LOGGED], 0]
+        header[0], header[1], header[2] = kind, column, at
         walk.counts[LOGGED] += 1
 
 
@@ -185,9 +219,10 @@ def _probe(problem: Problem, walk: Walk, node: Floats) -> bool:
             corner = node[LOW, column] if node[CUT, column] > 0 else node[HIGH, column]
             point[column] = scratch[MEAN, column] if attempt else corner
         snap_point(problem.domain, node[LOW, :n], node[HIGH, :n], point)
-        margin, covered = margins(problem, scratch)
-        if margin < walk.lowest[0]:
-            walk.lowest[0] = margin
+        margin, covered = _margins(problem, scratch)
+        walk.margins[LATEST] = margin
+        if margin < walk.margins[LOWEST]:
+            walk.margins[LOWEST] = margin
             for column in range(n):
                 scratch[BEST_POINT, column] = point[column]
         if covered <= 0:
@@ -195,8 +230,8 @@ def _probe(problem: Problem, walk: Walk, node: Floats) -> bool:
     return False
 
 
-@inner
-def margins(problem: Problem, scratch: Floats) -> tuple[float, float]:
+@helper
+def _margins(problem: Problem, scratch: Floats) -> tuple[float, float]:
     """The real margin at `POINT`, and what is left of it after the worst rounding errors, to first order."""
     n, m, values, held = problem.n, problem.m, scratch[POINT], scratch[HELD]
     for column in range(n, n + m):

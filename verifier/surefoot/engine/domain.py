@@ -74,7 +74,7 @@ def snap_box(domain: Domain, lower: Floats, upper: Floats) -> bool:
     return not empty
 
 
-@inner
+@helper
 def snap_point(domain: Domain, lower: Floats, upper: Floats, point: Floats) -> None:
     """Move a point to a near one of the snapped box that meets the discrete conditions."""
     for dimension in range(len(lower)):

@@ -83,7 +83,7 @@ class _Search:
             if (witness := confirm(self.query, point)) is not None:
                 return Refuted(witness)
             self.thin = point
-            walker.ignore_rounding(suspect)
+            walker.ignore_rounding()
         more = walker.depth or len(self.walkers) < len(self.query.unsafe)
         if more and self.settings.remaining <= 0:
             return Unknown(TIMED_OUT) if self.thin is None else Unknown(TOO_THIN, self.thin)

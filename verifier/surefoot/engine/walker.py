@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from surefoot.engine import branch
-from surefoot.engine.branch import DEPTH, LOGGED, NODES, Walk
+from surefoot.engine.branch import DEPTH, LATEST, LOGGED, LOWEST, NODES, Walk
 from surefoot.engine.circuit import Circuit
-from surefoot.engine.domain import snap_point
 from surefoot.engine.lp import solve_leaf
-from surefoot.engine.problem import BEST_POINT, HIGH, LOW, MULTIPLIER, POINT, SCRATCH_ROWS, Problem
+from surefoot.engine.problem import BEST_POINT, POINT, SCRATCH_ROWS, Problem
 from surefoot.network.layers import Floats
 
 MAX_DEPTH = 2048
@@ -35,7 +34,7 @@ class Walker:
             np.zeros((SCRATCH_ROWS, problem.width)),
             np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
             np.array([1, 0, 0]),
-            np.array([np.inf]),
+            np.array([np.inf, np.inf]),
         )
         self._batch = 1
 
@@ -50,7 +49,7 @@ class Walker:
 
     def take_best(self) -> Floats | None:
         """The point with the lowest margin seen since the last call."""
-        seen, self.walk.lowest[0] = self.walk.lowest[0] < np.inf, np.inf
+        seen, self.walk.margins[LOWEST] = self.walk.margins[LOWEST] < np.inf, np.inf
         return self.walk.scratch[BEST_POINT, : self.problem.n].copy() if seen else None
 
     def run(self, until: float) -> Floats | None:
@@ -61,14 +60,11 @@ class Walker:
         while self.depth:
             self._make_room()
             started = time.monotonic()
-            status = branch.advance(self.problem, self.walk, self._batch)
-            suspect = self.walk.scratch[POINT, : self.problem.n].copy() if status == branch.SUSPECT else None
-            if status == branch.STALLED:
-                suspect = self._settle_leaf()
-            self._drain_log()
+            if self._advance() == branch.SUSPECT:
+                return self.walk.scratch[POINT, : self.problem.n].copy()
             now = time.monotonic()
-            if suspect is not None or now > until:
-                return suspect
+            if now > until:
+                break
             self._batch = min(self._batch * 2, 1024) if now - started < 1e-3 else max(self._batch // 2, 1)
         return None
 
@@ -80,11 +76,9 @@ class Walker:
         self.walk.counts[DEPTH] -= 1
         return other
 
-    def ignore_rounding(self, suspect: Floats) -> None:
-        """No proof can be had: from now on, look only for points whose real margin is well below this one's and 0."""
-        problem, scratch = self.problem, self.walk.scratch
-        scratch[POINT, : problem.n] = suspect
-        margin, _ = branch.margins(problem, scratch)
+    def ignore_rounding(self) -> None:
+        """No proof can be had: from now on, look only for points whose real margin is below 0 and the last one's."""
+        problem, margin = self.problem, self.walk.margins[LATEST]
         goals = slice(problem.n + problem.m, problem.n + problem.m + problem.r)
         problem.noise[:] = 0.0
         problem.bias[goals] += 2 * max(-margin, 0.0) + 2.0**-32 / problem.scale[goals]
@@ -95,28 +89,17 @@ class Walker:
                 raise Stuck
             self.walk = self.walk._replace(stack=np.concatenate([self.walk.stack, self.walk.stack]))
 
-    def _settle_leaf(self) -> Floats | None:
-        """Close the top node by its LP's duals, or split an input where its point breaks a discrete condition."""
-        problem, walk = self.problem, self.walk
-        node = walk.stack[self.depth - 1]
-        lower, upper = node[LOW, : problem.n], node[HIGH, : problem.n]
-        multipliers = node[MULTIPLIER].copy()
-        point = solve_leaf(problem, node)
-        if point is None:
-            raise Stuck
-        if branch.cut(problem, walk, node, 0) > 0:
-            branch.close(walk)
-            return None
-        point = np.clip(point, lower, upper)
-        snapped = point.copy()
-        snap_point(problem.domain, lower, upper, snapped)
-        off = np.abs(snapped - point) * (lower < point) * (point < upper)
-        if off.max(initial=0.0) > 1e-9:
-            node[MULTIPLIER] = multipliers
-            branch.split(problem, walk, int(off.argmax()), float(point[off.argmax()]))
-            return None
-        branch.close(walk)
-        return snapped
+    def _advance(self) -> int:
+        status = branch.advance(self.problem, self.walk, self._batch, False)
+        self._drain_log()
+        if status == branch.STALLED:
+            point = solve_leaf(self.problem, self.walk.stack[self.depth - 1])
+            if point is None:
+                raise Stuck
+            self.walk.scratch[POINT, : self.problem.n] = point
+            status = branch.advance(self.problem, self.walk, 0, True)
+            self._drain_log()
+        return status
 
     def _drain_log(self) -> None:
         if self.steps is not None:
