@@ -1,7 +1,5 @@
 """The application: its routes inside their guards, and what starts and stops with it."""
 
-import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -25,11 +23,9 @@ from surefoot_service.jobs import tasks
 from surefoot_service.jobs.auditor import Auditor
 from surefoot_service.jobs.catalog import Catalog
 from surefoot_service.jobs.pool import Pool
-from surefoot_service.logs import log
 
 WEB = Path(__file__).parents[1] / "web"
 PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
-STARTUP_SECONDS = 20
 
 router = APIRouter(tags=["Operations"])
 
@@ -50,7 +46,7 @@ def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, sch
         lifespan=_lifespan,
     )
     app.state.context = Context(database, catalog, pool, auditor)
-    app.state.metrics = Metrics([pool, auditor.pool])
+    app.state.metrics = Metrics(pool, auditor)
     for module in (solving, models, certificates, audits, images):
         app.include_router(module.router)
     app.include_router(router)
@@ -84,19 +80,9 @@ async def metrics(request: Request) -> Response:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Context = app.state.context
     try:
-        await _warm_up(service)
+        service.pool.start()
         await service.auditor.start()
         yield
     finally:
         await service.auditor.stop()
         await service.pool.stop()
-
-
-async def _warm_up(service: Context) -> None:
-    """Give the workers a head start. A first run also compiles the kernels, and the server listens meanwhile."""
-    try:
-        await asyncio.wait_for(service.pool.warmed(service.pool.size), STARTUP_SECONDS)
-    except TimeoutError:
-        log("workers are still warming up, and requests will wait for them", logging.WARNING)
-    else:
-        await models.list_models(service)

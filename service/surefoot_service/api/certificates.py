@@ -11,7 +11,7 @@ from surefoot.errors import InputError
 from surefoot_service.api.bodies import DEFAULT_TIMEOUT, Amount, Body, ModelName
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
-from surefoot_service.api.models import list_models
+from surefoot_service.api.models import get_model, list_models
 from surefoot_service.api.problems import not_found
 from surefoot_service.jobs import verifying
 from surefoot_service.store import certificates
@@ -70,8 +70,8 @@ async def verify(request: Request, service: Service) -> Json:
         text = await _stored(service, body.certificate)
     name, *others = await _model_names(service, body, text)
     model, also = await service.model(name), tuple([await service.model(other, "also") for other in others])
-    if body.features and not model.features:
-        raise InputError("This model has no feature file to compare with.", "features")
+    if body.features and not (body.model and model.features):
+        raise InputError("To compare feature files, name a `model` that was registered with one.", "features")
     finding = await service.solve(
         verifying.verify,
         model,
@@ -98,8 +98,16 @@ async def _stored(service: Context, id: str) -> bytes:
 async def _model_names(service: Context, body: VerifyBody, text: bytes) -> list[str]:
     """The main model and the further ones: those that were named, or else those that have the certificate's hashes."""
     main, *further = await service.read(verifying.models_named, text, field="certificate")
-    known = {entry["sha256"]: entry["id"] for entry in reversed(await list_models(service))}
-    if body.model is None and main not in known:
-        raise InputError(f"The certificate is for a model with SHA-256 {main}, which is not here. Upload it.", "model")
-    found = [known[other] for other in further[:MAX_FURTHER_MODELS] if other in known]
-    return [known[main] if body.model is None else body.model, *(body.also or found)]
+    name = await _find(service, main) if body.model is None else body.model
+    if name is None:
+        raise InputError(f"The certificate's model, with SHA-256 {main['sha256']}, is not here. Upload it.", "model")
+    return [name, *(body.also or filter(None, [await _find(service, other) for other in further[:MAX_FURTHER_MODELS]]))]
+
+
+async def _find(service: Context, hashes: Json) -> str | None:
+    """A retrained model may have the very same graph file, and differ only in its external data."""
+    for entry in await list_models(service):
+        same_graph = entry["sha256"] == hashes["sha256"]
+        if same_graph and (await get_model(entry["id"], service))["external"] == hashes["external"]:
+            return entry["id"]
+    return None

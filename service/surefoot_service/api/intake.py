@@ -59,6 +59,8 @@ def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
         size += len(piece)
         if size > limit:
             raise too_large
+        if not is_form and b"\0" in piece:  # Python would read it as UTF-16, whose nesting is not measured here.
+            raise Problem(422, "The body must be JSON in UTF-8.")
         if not is_form and nesting.deepest(piece) > MAX_NESTING:
             raise Problem(422, f"The body is nested more than {MAX_NESTING} levels deep.")
         return message

@@ -1,9 +1,10 @@
 """Around every request: an id, a line in the log, metrics, and a problem in place of any exception."""
 
+import asyncio
 import re
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from http import HTTPMethod
 
@@ -14,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surefoot_service.api.problems import as_problem
+from surefoot_service.jobs.auditor import Auditor
 from surefoot_service.jobs.pool import Pool
 from surefoot_service.logs import log, request_id
 
@@ -23,8 +25,8 @@ CLIENT_GONE = 499
 
 
 class Metrics:
-    def __init__(self, pools: Sequence[Pool]) -> None:
-        self.pools = pools
+    def __init__(self, pool: Pool, auditor: Auditor) -> None:
+        self.pools, self.auditor = (pool, auditor.pool), auditor
         self.registry = registry = CollectorRegistry()
         labels = ["method", "route"]
         self.requests = Counter("surefoot_requests", "Requests answered.", [*labels, "status"], registry=registry)
@@ -35,7 +37,8 @@ class Metrics:
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        """The pools' figures, as they are at this moment."""
+        """The figures that are read when asked for."""
+        yield GaugeMetricFamily("surefoot_audits_unfinished", "Queued or running.", self.auditor.unfinished)
         for family, name, meaning, attribute in (
             (GaugeMetricFamily, "workers_ready", "Warm worker processes.", "ready"),
             (GaugeMetricFamily, "workers_busy", "Workers that are in a call.", "busy"),
@@ -76,7 +79,7 @@ class Observer:
             await self.app(scope, receive, send_marked)
         except ClientDisconnect:
             pass
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if status is not None:
                 raise
             await as_problem(error).response()(scope, receive, send_marked)

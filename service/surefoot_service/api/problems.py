@@ -1,5 +1,6 @@
 """Every error as RFC 9457 problem details, with the `field` at fault where there is one."""
 
+import asyncio
 import json
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -62,7 +63,7 @@ def retry_later(status: int, detail: str, seconds: int = RETRY_AFTER_SECONDS) ->
     return Problem(status, detail, headers={"Retry-After": str(seconds)})
 
 
-def as_problem(error: Exception) -> Problem:
+def as_problem(error: BaseException) -> Problem:
     """What to tell the client. Anything that is not the client's fault is also logged."""
     match error:
         case Problem():
@@ -75,6 +76,8 @@ def as_problem(error: Exception) -> Problem:
             return Problem(error.status_code, error.detail, headers=error.headers)
         case Busy():
             return retry_later(429, "Every worker is busy. Try again shortly.")
+        case asyncio.CancelledError():
+            return retry_later(503, "The server is shutting down. Try again shortly.")
     log_failure("request failed", error)
     if is_disk_full(error):
         return Problem(507, "The server's disk is full, and nothing was stored. Free some space, and try again.")

@@ -1,7 +1,10 @@
 """Runs the application under uvicorn."""
 
+import asyncio
+import logging
 import signal
 import socket
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,22 +13,42 @@ import uvicorn
 from surefoot.errors import InputError
 from surefoot_service.api.access import is_loopback
 from surefoot_service.api.app import create_app
+from surefoot_service.api.context import Context
+from surefoot_service.api.models import list_models
 from surefoot_service.logs import configure_logging, log
 from surefoot_service.store import keys
 from surefoot_service.store.database import open_database
 from surefoot_service.store.scratch import scratch_folder
 
+STARTUP_SECONDS = 20
 DRAIN_SECONDS = 8
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, service: Context) -> None:
+        super().__init__(config)
+        self.service = service
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._warm_up()
         await super().startup(sockets)
         for listener in sockets if sockets and self.started else ():
             host, port = listener.getsockname()[:2]
             url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
             log("listening", url=url)
             print(f"Surefoot is at {url}, and its API at {url}/docs. Stop it with Ctrl-C.", flush=True)
+
+    async def _warm_up(self) -> None:
+        """Give the workers a head start. A first run also compiles the kernels, and the server listens meanwhile."""
+        pool, deadline = self.service.pool, time.monotonic() + STARTUP_SECONDS
+        log("starting", workers=pool.size)
+        pool.start()
+        while pool.ready < pool.size and time.monotonic() < deadline and not self.should_exit:
+            await asyncio.sleep(0.05)
+        if pool.ready:
+            await list_models(self.service)
+        else:
+            log("workers are still warming up, and requests will wait for them", logging.WARNING)
 
 
 def serve(
@@ -39,8 +62,9 @@ def serve(
     with _bind(host, port) as listener, scratch_folder(data_dir) as scratch, suppress(KeyboardInterrupt):
         configure_logging()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped.
+        app = create_app(database, scratch, workers, queue, scheduler)
         config = uvicorn.Config(
-            create_app(database, scratch, workers, queue, scheduler),
+            app,
             loop="asyncio",
             ws="none",
             lifespan="on",
@@ -49,7 +73,7 @@ def serve(
             server_header=False,
             timeout_graceful_shutdown=DRAIN_SECONDS,
         )
-        _Server(config).run([listener])
+        _Server(config, app.state.context).run([listener])
     database.dispose()
     log("stopped")
 

@@ -18,13 +18,13 @@ def read_options(body: bytes) -> dict[str, Any]:
     return options | {"certificate": True} if isinstance(options.get("certificate"), dict) else options
 
 
-def models_named(body: bytes) -> list[str]:
-    """The hashes of the models that the certificate is about, the main one first."""
+def models_named(body: bytes) -> list[dict[str, Any]]:
+    """The `sha256` and `external` hashes of each model that the certificate is about, the main one first."""
     from surefoot.proof.checker import ProofMalformed
     from surefoot.proof.envelope import open_envelope
 
     try:
-        return [model.sha256 for model in open_envelope(_parse(body)["certificate"]).models]
+        return [model.model_dump() for model in open_envelope(_parse(body)["certificate"]).models]
     except ProofMalformed as error:
         raise _unreadable(error) from None
 

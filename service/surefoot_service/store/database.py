@@ -19,8 +19,8 @@ SQLITE_PRAGMAS = ("busy_timeout = 30000", "journal_mode = WAL", "foreign_keys = 
 MIGRATION_LOCK = int.from_bytes(b"surefoot")
 POSTGRES_DISK_FULL = "53100"
 
-STORAGE_ERRORS = (OperationalError, OSError)
-"""What a full disk or a lost database raises."""
+STORAGE_ERRORS = (OperationalError, sa.exc.TimeoutError, OSError)
+"""What a full disk, or a database that is away or swamped, raises."""
 
 
 def open_database(data_dir: Path, url: str | None = None) -> sa.Engine:

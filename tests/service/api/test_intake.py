@@ -40,5 +40,6 @@ def test_what_is_not_json_is_explained(client):
     assert "not valid JSON" in problem(client.post("/v1/check", content=b'{"model": ', headers=JSON), 422)
     assert "Content-Type" in problem(client.post("/v1/check", data={"model": "heloc"}), 422)
     problem(client.post("/v1/check", content=b'{"\xff": 1}', headers=JSON), 400)
+    assert "UTF-8" in problem(client.post("/v1/check", content="{}".encode("utf-16"), headers=JSON), 422)
     problem(client.get("/v1/check"), 405)
     problem(client.get("/v2/check"), 404)

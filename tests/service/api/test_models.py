@@ -38,16 +38,19 @@ def test_a_model_is_immutable_under_its_hash_until_it_is_deleted(client, upload,
     problem(client.delete("/v1/models/heloc"), 409)
 
 
-def test_external_data_is_uploaded_beside_the_graph(client, tmp_path):
-    (weights, bias), path = random_weights(0, [40, 9])[0], tmp_path / "net.onnx"
+@pytest.mark.parametrize("seed", [0, 1])
+def test_external_data_is_uploaded_beside_the_graph_and_tells_models_apart(client, tmp_path, seed):
+    (weights, bias), path = random_weights(seed, [40, 9])[0], tmp_path / "net.onnx"
     graph = onnx.load(save_onnx(path, [(weights, bias)]))
     onnx.save(graph, path, save_as_external_data=True, location="net.onnx.data", size_threshold=0)
     files = {"onnx": ("net.onnx", path.read_bytes())}
     assert "net.onnx.data" in problem(client.post("/v1/models", files=files), 422, "onnx")
     files["data"] = ("net.onnx.data", (tmp_path / "net.onnx.data").read_bytes())
     model = client.post("/v1/models", files=files).json()["id"]
-    decision = client.post("/v1/decide", json={"model": model, "point": [1] * 40}).json()
-    assert decision["class"] == str(np.argmax(weights.sum(axis=1) + bias))
+    result = client.post("/v1/check", json={"model": model, "point": [1] * 40, "delta": 0, "certificate": True}).json()
+    assert result["target"] == str(np.argmax(weights.sum(axis=1) + bias))
+    finding = client.post("/v1/verify", json=result["certificate"]).json()
+    assert (finding["valid"], finding["model"]) == (True, model)
 
 
 @pytest.mark.parametrize(
