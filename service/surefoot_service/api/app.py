@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from surefoot_service.api import audits, certificates, images, models, problems, solving
+from surefoot_service.api import audits, certificates, images, models, policies, problems, solving
 from surefoot_service.api.access import Access
 from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
@@ -47,7 +47,7 @@ def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, sch
     )
     app.state.context = Context(database, catalog, pool, auditor)
     app.state.metrics = Metrics(pool, auditor)
-    for module in (solving, models, certificates, audits, images):
+    for module in (solving, models, certificates, audits, images, policies):
         app.include_router(module.router)
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=WEB, check_dir=False))

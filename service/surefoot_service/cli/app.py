@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from surefoot_service.cli import keys
+from surefoot_service.cli import keys, policy
 from surefoot_service.cli.check import check
 from surefoot_service.cli.compile import compile_kernels
 from surefoot_service.cli.failures import Guarded
@@ -29,6 +29,7 @@ app = typer.Typer(
 
 for command in (check, radius, generate, verify, vnnlib, init, image, serve):
     app.command()(command)
+app.add_typer(policy.app, name="policy")
 app.add_typer(keys.app, name="keys")
 app.command("compile")(compile_kernels)
 

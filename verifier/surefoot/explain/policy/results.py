@@ -1,0 +1,62 @@
+"""What explaining a policy returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from surefoot.explain.policy.drawing import tree_svg, tree_text
+from surefoot.explain.policy.tree import FAITHFUL, Tree
+from surefoot.explain.results import Result
+
+
+@dataclass(frozen=True, eq=False)
+class TreeResult(Tree):
+    """A tree with its figures.
+
+    `fidelity` is the share of the held-out states on which it says what the model does, and `proved_share` the share
+    of all sampled states that lie in proved leaves. `rounds` counts the fits.
+    """
+
+    fidelity: float
+    proved_share: float
+    rounds: int
+    fit_seconds: float
+    prove_seconds: float
+
+    @property
+    def low_fidelity(self) -> bool:
+        return self.fidelity < FAITHFUL
+
+    def summary(self) -> str:
+        size = f"{len(self.leaves):,} {'leaf' if len(self.leaves) == 1 else 'leaves'}, depth {self.depth}"
+        fidelity = f"test fidelity {self.fidelity:.3f}" + (f" (LOW: under {FAITHFUL})" if self.low_fidelity else "")
+        if self.exact:
+            return f"{size}, {fidelity}. Exact: every leaf is proved."
+        counts = (
+            f"{self.count('proved'):,} proved, {self.count('refuted'):,} refuted, {self.count('unknown'):,} unknown"
+        )
+        return f"{size}, {fidelity}. Not exact: {counts}. Proved leaves hold {self.proved_share:.1%} of the states."
+
+    def to_text(self) -> str:
+        return tree_text(self)
+
+    def to_svg(self) -> str:
+        return tree_svg(self, self.summary())
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("fidelity", "low_fidelity", "exact", "depth", "proved_share", "rounds", "fit_seconds", "prove_seconds")
+        return {name: getattr(self, name) for name in names} | super().to_dict()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyResult(Result):
+    """The trees of one policy. Without a `contrast`, which is its name, there is no contrastive one."""
+
+    complete: TreeResult
+    contrastive: TreeResult | None = None
+    contrast: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def trees(self) -> dict[str, TreeResult]:
+        """By kind, the complete one first: people read it faster, or no slower."""
+        return {"complete": self.complete} | ({"contrastive": self.contrastive} if self.contrastive else {})
