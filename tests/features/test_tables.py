@@ -138,12 +138,13 @@ def test_a_bad_delta_leaves_the_point_usable():
         (CLEAN.replace("accounts", "acounts"), "'acounts' is not a feature. Did you mean 'accounts'"),
         (CLEAN.replace("note", "income"), "two columns named 'income'"),
         ('[{"income": 1', "not valid JSON"),
+        ('{"columns": [""], "data": [[1]]}', "no header"),
         ("[" * 100_000, "nests too deep"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
         (b"\xd0\xcf\x11\xe0", "old or password-protected Excel"),
         (bytes(range(200)), "not a table"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_table_is_named(loan, content, message):
     with pytest.raises(InputError, match=f"^t: .*{message}"):
@@ -156,7 +157,13 @@ def test_a_missing_file_is_named(loan, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", [",id,h,w\n0,5,1.5,60\n", "People, 2024\nid;h;w\n5;1,5;60\n", '{"id": 5, "h": 1.5, "w": 60}']
+    "text",
+    [
+        ",id,h,w\n0,5,1.5,60\n",
+        "People, 2024\nid;h;w\n5;1,5;60\n",
+        '{"id": 5, "h": 1.5, "w": 60}',
+        '[["id", "h", "w"], [5, 1.5, 60]]',
+    ],
 )
 def test_without_a_feature_file_points_carry_the_tables_names(text):
     (row,) = rows_of(text, FeatureSet((Feature("x0"), Feature("x1")), unnamed=True))

@@ -103,7 +103,7 @@ def parse_features(text: str | bytes, name: str = "the feature file", *, check_r
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
     try:
-        mapping = tomllib.loads((text if isinstance(text, str) else _decoded(text)).removeprefix("\ufeff"))
+        mapping = tomllib.loads((text if isinstance(text, str) else decoded(text)).removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{name} is not valid TOML: {error}. `surefoot init` drafts a valid one.", "features"
@@ -142,7 +142,8 @@ def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> 
     return replace(given, features=features, unnamed=unnamed)
 
 
-def _decoded(content: bytes) -> str:
+def decoded(content: bytes) -> str:
+    """The text of a file that an editor saved as UTF-8, UTF-16 or Windows-1252."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16")
     try:

@@ -52,7 +52,8 @@ def _columns(header: Sequence[Any], wanted: Sequence[str]) -> list[str]:
     """A distinct name for each column."""
     names = _names(header)
     given = [name for name in names if name]
-    if all(map(readings, given)) and given != list(map(str, range(len(given)))) and not matches(names, wanted):
+    counted = given == list(map(str, range(len(given))))  # As pandas names columns by default.
+    if not given or (all(map(readings, given)) and not counted and not matches(names, wanted)):
         raise InputError("it has no header. Add a first row that names the columns.")
     needed, seen = {folded(name) for name in (*wanted, "id", "delta")}, Counter[str]()
     for position, name in enumerate(names):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import IO, Any
 
 from surefoot.errors import InputError
@@ -123,12 +123,7 @@ def _list(scanner: _Scanner) -> Iterator[tuple[str, Any]]:
 def _records(items: Iterable[tuple[str, Any]], wanted: Sequence[str]) -> Iterator[Record]:
     rows = Lookahead(items)
     for place, row in rows:
-        if (
-            isinstance(row, list)
-            and row
-            and all(isinstance(cell, str) for cell in row)
-            and (matches(row, wanted) or not wanted)
-        ):
+        if place in ("line 1", "item 1") and _is_header(row, rows, wanted):
             yield from named_records(
                 row, ((at, cells if isinstance(cells, list) else [cells]) for at, cells in rows), wanted
             )
@@ -136,6 +131,17 @@ def _records(items: Iterable[tuple[str, Any]], wanted: Sequence[str]) -> Iterato
             yield from _records(((f"item {number}", inner) for number, inner in enumerate(table, 1)), wanted)
         else:
             yield _record(place, row, wanted)
+
+
+def _is_header(row: Any, rows: Lookahead[tuple[str, Any]], wanted: Sequence[str]) -> bool:
+    """A list of words is a header if it names a feature, or if the next row has more than words."""
+    if not _all_words(row):
+        return False
+    return bool(matches(row, wanted)) or any(not _all_words(following) for _, following in islice(rows.coming(), 1))
+
+
+def _all_words(row: Any) -> bool:
+    return isinstance(row, list) and all(isinstance(cell, str) for cell in row)
 
 
 def _unwrapped(value: Any, wanted: Sequence[str]) -> Iterable[Any] | None:

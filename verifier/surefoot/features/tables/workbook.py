@@ -13,6 +13,7 @@ from surefoot.errors import InputError
 from surefoot.features.tables.header import SEARCHED_ROWS, filled, likely_header, matches, named_records
 from surefoot.features.tables.record import Record
 
+MAX_ROWS = 2**20
 MAX_UNPACKED = 2**31
 MAX_SHARED_TEXT = 2**27
 """Bytes in any part but a sheet: those parts are held in memory."""
@@ -64,5 +65,7 @@ def _rows(sheet: Any) -> Iterator[tuple[str, list[Any]]]:
     with _damage_reported():
         sheet.reset_dimensions()  # Some programs state a wrong size.
         for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+            if number > MAX_ROWS:
+                raise InputError(f"it goes beyond row {MAX_ROWS:,}, the last that xlsx allows. Save it as CSV.")
             if filled(cells):
                 yield f"row {number} of sheet {sheet.title!r}", list(cells)
