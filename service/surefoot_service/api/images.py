@@ -15,6 +15,7 @@ from surefoot.explain.photometric.result import ImageResult, View
 from surefoot_models.gtsrb import signs
 from surefoot_service.api.bodies import Body, ClassName, ModelName, Question
 from surefoot_service.api.context import Json, Service
+from surefoot_service.api.problems import AsciiJSONResponse
 from surefoot_service.jobs.catalog import ModelRef
 
 if TYPE_CHECKING:
@@ -98,16 +99,17 @@ def _example(summary: str, **options: Any) -> Any:
 @router.post("/check", response_model=None, responses={200: {"model": ImageResult}})
 async def check_image(
     body: Annotated[ImageBody, _example("A stop sign", contrast=[0.8, 1.2], brightness=[-0.1, 0.1])], service: Service
-) -> Json:
+) -> Response:
     """Does the picture keep its class for every contrast and brightness in the two ranges?"""
     model = await service.model(body.model)
     options = {name: value for name, value in body if name not in ("model", "id", "timeout", "image")}
     unknown = ImageResult(
         verdict="unknown", target=body.target, contrast=list(body.contrast), brightness=list(body.brightness)
     ).to_dict()
-    return await service.solve(
+    row = await service.solve(
         _check, model, body.image, options, timeout=body.timeout, unknown=unknown, id=body.id, warm=_warm_up
     )
+    return AsciiJSONResponse(row)
 
 
 @router.post("/relight", response_model=None, responses={200: {"model": View}})

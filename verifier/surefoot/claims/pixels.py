@@ -23,7 +23,7 @@ _MAX_FACTOR = 2.0**12
 
 @dataclass(frozen=True)
 class PixelFormat:
-    """The model gets (scale · pixel − mean) / std, for pixels in [0, 1]. `mean` and `std` go by the model's channels."""
+    """The model gets (scale · pixel − mean) / std, for pixels in [0, 1]. `mean` and `std` go by its channels."""
 
     height: int
     width: int

@@ -16,7 +16,7 @@ from surefoot.errors import InputError
 from surefoot.network.layers import Floats
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray
-"""A file, its bytes, a PIL image, or an array [height, width(, channels)] of 0 to 255 in integers or 0 to 1 in floats."""
+"""A file, its bytes, a PIL image, or an array [height, width(, channels)] of integers to 255 or floats to 1."""
 
 FORMATS = ("PNG", "JPEG", "PPM")
 MAX_PIXELS = 64_000_000
