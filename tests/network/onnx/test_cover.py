@@ -100,6 +100,12 @@ def test_extreme_factors_do_not_hide_in_one_layer(graph_of, factors):
     assert len(values) > 2
 
 
+def test_a_bias_counts_the_sum_it_may_join_even_beyond_an_extreme_factor(graph_of):
+    graph = graph_of([1, 50, 1, 1])
+    graph.Add(graph.Mul(graph.Conv("x", graph.normal(1, 50, 1, 1)), 1e-9), 1.0)
+    assert [layer.roundings > 50 for layer in assert_covered(graph).network.layers] == [True, True]
+
+
 def test_sums_of_sums_stay_small(graph_of):
     graph = graph_of([1, 2])
     total = "x"

@@ -38,6 +38,12 @@ def test_an_input_without_a_batch_axis(graph_of, shape):
     assert assert_covered(graph).shape == tuple(shape)
 
 
+def test_inputs_whose_first_axes_differ_are_one_sample(graph_of):
+    graph = graph_of([3, 2])
+    graph.Add("x", graph.input("shift", [2], np.float32))
+    assert graph.read().run(np.arange(8.0)[None]).tolist() == [[6, 8, 8, 10, 10, 12]]
+
+
 def test_samples_that_affect_each_other_are_one_sample(graph_of):
     graph = graph_of([3, 2])
     graph.Sub("x", graph.ReduceMean("x", axes=[0]))
@@ -151,6 +157,8 @@ REFUSED = {
     r"cut to a whole one": lambda g: g.Cast(g.Cast("x", to=TensorProto.INT64), to=TensorProto.FLOAT),
     r"domain 'com\.example'": lambda g: g.Relu("x", domain="com.example"),
     r"imputer of NaN": lambda g: g.Imputer("x", imputed_value_floats=[1.0], replaced_value_float=-9.0),
+    r"cannot hold the categories": lambda g: g.OneHotEncoder("x", cats_strings=["a", "b"]),
+    r"'x' cannot hold": lambda g: g.OneHotEncoder("x", cats_int64s=[0, 2**24 + 1]),
     r"'y' is undefined": lambda g: g.Relu("y"),
     r"its own result": lambda g: g.Relu(g.Add("x", "relu1_0")),
     r"no output holds scores": lambda g: g.Relu([1.0]),

@@ -149,8 +149,8 @@ def _formula(form: _Form, declared: Mapping[str, int], negated: bool) -> Cases:
         parts = [_formula(operand, declared, negated) for operand in operands]
     elif operator in (*_OPPOSITE, "=") and len(operands) >= 2:
         sides = [_sum(operand, declared) for operand in operands]
-        signs = ("<=", ">=") if operator == "=" else (operator,)
-        signs = tuple(_OPPOSITE[sign] for sign in signs) if negated else signs
+        signs = ["<=", ">="] if operator == "=" else [operator]
+        signs = [_OPPOSITE[sign] for sign in signs] if negated else signs
         parts = [_compared(left, sign, right, form.line) for left, right in pairwise(sides) for sign in signs]
     else:
         raise at_line(form.line, f"expected and, or, not, or a comparison of two terms, not {_shown(form)}.")

@@ -25,8 +25,8 @@ from surefoot.network.onnx.tensor import (
     value,
 )
 
-MOST_PENDING_TERMS = 8
-"""A longer sum becomes a layer before it is used again, or sums of sums would grow without bound."""
+MOST_REPEATS = 8
+"""A sum that repeats its sources more often becomes a layer, or sums of sums would grow exponentially."""
 
 
 class Builder:
@@ -44,6 +44,11 @@ class Builder:
         self._stored: dict[Tensor, Tensor] = {}
         self._neurons = 0
         self._weights = 0
+        self._elements = 0
+
+    def count_elements(self, count: int) -> None:
+        self._elements += count
+        limits.ALL_ELEMENTS.check(self._elements)
 
     def latest(self, tensor: Tensor) -> Tensor:
         """The tensor as an operator should read it: from its layer, if it has become one."""
@@ -79,7 +84,8 @@ class Builder:
         sizes = np.abs(factors)
         stretch = max(float(sizes.max()), 1 / float(sizes.min())) if sizes.min() else math.inf
         if tensor.stretch * stretch > MAX_FOLDED_SCALE and not tensor.is_selection:
-            tensor = self.stored(rounded(tensor, roundings))  # a runtime may fuse the two all the same
+            # A runtime may fuse the two layers all the same, so each also counts the other's roundings.
+            tensor = rounded(self.stored(rounded(tensor, roundings)), tensor.roundings)
         tensor = broadcast(tensor, np.broadcast_shapes(tensor.shape, factors.shape))
         return replace(rounded(times(tensor, factors), roundings), stretch=tensor.stretch * stretch)
 
@@ -149,7 +155,7 @@ class Builder:
 
 
 def _is_long(tensor: Tensor) -> bool:
-    return tensor.roundings > 0 and sum(source >= 0 for source, _ in tensor.terms) > MOST_PENDING_TERMS
+    return tensor.roundings > 0 and len(tensor.terms) - len(dict(tensor.terms)) > MOST_REPEATS
 
 
 def _entries(term: Term) -> Floats:

@@ -39,7 +39,9 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
     results = reader_for(node)(node)
     if node.unhandled():
         raise InputError(f"its attribute {node.unhandled()[0]!r} is not supported. Export it at a newer opset.")
-    return results if isinstance(results, list) else [results]
+    results = results if isinstance(results, list) else [results]
+    context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
+    return results
 
 
 def _look_up(name: str, values: Mapping[str, Value], context: Context) -> Value:

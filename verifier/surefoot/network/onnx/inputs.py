@@ -1,6 +1,7 @@
 """The file's inputs, and where each of their numbers stands in the network's one input vector."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,6 +63,14 @@ def without_batch(inputs: Sequence[Input]) -> tuple[Input, ...]:
     return inputs
 
 
+def fixed_batch(inputs: Sequence[Input]) -> int:
+    """The number of samples that each run must have; 0 if any number will do."""
+    sizes = {1 if each.batch is None else each.batch for each in inputs} - {0}
+    if len(sizes) > 1:
+        raise InputError("its inputs fix different batch sizes. Export it with one.")
+    return max(sizes, default=0)
+
+
 def input_values(inputs: Sequence[Input]) -> dict[str, Tensor | Codes]:
     """Each input for one sample. A real number is rounded once on its way into float32."""
     total = sum(each.size for each in inputs)
@@ -110,7 +119,9 @@ class Layout:
         self._firsts = np.cumsum([0, *sizes[:-1]]).tolist()
         self._widths = np.repeat([int(each.dtype != object) for each in inputs], sizes)
         self._is_number = self._widths == 1
+        self._as_fed = {}
         for column, values in categories.items():
+            self._as_fed[column] = _categories_for(inputs[bisect_right(self._firsts, column) - 1], values)
             self._widths[column], self._is_number[column] = len(values), False
         self._starts = np.cumsum(self._widths) - self._widths
         self.size = int(self._widths.sum())
@@ -151,10 +162,18 @@ class Layout:
 
     def _column(self, points: Floats, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         if column in self.categories:
-            return np.array(self.categories[column], dtype=dtype)[points[:, self.slots(column)].argmax(axis=1)]
+            return self._as_fed[column][points[:, self.slots(column)].argmax(axis=1)]
         if dtype.kind == "O":
             return np.full(len(points), "", dtype=object)
         return _in_type(points[:, self._starts[column]], dtype)
+
+
+def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:
+    if all(isinstance(each, str if entry.dtype.kind == "O" else int) for each in values):
+        array = np.array(values, dtype=object) if entry.dtype.kind == "O" else np.array(values).astype(entry.dtype)
+        if tuple(array.tolist()) == values:
+            return array
+    raise InputError(f"input {entry.name!r} cannot hold the categories of its encoder. Export the model again.")
 
 
 def _in_type(numbers: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from surefoot.network.layers import Network
 from surefoot.network.onnx.agreement import check_agreement
 from surefoot.network.onnx.builder import Builder
 from surefoot.network.onnx.graph import read_graph
-from surefoot.network.onnx.inputs import Input, Layout, input_values, read_inputs, without_batch
+from surefoot.network.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
 from surefoot.network.onnx.node import Context
 from surefoot.network.onnx.outputs import Output, read_outputs
 from surefoot.network.onnx.runtime import Runner
@@ -51,7 +51,7 @@ def read_onnx(path: str | Path) -> OnnxFile:
 
 def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
     builder = Builder()
-    fixed = max(1 if each.batch is None else each.batch for each in inputs)
+    fixed = fixed_batch(inputs)
     with np.errstate(all="ignore"):
         values = read_graph(source.expanded.graph, input_values(inputs), Context(source.expanded, builder, fixed))
         output = read_outputs(values, builder)

@@ -167,7 +167,7 @@ def converted(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
     """The tensor in another floating-point type, which rounds unless every value fits."""
     if tensor.dtype == dtype:
         return tensor
-    precision = coarsest([tensor.precision, precision_of(dtype)])
+    precision = coarsest([tensor.precision, precision_of(dtype)]) if tensor.roundings else precision_of(dtype)
     return replace(rounded(tensor, int(tensor.dtype != np.float32)), dtype=dtype, precision=precision)
 
 

@@ -44,7 +44,7 @@ def _product(node: Node, transposed: tuple[bool, bool]) -> Tensor:
             f"its weights take {(left if place else right).shape[-1]} numbers, not a {tensor.shape} tensor."
         )
     shape = np.broadcast_shapes(left.shape, right.shape)[:-1]
-    columns, weights = (right, left) if place else (left, right)
+    columns, weights = (right, np.asarray(left, float)) if place else (left, np.asarray(right, float))
     if columns.shape[-1] == tensor.size:
         return node.builder.linear(weights.reshape(-1, tensor.size), tensor, shape)
     return node.builder.linear(gathering(columns.astype(np.int64), weights, tensor.size), tensor, shape)
