@@ -62,7 +62,7 @@ def test_threads_share_one_proof(monkeypatch):
     shared = []
     share = walker.Walker.share
     monkeypatch.setattr(walker.Walker, "share", lambda self: shared.append(1) or share(self))
-    assert_proved(near_the_edge(0, [10, 30, 30, 3], gap=0.05), threads=3)
+    assert_proved(near_the_edge(0, [8, 20, 20, 3], gap=0.02), threads=3)
     assert shared
 
 
@@ -72,7 +72,7 @@ def test_milp_takes_over_when_the_tree_is_too_deep(monkeypatch):
 
 
 def test_running_out_of_time_is_unknown():
-    outcome = solve(near_the_edge(0, [30, 80, 80, 2], gap=0.3), Settings(deadline=time.monotonic() + 0.05))
+    outcome = solve(near_the_edge(0, [30, 80, 80, 2], gap=0.5, reach=1), Settings(deadline=time.monotonic() + 0.05))
     assert isinstance(outcome, Unknown)
     assert outcome.reason == TIMED_OUT
 

@@ -33,6 +33,9 @@ def reduce(network: Network, region: Region, covered: bool = True, settings: Set
     lower, upper = region.widened()
     if domain.discrete:
         snap_box(domain, lower, upper)
+    # The table holds no zero weights, and 0 times an input that has overflowed is NaN.
+    if covered and max(-lower.min(), upper.max()) > table.cover[1, table.inputs :, 2].min(initial=np.inf):
+        return None
     slots = len(table.source)
     bounds = np.zeros((4, slots))
     bounds[LOW, : table.inputs], bounds[HIGH, : table.inputs] = lower, upper
@@ -97,7 +100,7 @@ def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int) -> bool:
     low[slot], high[slot] = least - noise, most + noise
     bounds[NOISE, slot] = noise
     bounds[SLACK, slot] = noise * (1 + 2.0**-10) + size * max(len(low), 1024) * 2.0**-47 + 1e-100
-    return size <= cover[slot, 2] and noise < np.inf
+    return size + parts <= cover[slot, 2] and noise < np.inf
 
 
 @helper

@@ -50,7 +50,7 @@ def table_of(network: Network) -> Table:
 def _build(network: Network) -> Table:
     edges = np.cumsum([0, *network.sizes])
     source, bias, bias_size = np.full(edges[-1], -1), np.zeros(edges[-1]), np.zeros(edges[-1])
-    cover = np.zeros((2, edges[-1], 3))
+    cover = np.full((2, edges[-1], 3), np.inf)
     runs = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
     for value, layer in enumerate(network.layers, start=1):
         slots = slice(edges[value], edges[value + 1])

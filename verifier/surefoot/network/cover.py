@@ -26,7 +26,7 @@ FLOOR = 2.0**-40
 
 @dataclass(frozen=True)
 class Cover:
-    """|e| ≤ rate · size + underflow · (1 + Σ|v| + Σ|w|), over a row's weights w, provided that size ≤ limit."""
+    """|e| ≤ rate · size + underflow · parts, where parts = 1 + Σ|v| + Σ|w| for a row w, if size + parts ≤ limit."""
 
     rate: float
     underflow: float

@@ -118,7 +118,7 @@ class Bounds:
             size, spread, parts = size + products[:, 0], spread + products[:, 1], parts + reach.sum() + products[:, 2]
             middle = middle + weights @ ((low + high) / 2)
         cover = cover_of(layer, self.covered)
-        if not (np.all(size <= cover.limit) and math.isfinite(cover.rate)):
+        if not (np.all(size + parts <= cover.limit) and math.isfinite(cover.rate)):
             raise OverflowError
         noise = cover.rate * size + cover.underflow * parts
         self.size[value], self.noise[value] = size, noise
