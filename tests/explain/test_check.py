@@ -46,6 +46,12 @@ def test_a_proof_that_the_checker_rejects_makes_the_answer_unknown(tmp_path, mon
     assert result.to_dict().get("verdict", "unknown") == result.to_dict().get("status", "unknown") == "unknown"
 
 
+def test_a_certificate_too_large_to_be_read_back_is_not_handed_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("surefoot.proof.document.MAX_BYTES", 100)
+    result = make_model(tmp_path / "m.onnx", linear([1], 0)).check([0.5], 0.1, certificate=True)
+    assert (result.verdict, result.certificate) == ("unknown", None) and "too large" in result.reason
+
+
 @pytest.mark.parametrize(("value", "delta"), [(1e38, 0), (1e300, 0), (1, 1e200)])
 def test_an_overflow_is_never_robust(tmp_path, value, delta):
     model = make_model(tmp_path / "m.onnx", [([[16], [16]], [0, 0]), ([[1, -1]], [1])], [{"name": "x"}])

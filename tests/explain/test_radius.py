@@ -65,6 +65,12 @@ def test_a_tolerance_finer_than_float32_gives_the_best_bracket_and_the_reason(tm
     assert "too thin" in result.reason
 
 
+@pytest.mark.parametrize("tolerance", [0.01, 1, 1e300])
+def test_a_coarse_tolerance_still_gives_a_true_bracket(tmp_path, tolerance):
+    result = make_model(tmp_path / "m.onnx", linear([1], 0)).radius([0.5], tolerance)
+    assert result.proved < 0.25 <= result.refuted <= min(result.proved + tolerance, 1) and result.reason is None
+
+
 @pytest.mark.parametrize("reach", [0.02, 0.6, 0.97])
 def test_a_time_out_near_the_radius_keeps_a_good_lower_end(tmp_path, monkeypatch, reach):
     module = import_module("surefoot.explain.radius")

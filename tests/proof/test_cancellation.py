@@ -1,4 +1,4 @@
-"""Networks that are robust over the reals, and flip in onnxruntime because float32 loses a small term beside a large."""
+"""Networks that are robust over the reals, and flip in onnxruntime as float32 loses a small term beside a large."""
 
 from dataclasses import replace
 from fractions import Fraction

@@ -132,6 +132,15 @@ def test_an_unreadable_certificate_is_refused_with_its_reason(format1, change, r
     assert finding.status == "unreadable" and reason in finding.reason
 
 
+@pytest.mark.parametrize("place", ["claim.features.image", "claim.features.model.classes", "claim.limits", "proofs"])
+@pytest.mark.parametrize("depth", [300, 800, 930, 5000])
+def test_deep_nesting_inside_a_certificate_is_a_finding(format1, place, depth):
+    text = json.dumps(edited(stored(format1, "plan"), place.split("."), "HERE"))
+    text = text.replace('"HERE"', '{"income":' * depth + "0" + "}" * depth)
+    finding = verify(format1 / "model.onnx", text.encode(), format1 / "features.toml")
+    assert finding.status in ("rejected", "unreadable") and len(finding.reason) < 500
+
+
 def test_a_huge_file_is_refused_without_being_read(format1, tmp_path):
     with (tmp_path / "huge.json").open("wb") as file:
         file.truncate(MAX_BYTES + 1)

@@ -18,6 +18,7 @@ from surefoot.network.query import Region
 Noise: TypeAlias = Literal["all", "changed"]
 
 
+@np.errstate(over="ignore")
 def noise_box(
     classifier: Classifier, point: Point, delta: float, noise: Noise = "all", original: Point | None = None
 ) -> Region:

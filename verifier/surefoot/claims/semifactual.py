@@ -61,6 +61,7 @@ def ranges_between(
     return ranges
 
 
+@np.errstate(over="ignore")
 def path_box(classifier: Classifier, original: Point, point: Point, delta: float, noise: Noise) -> Region:
     """The box from `original` to `point` with noise δ on top. An ordinal takes every level on its way."""
     start, end = classifier.space.encode(original), classifier.space.encode(point)

@@ -98,7 +98,7 @@ class _Bracket:
     @property
     def _grain(self) -> float:
         """The smallest difference in δ that is worth a query."""
-        return max(self.tolerance / 16, 1e-12 * min(self.high, self.ceiling, self.cap), 1e-15)
+        return max(min(self.tolerance, self.cap) / 16, 1e-12 * min(self.high, self.ceiling, self.cap), 1e-15)
 
     def search(self) -> None:
         if self.classifier.misses(self.centre, self.target):
@@ -148,7 +148,7 @@ class _Bracket:
         """No higher δ can be proved, but the upper end may still come down."""
         floor = self.ceiling
         while self.witness is not None and not self.closed and self.high - floor > self._grain:
-            delta = (floor + self.high) / 2
+            delta = self._tidy((floor + self.high) / 2)
             if not isinstance(self._probe(delta, 0.25), Refuted):
                 floor = delta
 
@@ -187,6 +187,7 @@ class _Bracket:
     def _attack_from(self, delta: float, start: Floats | None = None) -> None:
         """Alternate between the worst point of a box, and the smallest box in which a point like it still flips."""
         while delta > self.low and self.settings.remaining > 0:
+            delta = self._tidy(delta)
             found, margin = attack(self._query(delta), self._starts(delta) if start is None else start)
             if not (margin <= 0 and self._shrink(found, delta)):
                 return

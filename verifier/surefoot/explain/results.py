@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, TypeAlias
 
+import numpy as np
+
 from surefoot.features.feature import Point
 
 Evidence: TypeAlias = Literal["proof", "solver"]
@@ -96,6 +98,8 @@ def changes_between(original: Point, point: Point) -> Changes:
 def _plain(value: Any) -> Any:
     if hasattr(value, "to_dict"):
         return value.to_dict()
+    if isinstance(value, np.generic):
+        return value.item()
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

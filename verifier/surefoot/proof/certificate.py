@@ -1,5 +1,6 @@
 """Issues certificates."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -8,6 +9,7 @@ from surefoot.claims.claim import Claim
 from surefoot.claims.classifier import Classifier
 from surefoot.network.query import Proof
 from surefoot.proof.checker import ProofMalformed, ProofRejected
+from surefoot.proof.document import refuse_oversized
 from surefoot.proof.envelope import FORMAT, VERSION, Fingerprint, open_envelope
 from surefoot.proof.judge import judge
 
@@ -38,6 +40,7 @@ def issue(
     }
     if check_until is not None:
         try:
+            refuse_oversized(json.dumps(document).encode())
             with suppress(TimeoutError):
                 judge(open_envelope(document), [classifier, *also], check_until)
         except (ProofRejected, ProofMalformed) as error:

@@ -6,10 +6,12 @@ from typing import Any, NoReturn
 
 from surefoot.proof.checker import ProofMalformed
 
-MAX_BYTES = 64 * 2**20
-MAX_CONTAINERS = 1_000_000
+MAX_BYTES = 128 * 2**20
+MAX_CONTAINERS = 2_000_000
 MAX_VALUES = 4_000_000
 """A parsed value takes up to 30 times the bytes of its text, so their number is limited as well."""
+
+TOO_DEEP = "it is nested far deeper than any certificate"
 
 
 def read_document(path: Path) -> Any:
@@ -26,13 +28,11 @@ def read_document(path: Path) -> Any:
 
 def parse_document(data: bytes) -> Any:
     """The JSON value in `data`. Raises `ProofMalformed` beyond the limits, and for NaN or a repeated key."""
-    _refuse_beyond(len(data), MAX_BYTES, "bytes")
-    _refuse_beyond(data.count(b"[") + data.count(b"{"), MAX_CONTAINERS, "lists and objects")
-    _refuse_beyond(data.count(b",") + data.count(b":"), MAX_VALUES, "values")
+    refuse_oversized(data)
     try:
         return json.loads(data, parse_constant=_refuse_constant, object_pairs_hook=_unique)
     except RecursionError:
-        raise ProofMalformed("it is nested far deeper than any certificate") from None
+        raise ProofMalformed(TOO_DEEP) from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise ProofMalformed(f"it is not JSON, or is cut short ({error.msg.removesuffix(' at')} at {place})") from None
@@ -40,6 +40,12 @@ def parse_document(data: bytes) -> Any:
         raise ProofMalformed("it is not JSON text") from None
     except ValueError:
         raise ProofMalformed("it holds a number with thousands of digits") from None
+
+
+def refuse_oversized(data: bytes) -> None:
+    _refuse_beyond(len(data), MAX_BYTES, "bytes")
+    _refuse_beyond(data.count(b"[") + data.count(b"{"), MAX_CONTAINERS, "lists and objects")
+    _refuse_beyond(data.count(b",") + data.count(b":"), MAX_VALUES, "values")
 
 
 def _refuse_beyond(count: int, limit: int, what: str) -> None:

@@ -14,6 +14,7 @@ from surefoot.proof.checker import ProofMalformed
 
 FORMAT = "surefoot-certificate"
 VERSION = 1
+MAX_FURTHER_MODELS = 1000
 
 KINDS = {
     "check": ("robustness", "CheckClaim"),
@@ -49,7 +50,7 @@ class _Envelope(_Strict):
     format: str
     version: int
     model: Fingerprint
-    also: list[Fingerprint] = []
+    also: list[Fingerprint] = Field([], max_length=MAX_FURTHER_MODELS)
     claim: dict[str, Any]
     counterexample: dict[str, Any] | None = None
     proofs: list[Any] = []

@@ -18,7 +18,7 @@ from surefoot.features.points import named_after
 from surefoot.network.file import ModelFile
 from surefoot.network.onnx import read_onnx
 from surefoot.proof.checker import ProofMalformed, ProofRejected
-from surefoot.proof.document import parse_document, read_document
+from surefoot.proof.document import TOO_DEEP, parse_document, read_document
 from surefoot.proof.envelope import Certificate, Fingerprint, open_envelope
 from surefoot.proof.judge import judge
 
@@ -124,6 +124,8 @@ class Verifier:
             judge(certificate, classifiers, start + self._timeout)
         except ProofMalformed as error:
             return finding("unreadable", reason=str(error))
+        except RecursionError:
+            return finding("unreadable", reason=TOO_DEEP)
         except ProofRejected as error:
             return finding("rejected", reason=str(error))
         except TimeoutError:
@@ -140,11 +142,15 @@ class Verifier:
             wanted = certificate.models[0].sha256
             fault = "its external data differs" if wanted == main.sha256 else f"that has SHA-256 {main.sha256}"
             raise ProofRejected(f"it is for another model, with SHA-256 {wanted}, not for {main.name}: {fault}")
-        files = [self._files[prints.index(model)] if model in prints else None for model in certificate.models]
-        if None in files and not each and certificate.claim.other_models:
-            wanted = certificate.models[files.index(None)].sha256
-            raise ProofMalformed(f"it compares with a further model (SHA-256 {wanted}): give that with --also")
-        return [file and self._classifier(file, certificate.features) for file in files]
+        missing = [model.sha256 for model in certificate.models if model not in prints]
+        if missing and certificate.claim.other_models:
+            raise ProofMalformed(f"it compares with a further model (SHA-256 {missing[0]}): give that with --also")
+        named = {
+            place: self._classifier(file, certificate.features)
+            for place, file in enumerate(self._files)
+            if prints[place] in certificate.models
+        }
+        return [named[prints.index(model)] if model in prints else None for model in certificate.models]
 
     def _classifier(self, file: ModelFile, definitions: dict[str, Any]) -> Classifier:
         """The certificates of a folder mostly share their features, so the latest classifier of each file is kept."""
@@ -193,12 +199,11 @@ def _document(source: Source) -> object:
 
 def _difference(claimed: FeatureSet, expected: FeatureSet) -> str | None:
     expected = named_after(expected, dict.fromkeys(claimed.names, 0))
-    for ours, theirs in zip(claimed.features, expected.features, strict=False):
-        if ours != theirs:
-            return f"the definition of {theirs.name!r} differs"
-    if claimed.to_mapping() != expected.to_mapping():
-        return "the classes, threshold, rules or number of features differ"
-    return None
+    ours, theirs = claimed.to_mapping(), expected.to_mapping()
+    for one, other in zip(ours["feature"], theirs["feature"], strict=False):
+        if one != other:
+            return f"the definition of {other['name']!r} differs"
+    return None if ours == theirs else "the classes, threshold, rules or number of features differ"
 
 
 def _printable(text: str) -> str:
