@@ -99,7 +99,7 @@ def main() -> None:
         "keep-right": (keep_right, 1),
         "general-caution": (general_caution, 1),
         "speed-limit-30": (speed_limit(30), 1),
-        "speed-limit-50-at-night": (speed_limit(50), 0.13),
+        "speed-limit-30-at-night": (speed_limit(30), 0.13),
     }
     for name, (paint, light) in signs.items():
         canvas = Canvas()

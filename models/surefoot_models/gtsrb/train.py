@@ -3,6 +3,7 @@
 DATA holds train.npz and test.npz, each with `images` (uint8, [N, 32, 32, 3]) and `labels`. The network is shaped for
 proofs. Strided convolutions stand in for max pooling, which would add ReLUs; they have no padding and small kernels,
 because the float32 cover grows with a neuron's fan-in; and batch normalisation is folded into the weights on export.
+An L1 penalty keeps Σ|w| small, which is the factor by which each layer loosens a bound.
 """
 
 import argparse
@@ -18,6 +19,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 CLASSES = 43
 BATCH = 64
 VALIDATION_IMAGES = 400
+L1_PENALTY = 6e-5
+NEGLIGIBLE_WEIGHT = 1e-4
 
 
 def build() -> nn.Sequential:
@@ -61,14 +64,18 @@ def fit(network: nn.Module, images: Tensor, labels: Tensor, epochs: int) -> None
     steps = math.floor((len(images) - held) / BATCH)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=epochs * steps, pct_start=0.15)
+    weights = [parameter for parameter in network.parameters() if parameter.ndim > 1]
     for epoch in range(1, epochs + 1):
         network.train()
         for batch in (held + torch.randperm(len(images) - held)).split(BATCH)[:steps]:
             optimiser.zero_grad()
-            functional.cross_entropy(network(augmented(images[batch])), labels[batch], label_smoothing=0.05).backward()
+            loss = functional.cross_entropy(network(augmented(images[batch])), labels[batch], label_smoothing=0.05)
+            (loss + L1_PENALTY * sum(weight.abs().sum() for weight in weights)).backward()
             optimiser.step()
             schedule.step()
         print(f"epoch {epoch}: validation accuracy {accuracy(network, images[:held], labels[:held]):.3f}", flush=True)
+    for weight in weights:
+        weight.data[weight.abs() < NEGLIGIBLE_WEIGHT] = 0
 
 
 def folded(network: nn.Sequential) -> nn.Sequential:
