@@ -232,3 +232,12 @@ def test_huge_weights_that_cancel_or_overflow_still_load(tmp_path, size, head):
     (first, bias), (last, shift) = PAIRS
     pairs = [(np.vstack([first, first]), np.tile(bias, 2)), (np.hstack([last * (size + 1), -last * size]), shift)]
     assert read_onnx(save_onnx(tmp_path / "m.onnx", pairs, head)).network.neurons == 40
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_noisy_neurons_that_cancel_each_other_still_load(graph_of, seed):
+    graph = graph_of(["N", 1], seed=seed)
+    shifts = 2.0 ** (10 + seed) * np.array([1.000001, 0.999999])  # on either side of a step in precision
+    noisy = graph.Relu(graph.Sub(graph.Add("x", shifts), shifts))
+    graph.MatMul(noisy, [[1.0], [-1.0]])
+    assert_covered(graph)

@@ -2,8 +2,8 @@
 
 This guards against a misreading; no proof rests on its tolerance. A fixed tolerance would refuse sound files whose
 weights cancel, and the worst case pushed through |W| would let anything pass on a deep one. So the tolerance is
-measured: the network is run with every layer off by its whole float cover, under several choices of sign, and
-onnxruntime may differ by `ROOM` times the largest effect on the logits.
+measured: the network is run with every neuron off by its whole float cover, and then by random multiples of it, and
+onnxruntime may differ by `ROOM` times the largest effect on the logits. Random signs alone would often cancel.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from surefoot.network.layers import Affine, Floats, Network, Relu
 from surefoot.network.onnx.inputs import Layout
 
 SAMPLES = 16
-SIGN_CHOICES = 3
+RANDOM_DRAWS = 5
 ROOM = 16.0
 HEAD_ERROR = 2e-6
 """Granted to a runtime's own exp, sum and logistic function, which are approximations."""
@@ -82,8 +82,8 @@ def _with_tolerance(network: Network, points: Floats, rng: np.random.Generator) 
         if isinstance(layer, Affine)
     }
     effect = np.zeros(len(points))
-    for choice in range(SIGN_CHOICES):
-        signed = {at: error * rng.choice([-1, 1], error.shape) if choice else error for at, error in errors.items()}
+    for draw in range(RANDOM_DRAWS + 1):
+        signed = {at: error * rng.uniform(-1, 1, error.shape) if draw else error for at, error in errors.items()}
         for direction in (-1, 1):
             moved = _disturbed(network, points, signed, direction)
             effect = np.maximum(effect, np.abs(moved - values[-1]).max(axis=1))

@@ -151,21 +151,27 @@ class Layout:
 
     def feeds(self, points: Floats) -> dict[str, NDArray[Any]]:
         """The file's inputs for these rows of the network's input."""
-        feeds = {}
-        for each, first in zip(self.inputs, self._firsts, strict=True):
-            if self.categories or self.size < len(self._widths):
-                table = np.stack([self._column(points, first + at, each.dtype) for at in range(each.size)], axis=1)
-            else:
-                table = _in_type(points[:, first : first + each.size], each.dtype)
-            feeds[each.name] = table.reshape(each.shape_for(len(points)))
-        return feeds
+        with np.errstate(over="ignore", invalid="ignore"):
+            return {
+                each.name: self._table(points, each, first).reshape(each.shape_for(len(points)))
+                for each, first in zip(self.inputs, self._firsts, strict=True)
+            }
+
+    def _table(self, points: Floats, entry: Input, first: int) -> NDArray[Any]:
+        if entry.size == 1:
+            return self._column(points, first, entry.dtype)
+        if self._is_number[first : first + entry.size].all():
+            start = self._starts[first]
+            return _in_type(points[:, start : start + entry.size], entry.dtype)
+        return np.stack([self._column(points, first + place, entry.dtype) for place in range(entry.size)], axis=1)
 
     def _column(self, points: Floats, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        start = self._starts[column]
         if column in self.categories:
-            return self._as_fed[column][points[:, self.slots(column)].argmax(axis=1)]
+            return self._as_fed[column][points[:, start : start + self._widths[column]].argmax(axis=1)]
         if dtype.kind == "O":
             return np.full(len(points), "", dtype=object)
-        return _in_type(points[:, self._starts[column]], dtype)
+        return _in_type(points[:, start], dtype)
 
 
 def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:
@@ -177,5 +183,4 @@ def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]
 
 
 def _in_type(numbers: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return (np.rint(numbers) if dtype.kind == "i" else numbers).astype(dtype)
+    return (np.rint(numbers) if dtype.kind == "i" else numbers).astype(dtype)
