@@ -5,11 +5,12 @@ import logging
 import math
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from surefoot.engine.settings import TIMED_OUT
 from surefoot_service.jobs.pool import Overran, Pool, WorkerLost, hard_limit
@@ -23,7 +24,7 @@ ROWS_AHEAD = 64
 GRACE_SECONDS = 2.0
 """Beyond the pool's own allowance, for handing over a large certificate."""
 
-WORKER_DIED = "the worker process died twice on this row (it may have run out of memory)"
+WORKER_DIED = "worker processes kept dying on this row (it may have run out of memory)"
 
 logging.getLogger("surefoot").addHandler(logging.NullHandler())
 
@@ -39,7 +40,7 @@ def map_rows(
     """The answer to each item. Close the generator to stop early.
 
     `start` runs once in each worker, off the clock, and returns the function to apply; it and the items must pickle.
-    An item that overruns `seconds`, or that two workers die on, gets `lost(item, reason)` for its answer. With None for
+    An item that overruns `seconds`, or that workers keep dying on, gets `lost(item, reason)` for its answer. With None for
     `workers`, all runs in this process, which saves starting one and gives up those two protections.
     """
     if workers is None:
@@ -47,9 +48,9 @@ def map_rows(
         return
     limit = math.inf if seconds is None else hard_limit(seconds) + GRACE_SECONDS
     pending: deque[tuple[Item, Future[Answer]]] = deque()
-    with _running(Pool("rows", workers, partial(_install, start))) as (pool, loop):
+    with closing(_Runner(Pool("rows", workers, partial(_install, start)))) as runner:
         for item in items:
-            pending.append((item, asyncio.run_coroutine_threadsafe(_call(pool, item, limit), loop)))
+            pending.append((item, runner.submit(item, limit)))
             while pending and (pending[0][1].done() or len(pending) >= ROWS_AHEAD * workers):
                 yield _collect(*pending.popleft(), lost)
         while pending:
@@ -63,37 +64,37 @@ def _collect(item: Item, future: Future[Answer], lost: Callable[[Item, str], Ans
         return lost(item, TIMED_OUT if isinstance(error, Overran) else WORKER_DIED)
 
 
-async def _call(pool: Pool, item: object, limit: float, retry: bool = True) -> Any:
-    try:
-        async with pool.lease() as lease:
-            return await lease.worker.call(_apply, item, limit=limit)
-    except WorkerLost as error:
-        if isinstance(error, Overran) or not retry:
-            raise
-    return await _call(pool, item, limit, retry=False)
+class _Runner:
+    """A pool on a thread of its own, so that its deadlines are kept while the caller reads or prints."""
 
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self._loop = pool, asyncio.new_event_loop()
+        self._calls: WeakSet[asyncio.Task[Any]] = WeakSet()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
 
-@contextmanager
-def _running(pool: Pool) -> Iterator[tuple[Pool, asyncio.AbstractEventLoop]]:
-    """The pool on a thread of its own, so that its deadlines are kept while the caller reads or prints."""
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
-    try:
-        yield pool, loop
-    finally:
-        asyncio.run_coroutine_threadsafe(_shut_down(pool), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
+    def submit(self, item: object, limit: float) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(self._call(item, limit), self._loop)
 
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
-async def _shut_down(pool: Pool) -> None:
-    await pool.stop()
-    while calls := asyncio.all_tasks() - {asyncio.current_task()}:
-        for call in calls:
-            call.cancel()
-        await asyncio.wait(calls, timeout=0.1)
+    async def _call(self, item: object, limit: float) -> Any:
+        call = asyncio.create_task(self._pool.persist(_apply, item, limit=limit))
+        self._calls.add(call)
+        return await call
+
+    async def _stop(self) -> None:
+        """A call that outlives its worker would start the pool again, so the calls are cancelled first."""
+        while True:
+            cancelled = [call.cancel() for call in self._calls]
+            await self._pool.stop()
+            if not any(cancelled):
+                return
+            await asyncio.sleep(0.01)
 
 
 _installed: Future[Callable[[Any], Any]] = Future()

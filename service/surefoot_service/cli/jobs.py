@@ -1,6 +1,7 @@
 """What `check`, `radius` and `generate` each do with one row. A job is plain data, so that workers can be sent it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -13,7 +14,7 @@ from surefoot.features.actions import with_limits
 from surefoot.features.points import problems
 from surefoot_service.cli.common import load_model
 from surefoot_service.cli.limits import limits_in_row, parse_limits
-from surefoot_service.cli.tasks import Task
+from surefoot_service.cli.tasks import Task, with_deltas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +38,9 @@ class Job(ABC):
 
         warm_up()
 
-    def completed(self, task: Task) -> Task:
-        """The task with what the command's options add to its row."""
-        return task
+    def completed(self, tasks: Iterator[Task]) -> Iterator[Task]:
+        """The tasks with what the command's options add to their rows."""
+        return tasks
 
     @abstractmethod
     def answer(self, model: Model, task: Task) -> list[Result]: ...
@@ -64,8 +65,8 @@ class CheckJob(Job):
         super().validate(model)
         _validate_amounts(delta=self.delta)
 
-    def completed(self, task: Task) -> Task:
-        return task.with_delta(self.delta)
+    def completed(self, tasks: Iterator[Task]) -> Iterator[Task]:
+        return with_deltas(tasks, self.delta)
 
     def answer(self, model: Model, task: Task) -> list[Result]:
         assert task.delta is not None
@@ -142,8 +143,8 @@ class GenerateJob(Job):
 
             warm_up()
 
-    def completed(self, task: Task) -> Task:
-        return task if self.frontier or self.budget is not None else task.with_delta(self.delta)
+    def completed(self, tasks: Iterator[Task]) -> Iterator[Task]:
+        return tasks if self.frontier or self.budget is not None else with_deltas(tasks, self.delta)
 
     def answer(self, model: Model, task: Task) -> list[Result]:
         own = [] if self.limits_column is None else limits_in_row(task.extra, self.limits_column)

@@ -44,7 +44,7 @@ def run_rows(
 ) -> NoReturn:
     model = load_model(model_name, features)
     job.validate(model)
-    tasks = (job.completed(task) for task in read_tasks(points, originals, model.features))
+    tasks = job.completed(read_tasks(points, originals, model.features))
     head, total = _look_ahead(
         tasks, model.features, count=not as_json or sys.stderr.isatty(), least=2 if workers else 1
     )

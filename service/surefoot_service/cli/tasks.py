@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Any
 
 from surefoot.errors import InputError
@@ -11,6 +12,8 @@ from surefoot.features.feature import Point, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.tables import Row, read_rows
 from surefoot.features.tables.source import source_name
+
+ROWS_WITHOUT_DELTA = 10_000
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,25 @@ class Task:
     def failed(self, error: object) -> Task:
         return replace(self, error=self.error or f"{self.place}: {error}")
 
-    def with_delta(self, delta: float | None) -> Task:
-        """The task at `delta`, or else at that of its own row."""
-        if delta is not None:
-            return replace(self, delta=delta)
-        if self.error or self.delta_error:
-            return replace(self, error=self.error or self.delta_error)
-        return self if self.delta is not None else self.failed("there is no delta. Give --delta, or a delta column.")
+
+def with_deltas(tasks: Iterator[Task], delta: float | None) -> Iterator[Task]:
+    """The tasks at `delta`, or else each at that of its own row. If the table seems to have none, that is said once."""
+    if delta is not None:
+        yield from (replace(task, delta=delta) for task in tasks)
+        return
+    head = []
+    for task in islice(tasks, ROWS_WITHOUT_DELTA):
+        head.append(task)
+        if task.delta is not None or task.delta_error:
+            break
+    else:
+        if not all(task.error for task in head):
+            raise InputError("How much noise? Give --delta, such as --delta 0.02, or add a delta column.", "delta")
+    for task in chain(head, tasks):
+        if task.delta_error:
+            yield replace(task, error=task.error or task.delta_error)
+        else:
+            yield task.failed("delta is empty. Fill it in, or give --delta.") if task.delta is None else task
 
 
 def read_tasks(points: str, originals: str | None, features: FeatureSet) -> Iterator[Task]:

@@ -84,25 +84,33 @@ def _plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
     if result.status == "found":
         lines = _steps(result, features) + _qualities(result)
     elif result.status == "none_exists":
-        lines = _no_plan_lines(result, features)
+        lines = _no_plan_lines(result)
     else:
         lines = [f"no plan costs less than {_down(result.cost_lower_bound)}"] if result.cost_lower_bound else []
     lines += [SOLVERS_WORD] if result.evidence == "solver" else []
     lines += [result.reason] if result.reason else []
     for other in result.alternatives or ():
-        lines.append("or:" if other.kind == "semifactual" else f"or, at a cost of {_near(other.cost)}:")
-        lines += [f"  {step}" for step in _steps(other, features)]
+        if other.kind == "semifactual":
+            lines += [f"or if {move}" for move in _moves(other, features)]
+        else:
+            lines += [f"or, at a cost of {_near(other.cost)}:", *(f"  {step}" for step in _steps(other, features))]
     return lines
 
 
 def _steps(result: PlanResult, features: FeatureSet) -> list[str]:
-    changes = [(features.by_name[name], change["from"], change["to"]) for name, change in result.changes.items()]
     if result.kind == "semifactual":
-        return [
-            f"still {result.target} even if {feature.label} went from {number(before)} to {number(after)}"
-            for feature, before, after in changes
-        ] or [f"{result.target} holds here, but no move could be proved"]
-    return [step_words(*change) for change in changes] or [f"no change needed: {result.target} already holds"]
+        if not (moves := _moves(result, features)):
+            return [f"{result.target} holds here, but no move could be proved"]
+        return [f"still {result.target} even if {moves[0]}", *(f"and {move}" for move in moves[1:])]
+    steps = [step_words(features.by_name[name], move["from"], move["to"]) for name, move in result.changes.items()]
+    return steps or [f"no change needed: {result.target} already holds"]
+
+
+def _moves(result: PlanResult, features: FeatureSet) -> list[str]:
+    return [
+        f"{features.by_name[name].label} went from {number(move['from'])} to {number(move['to'])}"
+        for name, move in result.changes.items()
+    ]
 
 
 def _qualities(result: PlanResult) -> list[str]:
@@ -121,9 +129,9 @@ def _qualities(result: PlanResult) -> list[str]:
     return [f"({'; '.join(notes)})"] if notes else []
 
 
-def _no_plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
+def _no_plan_lines(result: PlanResult) -> list[str]:
     if result.kind == "semifactual":
-        return [f"noise alone can take this person out of {result.target}"]
+        return []
     lines = [f"no allowed plan reaches {result.target} at this δ"]
     if result.blocking_limit:
         lines.append(f"there is one without this limit: {result.blocking_limit['description']}")

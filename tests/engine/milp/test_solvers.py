@@ -1,7 +1,9 @@
 import math
+import subprocess
 import sys
 import time
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +137,20 @@ def test_gurobi_size_limit_is_explained():
     if solution.status == "optimal":
         pytest.skip("this Gurobi licence has no size limit")
     assert "too large for this Gurobi licence" in solution.reason
+
+
+@pytest.mark.parametrize("solver", ["highs", "gurobi"])
+def test_ctrl_c_stops_a_solver_that_has_no_time_limit(solver):
+    pytest.importorskip(PACKAGES[solver])
+    script = f"""
+import os, signal, threading
+from tests.engine.milp.test_solvers import *
+signal.signal(signal.SIGINT, signal.default_int_handler)
+solve_program(knapsack(0)[0], Settings(solver={solver!r}))
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+solve_program(market_split(), Settings(solver={solver!r}))
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(__file__).parents[3], capture_output=True, timeout=120
+    )
+    assert ended.stderr.endswith(b"KeyboardInterrupt\n")

@@ -1,6 +1,8 @@
 """The HiGHS back end."""
 
 import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import highspy
 import numpy as np
@@ -14,22 +16,30 @@ _Status = highspy.HighsModelStatus
 
 
 def solve(problem: Scaled, limits: Limits) -> Solution:
-    """Always on one thread: HiGHS fixes its number of threads at a process's first solve, and branches serially."""
+    """Always on one core, whatever `limits.threads` allows."""
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("threads", 1)
     highs.setOptionValue("time_limit", float(limits.seconds))
     highs.setOptionValue("mip_rel_gap", float(limits.gap))
     highs.setOptionValue("mip_abs_gap", ABSOLUTE_GAP)
-    highs.cbMipInterrupt.subscribe(lambda _: None)  # Python sees Ctrl-C only while it runs some code of its own.
     if limits.first:
         highs.setOptionValue("mip_max_improving_sols", 1)
     if highs.passModel(_model(problem)) == highspy.HighsStatus.kError:
         return Solution("unknown", reason="HiGHS refused the program")
-    if highs.run() == highspy.HighsStatus.kError and highs.getModelStatus() == _Status.kNotset:
-        highs.setOptionValue("threads", 0)  # Other code in this process has fixed another number: go along with it.
-        highs.run()
+    _run(highs)
     return _solution(highs, has_integers=bool(problem.integer.any()))
+
+
+def _run(highs: highspy.Highs) -> None:
+    """On a new thread, so that this one sees Ctrl-C, and so that HiGHS's thread pool is not shared with other code."""
+    stop = threading.Event()
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            thread.submit(highs.run).result()
+        finally:
+            stop.set()
 
 
 def _model(problem: Scaled) -> highspy.HighsLp:

@@ -1,0 +1,44 @@
+from contextlib import closing
+from itertools import count, islice
+
+import psutil
+import pytest
+
+from surefoot.engine.settings import TIMED_OUT
+from surefoot.errors import InputError
+from surefoot_service.batch import ROWS_AHEAD, WORKER_DIED, map_rows
+from tests.service import errands
+from tests.service.jobs import chores
+
+
+def mapped(items, workers=2, seconds=60, start=errands.start):
+    return map_rows(start, items, workers=workers, seconds=seconds, lost=lambda item, reason: reason)
+
+
+@pytest.mark.parametrize("workers", [None, 1, 2])
+def test_order_is_kept_behind_a_slow_row(workers):
+    items = [0.3, *range(300)]
+    assert list(mapped(items, workers, seconds=None)) == items
+
+
+def test_an_endless_input_is_read_only_a_little_ahead_and_closing_ends_the_workers():
+    numbers, before = count(), set(psutil.Process().children())
+    with closing(mapped(numbers)) as answers:
+        assert list(islice(answers, 10)) == list(range(10))
+        assert next(numbers) <= 10 + 2 * ROWS_AHEAD
+        assert len(set(psutil.Process().children()) - before) == 2
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_row_whose_worker_dies_is_tried_again(tmp_path):
+    unlucky = tmp_path / "crashes the first time"
+    assert list(mapped([1, "crash", unlucky, 2])) == [1, WORKER_DIED, unlucky, 2]
+
+
+def test_an_overrun_costs_that_row():
+    assert list(mapped([1, "hang", 2], workers=1, seconds=0)) == [1, TIMED_OUT, 2]
+
+
+def test_a_worker_that_cannot_start_raises_its_error():
+    with pytest.raises(InputError, match="age is missing"):
+        list(mapped([1], start=chores.refuse))
