@@ -15,7 +15,7 @@ FREE_REACH = 1e3
 class Piece(NamedTuple):
     """The positions from `start` to `end`. Each pair is a quantity at `anchor`, and its slope.
 
-    `value` is the entry that the piece gives to one `dimension` of the space, and `low` and `high` are its ends under noise.
+    `value` is what the piece puts in one `dimension` of the space. `low` and `high` are its ends under noise.
     """
 
     start: float

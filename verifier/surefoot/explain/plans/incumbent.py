@@ -66,7 +66,7 @@ class Incumbent:
     def search_from(self, starts: list[Floats]) -> None:
         """Run the local search from each start, and prove its cheapest find; again if that fails."""
         for _ in range(RETRIES):
-            cost, positions, aim = self.cost, None, max(self.least_aim, 2 * self.clearance)
+            cost, positions, aim = self.cost, None, max(self.least_aim, 2 * self.clearance, THINNEST)
             for start in starts:
                 found = descend(
                     self.problem.inner, self.problem.margins, self.problem.moves.box, start, self.pool, aim, cost

@@ -17,7 +17,7 @@ from surefoot.proof.checker import ProofRejected
 
 OPTIMAL_WITHIN = 1e-3
 NO_PLAN_PATIENCE = 2.0
-"""Seconds to spend on a proof that no move reaches the target, once a search has already shown that there is no plan."""
+"""Seconds to spend on a proof that no move reaches the target, once a search has shown that there is no plan."""
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,22 @@
 """From cheap to complete: the local search, then branch and bound over the moves, then the MILP master."""
 
 import math
-import time
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import Enum
 
-from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
+from surefoot.engine.settings import OVERFLOW, Settings
+from surefoot.explain.plans.bounding import GAP, Bounding
 from surefoot.explain.plans.incumbent import TIE, Incumbent
 from surefoot.explain.plans.large import search_large
-from surefoot.explain.plans.master import Master
 from surefoot.explain.plans.moves import Moves, allowed_moves
 from surefoot.explain.plans.problem import is_large, prepare
 from surefoot.explain.plans.task import Answer, Plan, Task
-from surefoot.explain.plans.tree import Tree
 from surefoot.features.feature import Point
 
-GAP = 9e-4
 EXACT_GAP = 1e-7
-"""How much cheaper a plan must be to be worth looking for; the latter when every move is a whole step."""
+"""The gap at which an optimal search stops, when every move is a whole step."""
 
 STARTS = 4
-BRIEF_NODES = 300
-FIRST_TURN = 0.25
-"""Seconds of the first turn that the tree and the master each get. Every later turn is three times as long."""
 
 REACHES = (1.0, 32.0, 1e3, 3e4, 1e6)
 """The costs up to which features without a range are searched, one after another."""
@@ -108,44 +101,8 @@ def _search(
         incumbent.search_from([*map(moves.positions, seeds), incumbent.home, *incumbent.random_starts(STARTS)])
     if (incumbent.plan is not None and (any_plan or incumbent.plan.cost == 0)) or not effort.brief_tree:
         return Answer(incumbent.plan, reason=None if incumbent.plan else incumbent.reason or NOT_FOUND)
-    return _bound(incumbent, effort, any_plan)
-
-
-def _bound(incumbent: Incumbent, effort: Effort, any_plan: bool) -> Answer:
-    """Raise the lower bound and improve the plan, for as long as the effort asks."""
-    settings, moves = incumbent.settings, incumbent.problem.moves
-    gap = EXACT_GAP if moves.discrete and effort.optimal else GAP
-    tree = Tree(incumbent, gap) if settings.engine == "auto" else None
-    master = Master(incumbent, gap)
-
-    def lower_bound() -> float:
-        return max(tree.lower_bound if tree else 0.0, master.lower_bound)
-
-    def unsettled(satisfied_by_a_plan: bool) -> bool:
-        if incumbent.plan is not None and (satisfied_by_a_plan or lower_bound() >= incumbent.cutoff(gap)):
-            return False
-        return settings.remaining > 0 and lower_bound() < math.inf
-
-    while tree and tree.examined < BRIEF_NODES and not tree.closed and unsettled(any_plan):
-        tree.grow()
-    if effort.optimal or incumbent.plan is None:
-        incumbent.be_patient()
-    turn = FIRST_TURN
-    while effort.complete and unsettled(not effort.optimal) and not (tree.closed if tree else master.closed):
-        until = time.monotonic() + turn
-        while tree and time.monotonic() < until and not tree.closed and unsettled(not effort.optimal):
-            tree.grow()
-        seconds = math.inf if tree is None else turn / 8 if moves.discrete else turn
-        until = min(time.monotonic() + seconds, settings.deadline)
-        while (
-            time.monotonic() < until and not (master.closed or (tree and tree.closed)) and unsettled(not effort.optimal)
-        ):
-            master.step(replace(settings, deadline=until))
-        turn *= 3
-    reason = None
-    if lower_bound() < math.inf and (
-        incumbent.plan is None or (effort.optimal and lower_bound() < incumbent.cutoff(GAP))
-    ):
-        reason = TIMED_OUT if settings.remaining <= 0 else master.reason or incumbent.reason
-        reason = reason or (TOO_THIN if effort.complete else NOT_FOUND)
-    return Answer(incumbent.plan, min(lower_bound(), incumbent.plan.cost if incumbent.plan else math.inf), reason)
+    bounding = Bounding(incumbent, EXACT_GAP if moves.discrete and effort.optimal else GAP)
+    bounding.briefly(stop_at_a_plan=any_plan)
+    if effort.optimal or (effort.complete and incumbent.plan is None):
+        return bounding.to_the_end(stop_at_a_plan=not effort.optimal)
+    return bounding.answer(None if incumbent.plan else NOT_FOUND)

@@ -16,9 +16,6 @@ from surefoot.explain.plans.kernels.stops import Ints, snap, stops_of
 MEMORY = 64e6
 """Bytes of open boxes beyond which the search goes depth first, so as to close more than it opens."""
 
-FINEST = 1e-9
-"""The share of its span below which a real feature is not split."""
-
 BATCH_WORK = 3e7
 """About how many multiplications pass between two looks at the clock."""
 
@@ -32,7 +29,6 @@ class Tree:
     def __init__(self, incumbent: Incumbent, gap: float) -> None:
         self.incumbent, self.gap, self.problem = incumbent, gap, incumbent.problem
         lower, upper = self.problem.moves.box
-        self.finest = np.where(self.problem.outer.whole, 0.0, FINEST * (upper - lower))
         self.nodes = empty_nodes(64, len(lower), self.problem.margins.inputs)
         self.nodes.lower[0], self.nodes.upper[0], self.nodes.bound[0] = lower, upper, 0.0
         self.nodes.scenario[0] = 0.5
@@ -77,13 +73,15 @@ class Tree:
         vacant = np.flatnonzero(self.nodes.bound == np.inf)
         if len(vacant) >= count:
             return vacant[:count]
-        more = empty_nodes(len(self.nodes.bound) // 2 + count, len(self.finest), self.problem.margins.inputs)
+        more = empty_nodes(
+            len(self.nodes.bound) // 2 + count, len(self.problem.outer.whole), self.problem.margins.inputs
+        )
         self.nodes = Nodes(*map(np.concatenate, zip(self.nodes, more, strict=True)))
         return self._vacancies(count)
 
     def _examine(self, batch: Ints) -> None:
         nodes, incumbent = self.nodes, self.incumbent
-        examine(self.problem.outer, self.problem.margins, nodes, batch, incumbent.pool, self.cutoff, self.finest)
+        examine(self.problem.outer, self.problem.margins, nodes, batch, incumbent.pool, self.cutoff)
         self.examined += len(batch)
         batch = batch[nodes.bound[batch] < np.inf]
         if len(batch):
@@ -91,7 +89,10 @@ class Tree:
             self._set_aside_thin(batch)
 
     def _harvest(self, batch: Ints) -> None:
-        """Offer the cheapest plan that has survived its attack. Now and then, search around the nearest miss."""
+        """Offer the cheapest plan that has survived its attack. Now and then, search around the nearest miss.
+
+        If that one all but survives, the local search has been asking for more margin than is cheap to give.
+        """
         nodes, incumbent = self.nodes, self.incumbent
         good = batch[(nodes.margin[batch] >= incumbent.clearance) & (nodes.cost[batch] <= self.cutoff)]
         if len(good):
@@ -101,7 +102,10 @@ class Tree:
                 incumbent.search_from([positions])
         elif self.examined >= self.next_descent:
             self.next_descent = self.examined * 1.1 + 100
-            incumbent.search_from([nodes.point[batch[nodes.margin[batch].argmax()]]])
+            nearest = batch[nodes.margin[batch].argmax()]
+            if nodes.margin[nearest] > -incumbent.least_aim / 100:
+                incumbent.least_aim /= 4
+            incumbent.search_from([nodes.point[nearest]])
 
     def _set_aside_thin(self, batch: Ints) -> None:
         """Give up on boxes in which no margin can be proved, unless trying each plan could still raise the bound."""
@@ -116,9 +120,9 @@ class Tree:
     def _settle(self, leaf: int) -> None:
         """Close a box that cannot be split. Only a single plan can be ruled out by trying it."""
         stops = stops_of(self.problem.outer, self.nodes.lower[leaf], self.nodes.upper[leaf])
-        single = len(stops.at) == len(self.finest)
+        single = len(stops.at) == len(self.problem.outer.whole)
         if not single:
             self.incumbent.reason = self.incumbent.reason or TOO_THIN
         if not single or self.incumbent.offer(snap(self.problem.outer, stops, self.nodes.point[leaf])) == "undecided":
-            self.floor = min(self.floor, self.nodes.bound[leaf])
+            self.floor = min(self.floor, float(self.nodes.bound[leaf]))
         self.nodes.bound[leaf] = np.inf

@@ -8,7 +8,8 @@ from surefoot.engine.compiled import padded
 from surefoot.explain.plans.kernels.bounds import neuron_bounds
 from surefoot.explain.plans.kernels.descent import cheapest_under, descend
 from surefoot.explain.plans.kernels.margins import Margins, evaluate, noise_ends, worst_case
-from surefoot.explain.plans.kernels.nodes import affordable, empty_nodes, examine, split_nodes
+from surefoot.explain.plans.kernels.nodes import empty_nodes, examine, split_nodes
+from surefoot.explain.plans.kernels.shrinking import prices_of, shrink
 from surefoot.explain.plans.kernels.stops import Pieces, snap, stops_of
 
 
@@ -23,8 +24,9 @@ def warm_up() -> None:
     snap(pieces, stops, zero)
     evaluate(margins, noise_ends(stops, 1), zero)
     worst_case(margins, box, zero.copy(), pool, 0.0)
-    neuron_bounds(margins, affordable(pieces, box, 1.0), zero, 1.0)
+    shrink(stops, prices_of(stops, np.zeros((0, 1)), np.zeros(0), 1.0), 1.0, zero, zero)
+    neuron_bounds(margins, stops, zero, zero)
     cheapest_under(pieces, box, np.zeros((1, 3)), 1.0)
     descend(pieces, margins, box, zero, pool, 1.0, 1.0)
-    examine(pieces, margins, nodes, none, pool, 1.0, zero)
+    examine(pieces, margins, nodes, none, pool, 1.0)
     split_nodes(nodes, none, none)

@@ -10,12 +10,17 @@ import numpy as np
 
 from surefoot.engine.compiled import add_scaled, inner, kernel
 from surefoot.explain.plans.kernels.margins import Margins
-from surefoot.explain.plans.kernels.stops import COST, HIGH, LOW, Stops
+from surefoot.explain.plans.kernels.stops import HIGH, LOW, Stops
 from surefoot.network.layers import Floats
+
+RATE_SHARES = (0.6, 0.3, 0.8, 0.0)
 
 
 class Neurons(NamedTuple):
-    """Each row's input lies in [low, high], and is near forms · inputs plus a constant. `chord` is s, or 0 or 1."""
+    """Each ReLU's input lies in [low, high], and is near inputs · forms plus a constant. `chord` is s, or 0 or 1.
+
+    `forms` has a last row of zeros, for the stops that feed no input.
+    """
 
     low: Floats
     high: Floats
@@ -24,15 +29,15 @@ class Neurons(NamedTuple):
 
 
 @kernel
-def neuron_bounds(margins: Margins, stops: Stops, scenario: Floats, cutoff: float) -> Neurons:
-    """Bounds on every ReLU's input, over the plans of a box that cost `cutoff` or less."""
+def neuron_bounds(margins: Margins, stops: Stops, prices: Floats, scenario: Floats) -> Neurons:
+    """Bounds on every ReLU's input, over the plans of a box whose stops' `prices` sum to 1 or less."""
     inputs, relus, weights = margins.inputs, margins.relus, margins.weights
-    forms, form = np.empty((inputs, relus)), np.zeros(weights.shape[1])
+    forms, form = np.zeros((inputs + 1, relus)), np.zeros(weights.shape[1])
     low, high, chord = np.empty(relus), np.empty(relus), np.empty(relus)
     neurons, done = Neurons(low, high, chord, forms), 0
     for j in range(relus):
         if margins.reads[j] > inputs + done:
-            _add_range(neurons, done, j, stops, scenario, cutoff)
+            _add_range(neurons, done, j, stops, prices, scenario)
             done = j
         centre, radius = margins.bias[j], margins.noise[j]
         for i in range(np.uint64(max(margins.reads[j], inputs))):
@@ -47,43 +52,51 @@ def neuron_bounds(margins: Margins, stops: Stops, scenario: Floats, cutoff: floa
         low[j], high[j] = centre - radius, centre + radius
         for i in range(inputs):
             forms[i, j] = form[i]
-    _add_range(neurons, done, relus, stops, scenario, cutoff)
+    _add_range(neurons, done, relus, stops, prices, scenario)
     return neurons
 
 
 @kernel
-def _add_range(neurons: Neurons, begin: int, end: int, stops: Stops, scenario: Floats, cutoff: float) -> None:
+def _add_range(neurons: Neurons, begin: int, end: int, stops: Stops, prices: Floats, scenario: Floats) -> None:
     """Add the range of their linear forms to the bounds of some neurons, and set their chords.
 
-    From the box's cheapest point a form rises by at most the sum of what each variable can add, and by at most the
-    cost that is left times the best rate of gain. Falls are bounded in the same way.
+    Each variable has a stop of price 0, its home. For any rate μ ≥ 0, a form rises above its value at home by at most
+
+        μ + Σ over variables of the most that any of its stops gains, less μ · price.
+
+    The first rate is 0, and each later one is a share of the best bound so far. A fall is a rise of minus the form.
     """
     size = end - begin
-    base, up, down, rise, fall, rise_rate, fall_rate = np.zeros((7, size))
-    spare, least_step = cutoff, 1e-9 * cutoff + 1e-100
+    gains, base = np.empty((len(prices), 2 * size)), np.zeros(size)
     for f in range(len(stops.first) - 1):
         home = stops.first[f]
-        for s in range(stops.first[f], stops.first[f + 1]):
-            home = s if stops.table[COST, s] < stops.table[COST, home] else home
-        spare -= stops.table[COST, home]
-        if len(scenario) == 0:
-            continue
-        home_form, home_value = neurons.forms[max(stops.feeds[home], 0), begin:end], _input(stops, home, scenario)
-        for s in range(stops.first[f], stops.first[f + 1]):
-            if s != home:
-                form, value = neurons.forms[max(stops.feeds[s], 0), begin:end], _input(stops, s, scenario)
-                rate = 1.0 / max(stops.table[COST, s] - stops.table[COST, home], least_step)
-                for j in range(size):
-                    gain = form[j] * value - home_form[j] * home_value
-                    up[j], down[j] = max(up[j], gain), max(down[j], -gain)
-                    rise_rate[j], fall_rate[j] = max(rise_rate[j], gain * rate), max(fall_rate[j], -gain * rate)
+        while prices[home] > 0.0:
+            home += 1
+        home_form, home_value = neurons.forms[stops.feeds[home], begin:end], _input(stops, home, scenario)
         for j in range(size):
             base[j] += home_form[j] * home_value
-            rise[j], fall[j], up[j], down[j] = rise[j] + up[j], fall[j] + down[j], 0.0, 0.0
-    spare = max(spare, 0.0) + len(stops.first) * least_step
+        for s in range(stops.first[f], stops.first[f + 1]):
+            form, value = neurons.forms[stops.feeds[s], begin:end], _input(stops, s, scenario)
+            rises, falls = gains[s, :size], gains[s, size:]
+            for j in range(size):
+                rises[j] = form[j] * value - home_form[j] * home_value
+                falls[j] = -rises[j]
+    best, rate, total, most = np.full(2 * size, np.inf), np.zeros(2 * size), np.zeros(2 * size), np.zeros(2 * size)
+    for share in RATE_SHARES:
+        for f in range(len(stops.first) - 1):
+            if stops.first[f + 1] - stops.first[f] > 1:
+                for s in range(stops.first[f], stops.first[f + 1]):
+                    gain, price = gains[s], prices[s]
+                    for j in range(2 * size):
+                        most[j] = max(most[j], gain[j] - rate[j] * price)
+                for j in range(2 * size):
+                    total[j], most[j] = total[j] + most[j], 0.0
+        for j in range(2 * size):
+            best[j] = min(best[j], total[j])
+            rate[j] = total[j] = share * best[j]
     for j in range(size):
-        low = neurons.low[begin + j] + base[j] - min(fall[j], spare * fall_rate[j])
-        high = neurons.high[begin + j] + base[j] + min(rise[j], spare * rise_rate[j])
+        low = neurons.low[begin + j] + base[j] - best[size + j]
+        high = neurons.high[begin + j] + base[j] + best[j]
         neurons.low[begin + j], neurons.high[begin + j] = low, high
         neurons.chord[begin + j] = 0.0 if high <= 0.0 else 1.0 if low >= 0.0 else high / (high - low)
 

@@ -18,7 +18,7 @@ ATTACK_STEPS = 7
 class Margins(NamedTuple):
     """A `Circuit` whose rows after the `relus` are margins, all positive where the target wins.
 
-    Rows are padded, and row j has no weight from column reads[j] on. `noise` bounds the error of each row's float64 arithmetic.
+    Rows are padded, and row j has no weight from column reads[j] on. `noise` bounds each row's float64 error.
     """
 
     inputs: int

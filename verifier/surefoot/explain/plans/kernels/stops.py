@@ -23,7 +23,7 @@ class Pieces(NamedTuple):
     """Variable f has the pieces first[f] ≤ p < first[f + 1], in rising order.
 
     Piece p runs from `start` to `end`, through whole positions only if its variable is `whole`. Quantity q at position
-    x is table[q, p] + slope[q, p] · (x − anchor[p]). The piece sets the circuit's input `feeds[p]`, or none if that is −1.
+    x is table[q, p] + slope[q, p] · (x − anchor[p]). The piece sets the input `feeds[p]`, unless that is −1.
     """
 
     first: Ints
