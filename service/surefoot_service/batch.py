@@ -40,8 +40,8 @@ def map_rows(
     """The answer to each item. Close the generator to stop early.
 
     `start` runs once in each worker, off the clock, and returns the function to apply; it and the items must pickle.
-    An item that overruns `seconds`, or that workers keep dying on, gets `lost(item, reason)` for its answer. With None for
-    `workers`, all runs in this process, which saves starting one and gives up those two protections.
+    An item that overruns `seconds`, or that workers keep dying on, gets `lost(item, reason)` for its answer. With None
+    for `workers`, all runs in this process, which saves starting one and gives up those two protections.
     """
     if workers is None:
         yield from map(start(), items)

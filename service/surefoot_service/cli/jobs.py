@@ -149,7 +149,11 @@ class GenerateJob(Job):
     def answer(self, model: Model, task: Task) -> list[Result]:
         own = [] if self.limits_column is None else limits_in_row(task.extra, self.limits_column)
         limits = parse_limits([*self.limits, *own]) or None
-        shared = self.options | {"target": self.target, "optimal": self.optimal, "also": self._others(model)}
+        shared: dict[str, Any] = self.options | {
+            "target": self.target,
+            "optimal": self.optimal,
+            "also": self._others(model),
+        }
         if self.frontier:
             return list(model.frontier(task.point, self.deltas, limits=limits, **shared))
         plan = model.generate(

@@ -40,7 +40,7 @@ def entry_for(result: Result, model: Model, point: Point) -> Entry:
         cells = [result.verdict.replace("_", " "), number(result.delta), result.target]
         return Entry(status, cells, _check_lines(result, model, point))
     if isinstance(result, PlanResult):
-        word = "none" if result.status == "none_exists" else result.status
+        word: str = "none" if result.status == "none_exists" else result.status
         return Entry(status, [word, _down(result.delta), _near(result.cost)], _plan_lines(result, features))
     assert isinstance(result, RadiusResult)
     word = {Status.OK: "measured", Status.REFUTED: "none", Status.UNKNOWN: "unknown"}[status]
