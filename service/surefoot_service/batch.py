@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-from surefoot.engine.settings import TIMED_OUT
 from surefoot_service.jobs.pool import Overran, Pool, WorkerLost, hard_limit
 
 Item = TypeVar("Item")
@@ -24,6 +23,7 @@ ROWS_AHEAD = 64
 GRACE_SECONDS = 2.0
 """Beyond the pool's own allowance, for handing over a large certificate."""
 
+OVERRAN = "ran out of time, and its worker process had to be stopped"
 WORKER_DIED = "worker processes kept dying on this row (it may have run out of memory)"
 
 logging.getLogger("surefoot").addHandler(logging.NullHandler())
@@ -61,7 +61,7 @@ def _collect(item: Item, future: Future[Answer], lost: Callable[[Item, str], Ans
     try:
         return future.result()
     except WorkerLost as error:
-        return lost(item, TIMED_OUT if isinstance(error, Overran) else WORKER_DIED)
+        return lost(item, OVERRAN if isinstance(error, Overran) else WORKER_DIED)
 
 
 class _Runner:

@@ -4,9 +4,8 @@ from itertools import count, islice
 import psutil
 import pytest
 
-from surefoot.engine.settings import TIMED_OUT
 from surefoot.errors import InputError
-from surefoot_service.batch import ROWS_AHEAD, WORKER_DIED, map_rows
+from surefoot_service.batch import OVERRAN, ROWS_AHEAD, WORKER_DIED, map_rows
 from tests.service import errands
 from tests.service.jobs import chores
 
@@ -36,7 +35,7 @@ def test_a_row_whose_worker_dies_is_tried_again(tmp_path):
 
 
 def test_an_overrun_costs_that_row():
-    assert list(mapped([1, "hang", 2], workers=1, seconds=0)) == [1, TIMED_OUT, 2]
+    assert list(mapped([1, "hang", 2], workers=1, seconds=0)) == [1, OVERRAN, 2]
 
 
 def test_a_worker_that_cannot_start_raises_its_error():

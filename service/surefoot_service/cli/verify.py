@@ -2,7 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,35 +43,55 @@ def verify(
     features: _Features = None,
     also: _Also = None,
     timeout: _Timeout = 600.0,
+    workers: common.WorkersOption = None,
     brief: _Brief = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Re-check certificates without trusting the engine, and say what each proves."""
     from surefoot.proof.verify import Verifier, certificate_files
 
-    verifier = Verifier(model, features, also=also or (), timeout=timeout)
+    make_verifier = partial(Verifier, model, features, also=also or (), timeout=timeout)
+    findings = _findings(make_verifier, paths, workers, timeout)
     screen, tally = Screen(), Counter[str]()
-    with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)):
-        for path in paths:
-            for finding in _findings(verifier, path):
-                tally[finding.status] += 1
-                if as_json:
-                    screen.say_json(finding.to_dict())
-                else:
-                    _show(screen, finding, brief)
-                screen.advance()
+    with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)), closing(findings):
+        for finding in findings:
+            tally[finding.status] += 1
+            if as_json:
+                screen.say_json(finding.to_dict())
+            else:
+                _show(screen, finding, brief)
+            screen.advance()
     if tally.total() > 1 and not as_json:
         screen.say_tally(tally)
     common.finish(_STATUSES[status] for status in tally)
 
 
-def _findings(verifier: "Verifier", path: str) -> Iterator["Verification"]:
+def _findings(
+    make_verifier: Callable[[], "Verifier"], paths: list[str], workers: int | None, timeout: float
+) -> Generator["Verification", None, None]:
     from surefoot.proof.document import MAX_BYTES
+    from surefoot.proof.verify import certificate_files
+    from surefoot_service.batch import map_rows
 
-    if path == "-":
-        yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
-    else:
-        yield from verifier.check_all(path)
+    verifier = make_verifier()
+    for path in paths:
+        if path == "-":
+            yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
+        elif workers and len(files := certificate_files(path)) > 1:
+            start = partial(_start_worker, make_verifier)
+            yield from map_rows(start, files, workers=min(workers, len(files)), seconds=timeout, lost=_lost)
+        else:
+            yield from verifier.check_all(path)
+
+
+def _start_worker(make_verifier: Callable[[], "Verifier"]) -> Callable[[Path], "Verification"]:
+    return make_verifier().check
+
+
+def _lost(file: Path, reason: str) -> "Verification":
+    from surefoot.proof.verify import Verification
+
+    return Verification("unknown", str(file), reason=reason)
 
 
 def _show(screen: Screen, finding: "Verification", brief: bool) -> None:

@@ -31,6 +31,12 @@ def test_a_folder_is_checked_to_its_end(desk, folder):
     assert [row["status"] for row in desk.rows("verify", folder, status=2)] == ["unreadable", "rejected", "verified"]
 
 
+def test_workers_keep_the_order(desk, folder):
+    (folder / "a2.json").write_text("[]")
+    rows = desk.rows("verify", folder, "--workers", 2, status=2)
+    assert [row["status"] for row in rows] == ["verified", "unreadable", "verified"]
+
+
 def test_another_model_is_rejected(desk, folder):
     result = invoke("verify", save_lender(desk.folder / "other.onnx", cut_off=9), folder / "a.json")
     assert result.exit_code == 1
