@@ -45,8 +45,6 @@ ASCENT_STEPS = np.int64(6)
 ROUNDS = 4
 WORTHWHILE = 0.75
 """Tightening goes on while it brings the bound to this share of what it was."""
-INPUT_WEIGHT = 0.3
-"""How an input's influence counts against a ReLU's own loss, in choosing a split."""
 ENTRIES_PER_NODE = 2 * ROUNDS + 4
 
 
@@ -182,7 +180,11 @@ def _note_header(walk: Walk, kind: float, column: float, at: float) -> None:
 
 @helper
 def _choose(problem: Problem, node: Floats, scratch: Floats) -> int:
-    """The ReLU whose relaxation costs the cut most, or an input that widens many ranges; −1 if no ReLU is undecided."""
+    """The ReLU whose relaxation costs the cut most, or an input that widens many ranges; −1 if no ReLU is undecided.
+
+    Halving an input narrows every range at once, which pays when there are few inputs: the weight of an input's
+    influence, found by measurement, is 3 with five inputs and about 0.3 from ten.
+    """
     chosen, best = -1, -1.0
     for column in range(problem.n, problem.n + problem.m):
         low, high, held = node[LOW, column], node[HIGH, column], scratch[BEST_HELD, column]
@@ -190,8 +192,9 @@ def _choose(problem: Problem, node: Floats, scratch: Floats) -> int:
             loss = max(-held, 0.01 * held) * -low * high / (high - low)
             if loss > best or chosen < 0:
                 chosen, best = column, loss
+    weight = 0.3 + (6 / max(problem.n, 1)) ** 6
     for column in range(problem.n if chosen >= 0 else 0):
-        loss = INPUT_WEIGHT * scratch[INFLUENCE, column]
+        loss = weight * scratch[INFLUENCE, column]
         if loss > best and node[LOW, column] < _middle(problem, node, column) < node[HIGH, column]:
             chosen, best = column, loss
     return chosen

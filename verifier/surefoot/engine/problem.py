@@ -6,7 +6,6 @@ Everything is indexed by column: the n inputs, then the m ReLUs, then the polyhe
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.engine.circuit import Circuit
 from surefoot.engine.compiled import LANES, kernel, padded
@@ -30,7 +29,7 @@ class Problem(NamedTuple):
 
     Column k ≥ n is bias[k] ± noise[k] plus its row of weights times the values of the columns before it. That row is
     weights[(k − n) · width :], and only its places from first[k] to last[k] are not 0. `scale` is 1 over a column's
-    range at the root. `feeds` marks the ReLUs that another ReLU reads.
+    range at the root.
     """
 
     n: int
@@ -43,7 +42,6 @@ class Problem(NamedTuple):
     bias: Floats
     noise: Floats
     scale: Floats
-    feeds: NDArray[np.bool_]
     domain: Domain
 
 
@@ -63,15 +61,15 @@ def pose(circuit: Circuit, polyhedron: Polyhedron, domain: Domain) -> tuple[Prob
     root[SLOPE] = root[HIGH] > -root[LOW]
     root[MULTIPLIER, n + m : n + m + r] = 1 / r
     scale[n : n + m + r] = 1 / np.concatenate([circuit.high[:m] - circuit.low[:m], ranges + 1e-100])
-    weights, first, last, feeds = _pack(circuit.weights[:m], polyhedron.rows @ circuit.weights[m:], n, width)
-    return Problem(n, m, r, width, weights, first, last, bias, noise, scale, feeds, domain), root
+    weights, first, last = _pack(circuit.weights[:m], polyhedron.rows @ circuit.weights[m:], n, width)
+    return Problem(n, m, r, width, weights, first, last, bias, noise, scale, domain), root
 
 
 @kernel
-def _pack(relus: Floats, goals: Floats, n: int, width: int) -> tuple[Floats, Ints, Ints, NDArray[np.bool_]]:
+def _pack(relus: Floats, goals: Floats, n: int, width: int) -> tuple[Floats, Ints, Ints]:
     m = len(relus)
     weights = np.zeros((m + len(goals)) * width)
-    first, last, feeds = np.zeros(width, np.int64), np.zeros(width, np.int64), np.zeros(width, np.bool_)
+    first, last = np.zeros(width, np.int64), np.zeros(width, np.int64)
     for index in range(m + len(goals)):
         for column, weight in enumerate(relus[index] if index < m else goals[index - m]):
             if weight != 0:
@@ -79,5 +77,4 @@ def _pack(relus: Floats, goals: Floats, n: int, width: int) -> tuple[Floats, Int
                 if last[n + index] == 0:
                     first[n + index] = column // LANES * LANES
                 last[n + index] = column + 1
-                feeds[column] |= index < m
-    return weights, first, last, feeds
+    return weights, first, last

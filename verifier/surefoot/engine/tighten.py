@@ -31,10 +31,7 @@ from surefoot.network.layers import Floats
 
 @helper
 def tighten(problem: Problem, node: Floats, scratch: Floats) -> bool:
-    """False if no unsafe run is left in the node. The hints stay in `CHOSEN`, `BELOW` and `ABOVE`.
-
-    A ReLU that the cut bounds from below, and that feeds no other, is passed over: its range plays no part in the cut.
-    """
+    """False if no unsafe run is left in the node. The hints stay in `CHOSEN`, `BELOW` and `ABOVE`."""
     n, m = problem.n, problem.m
     slack = _prepare_corner(problem, node, scratch)
     for column in range(n, n + m):
@@ -42,7 +39,7 @@ def tighten(problem: Problem, node: Floats, scratch: Floats) -> bool:
     if slack < 0:
         return False
     for column in range(n, n + m):
-        if node[LOW, column] < 0 < node[HIGH, column] and (problem.feeds[column] or scratch[BEST_HELD, column] <= 0):
+        if node[LOW, column] < 0 < node[HIGH, column]:
             scratch[CHOSEN, column] = 1.0
             _narrow(problem, node, scratch, column, slack)
         low, high = node[LOW, column], node[HIGH, column]
@@ -135,8 +132,8 @@ def _corner_minimum(n: int, scratch: Floats, slack: float) -> float:
 @helper
 def _blame_inputs(n: int, node: Floats, scratch: Floats, column: int) -> None:
     """Share what this ReLU's relaxation costs the cut among the inputs, by how much each widens its range."""
-    low, high = node[LOW, column], node[HIGH, column]
-    loss = max(-scratch[BEST_HELD, column], 0.0) * -low * high / (high - low)
+    low, high, held = node[LOW, column], node[HIGH, column], scratch[BEST_HELD, column]
+    loss = max(-held, 0.25 * held) * -low * high / (high - low)
     if loss > 0:
         total = 1e-300
         for at in range(n):
