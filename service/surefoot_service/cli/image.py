@@ -27,9 +27,11 @@ def image(
         str, Argument(metavar="IMAGE", help="A PNG, JPEG or PPM file, or a bundled sign such as stop or yield.")
     ],
     contrast: Annotated[
-        tuple[float, float], Option(metavar="LO HI", help="The range of α in clip(α·pixel + β, 0, 1).")
-    ] = (1.0, 1.0),
-    brightness: Annotated[tuple[float, float], Option(metavar="LO HI", help="The range of β.")] = (0.0, 0.0),
+        tuple[float, float] | None, Option(metavar="LO HI", help="The range of α in clip(α·pixel + β, 0, 1).")
+    ] = None,
+    brightness: Annotated[
+        tuple[float, float] | None, Option(metavar="LO HI", help="The range of β. Pixels run from 0 to 1.")
+    ] = None,
     features: common.FeaturesOption = None,
     target: Annotated[
         str | None, Option(metavar="CLASS", help="The class to hold. By default the picture's own.")
@@ -51,6 +53,8 @@ def image(
     from surefoot_service.cli.certificates import CertificateFolder
     from surefoot_service.cli.screen import Screen
 
+    if contrast is None and brightness is None:
+        raise InputError("Give a range of light, such as --contrast 0.8 1.2 --brightness -0.1 0.1.", "contrast")
     if at is not None and save is None:
         raise InputError("--at chooses the picture that --save writes. Give --save FILE too.", "at")
     options = common.job_options(timeout, engine, solver, certificate=certificates is not None, threads=workers)
@@ -58,7 +62,7 @@ def image(
     folder = None if certificates is None else CertificateFolder(certificates)
     view = None if at is None else loaded.relight(path, *at)
     with screen.progress("Proving", None):
-        result = loaded.image(path, contrast, brightness, target=target, map=with_map, **options)
+        result = loaded.image(path, contrast or (1, 1), brightness or (0, 0), target=target, map=with_map, **options)
     result = replace(result, id=path.stem)
     if json:
         screen.say_json(result.to_dict())

@@ -57,7 +57,9 @@ def test_a_polyhedron_is_safe_where_any_of_its_rows_fails():
     assert 0.3 <= lowdim.search(overlapping, PROVE).witness[0] <= 0.31
 
 
-def test_many_rivals_are_closed_at_different_depths():
+@pytest.mark.parametrize("entries", [1, 10**6])
+def test_many_rivals_are_closed_at_different_depths(monkeypatch, entries):
+    monkeypatch.setattr(lowdim.splitting, "BATCH_ENTRIES", entries)
     network = as_network(random_weights(3, (2, 40, 40, 12)))
     grid = np.stack(np.meshgrid(*[np.linspace(-1, 1, 200)] * 2), axis=-1).reshape(-1, 2)
     limits = network(grid).min(axis=0) - np.geomspace(0.02, 3, 12)

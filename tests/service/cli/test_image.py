@@ -51,6 +51,7 @@ def test_unknown_exits_with_3(run):
         ("image meter.onnx grey.png --contrast 1.2 0.8", "Swap them"),
         ("image meter.onnx meter.onnx --contrast 1 1", "not a PNG"),
         ("image meter.onnx stpo --contrast 1 1", "Did you mean 'stop'"),
+        ("image meter.onnx grey.png", "Give a range"),
         ("image heloc stop --contrast 1 1", "not a picture"),
         ("image meter.onnx grey.png --contrast 1 1 --at 1 0", "--save"),
     ],

@@ -35,7 +35,7 @@ one is spare. Each is counted in float32, which covers float64 too.
 """
 
 
-def lit(pixels: Floats, contrast: float, brightness: float) -> Floats:
+def lit(pixels: Floats, contrast: float | Floats, brightness: float | Floats) -> Floats:
     return np.clip(contrast * pixels + brightness, 0.0, 1.0)
 
 

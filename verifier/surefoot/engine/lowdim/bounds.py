@@ -45,6 +45,11 @@ def _weights(matrix: Matrix) -> _Weights:
     return _prepared[id(matrix)]
 
 
+def _bias(layer: Affine) -> Floats:
+    """A strided or read-only array would make numba compile again, while the clock runs."""
+    return np.require(layer.bias, np.float64, ["C", "W"])
+
+
 @dataclass(frozen=True, eq=False)
 class Least:
     """For each row: a lower bound, the corner of the box that attains it, and how much the float cover took off it."""
@@ -94,7 +99,7 @@ class BoxBounds:
         size = records[value][:, REACH] + np.maximum(layer.bias_size, np.abs(layer.bias))
         noise = cover.rate * size + cover.underflow * parts
         low, high = np.array(known[value]) if known else np.full((2, len(size)), [[-np.inf], [np.inf]])
-        kernels.finish_affine(records[value], layer.bias, noise, low, high, self._slack)
+        kernels.finish_affine(records[value], _bias(layer), noise, low, high, self._slack)
         if not (size.max() <= cover.limit and np.isfinite(noise + high - low).all()):
             raise OverflowError
         self.ranges[value] = (low, high)
@@ -126,7 +131,7 @@ class BoxBounds:
                 kernels.back_relu(held, handed(layer.source), *self.ranges[layer.source], constants, self._slack)
             else:
                 live = np.empty(sizes[value], dtype=np.bool_)
-                kernels.back_bias(held, layer.bias, self._noise[value], live, constants, costs)
+                kernels.back_bias(held, _bias(layer), self._noise[value], live, constants, costs)
                 for source, matrix in layer.terms:
                     scratch = np.empty(sizes[source] + 1, dtype=np.uint32)
                     kernels.back_term(held, live, _weights(matrix).rows, handed(source), self._on[source], scratch)

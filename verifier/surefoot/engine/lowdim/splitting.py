@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -24,6 +25,7 @@ MAX_DEPTH = 60
 SUSPECT_DEPTH = 12
 """From here on, a box that stays open has its worst corner tested for a thin margin."""
 
+BATCH_ENTRIES = 2**22
 HUNT_BOXES = 400
 OUT_OF_BOXES = "the search used up its boxes"
 
@@ -59,6 +61,8 @@ def search(query: Query, settings: Settings, budget: Budget | None = None) -> Ou
             return _Search(query, settings, budget or Budget()).run()
     except OverflowError:
         return Unknown(OVERFLOW)
+    except TimeoutError:
+        return Unknown(TIMED_OUT)
 
 
 @cache
@@ -152,6 +156,14 @@ class _Search:
         self.budget.boxes -= 1
         return BoxBounds(self.query.network, box.lower, box.upper, covered, box.known)
 
+    def _batches(self, rows: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+        """As many rows at a time as memory allows. On a large network, one box may outlast the deadline."""
+        size = max(LANES, BATCH_ENTRIES // max(self.query.network.sizes))
+        for start in range(0, len(rows), size):
+            if start and self.settings.remaining <= 0:
+                raise TimeoutError
+            yield rows[start : start + size]
+
     def _by_polyhedron(self, margins: Floats) -> Floats:
         """Each row's margin replaced by the largest in its polyhedron."""
         return np.maximum.reduceat(margins, self.firsts)[self.owners]
@@ -163,10 +175,9 @@ class _Search:
         corners = np.zeros((len(rows), len(bounds.lower)))
 
         def bound(chosen: NDArray[np.bool_]) -> Floats:
-            if chosen.any():
-                least = bounds.least(self.rows[chosen])
-                margins[chosen], corners[chosen] = least.bounds - self.limits[chosen], least.corners
-                costs[chosen] = least.costs
+            for some in self._batches(np.flatnonzero(chosen)):
+                least = bounds.least(self.rows[some])
+                margins[some], corners[some], costs[some] = least.bounds - self.limits[some], least.corners, least.costs
             return self._by_polyhedron(margins)
 
         nearest = rows & ~(guesses > np.sort(guesses)[:LANES][-1])

@@ -159,5 +159,5 @@ def _from_floats(pixels: Floats, height: int, width: int, channels: int) -> Pict
         pixels = (pixels @ LUMA)[..., None] if channels == 1 else pixels.repeat(3, axis=2)
     if size != (width, height):
         planes = [Image.fromarray(plane) for plane in pixels.astype(np.float32).transpose(2, 0, 1)]
-        pixels = np.dstack([plane.resize((width, height), Image.Resampling.BILINEAR) for plane in planes])
+        pixels = np.dstack([np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR)) for plane in planes])
     return Picture(np.clip(pixels, 0, 1).astype(np.float64), size, tuple(steps))
