@@ -5,7 +5,8 @@ the strip's columns, less for one towards or across that line, and pays for movi
 drawn afresh at every step, so it meets all 6,400 combinations of its features and cannot learn one map by heart.
 
 The critic is a table of action values, learnt by temporal differences under the actor's policy. The actor is the
-network, and moves towards the action that the critic values most.
+network, and moves towards the action that the critic values most. It sees each feature with a little noise, which
+widens its margins and smooths it between whole numbers.
 """
 
 import argparse
@@ -25,6 +26,7 @@ COLUMN_PAY = 3.0
 ROW_PAY = 1.0
 MOVE_COST = 0.3
 BUMP_COST = 1.0
+BLUR = 0.4
 SHIFTS = torch.tensor([*MOVES.values(), (0, 0)])
 
 
@@ -76,7 +78,8 @@ def train(maze: Maze) -> Actor:
         with torch.no_grad():
             returns = rewards + DISCOUNT * critic[(*following.T, actor(following.float()).argmax(dim=1))]
         critic[(*states.T, actions)] += CRITIC_RATE * (returns - critic[(*states.T, actions)])
-        loss = nn.functional.cross_entropy(actor(states.float()), critic[(*states.T,)].argmax(dim=1))
+        seen = states + BLUR * (2 * torch.rand(states.shape) - 1)
+        loss = nn.functional.cross_entropy(actor(seen), critic[(*states.T,)].argmax(dim=1))
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

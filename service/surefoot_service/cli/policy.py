@@ -110,12 +110,12 @@ def sample(
 
     screen = Screen()
     materials = _materials(screen, None, seed)
+    if out:
+        _write(screen, out, json_text.dumps(materials.to_dict(), indent=1) + "\n")
     if json:
         screen.say_json(materials.to_dict())
     else:
         _report_materials(screen, materials)
-    if out:
-        _write(screen, out, json_text.dumps(materials.to_dict(), indent=1) + "\n")
 
 
 @app.command()

@@ -21,8 +21,9 @@ from surefoot.explain.policy.results import TreeResult
 from surefoot.explain.policy.tree import Tree
 from surefoot.network.layers import Floats
 
-STALLED_ROUNDS = 8
-"""Refitting stops after this many rounds in a row that leave no fewer leaves unproved than an earlier one."""
+STALLED_ROUNDS = 6
+FEW = 32
+"""Refitting gives up after so many rounds in a row that leave over `FEW` leaves unproved, and set no new low."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ class Refinement:
             score = tree.exact, self._proved_share(tree, self._first), -unproved
             if best is None or score > best_score:
                 best, best_score = tree, score
-            stalled, fewest = 0 if unproved < fewest else stalled + 1, min(fewest, unproved)
+            stalled, fewest = 0 if unproved < max(fewest, FEW + 1) else stalled + 1, min(fewest, unproved)
             if stalled == STALLED_ROUNDS or self._settings.remaining <= 0 or not self._learn(tree):
                 break
         with self._timing("prove"):

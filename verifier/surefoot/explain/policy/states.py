@@ -9,7 +9,6 @@ import numpy as np
 from surefoot.claims.cell import Cell
 from surefoot.errors import InputError
 from surefoot.explain.policy.fit import SAMPLES
-from surefoot.features import fields
 from surefoot.features.feature import DUST, Feature, Point, Value
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import read_point
@@ -76,9 +75,10 @@ def _points(features: FeatureSet, data: Data) -> Iterator[Point]:
             yield row.point
         return
     for number, values in enumerate(data.to_dict("records") if hasattr(data, "to_dict") else data, 1):
-        with fields.within(f"row {number} of the data", "data"):
-            point = read_point(features, values)
-        yield point
+        try:
+            yield read_point(features, values)
+        except InputError as error:
+            raise InputError(f"Row {number} of the data: {error}", "data") from None
 
 
 def _dusted(feature: Feature, value: Value) -> Value:

@@ -56,11 +56,12 @@ class _Row:
         if record.error or not isinstance(record.cells, dict):
             raise InputError(f"{record.place}: {record.error or 'it has no column names.'}")
         self._cells: dict[str, Any] = {folded(name): cell for name, cell in record.cells.items()}
-        if missing := [name for name in _NEEDED if name not in self._cells]:
+        if missing := [name for name in _NEEDED if folded(name) not in self._cells]:
             raise InputError(f"it has no column {', '.join(missing)}. Give a file that the study's page saved.")
 
     def text(self, column: str) -> str:
-        return "" if self._cells[column] is None else str(self._cells[column]).strip()
+        cell = self._cells[folded(column)]
+        return "" if cell is None else str(cell).strip()
 
     def word(self, column: str, options: Sequence[Word]) -> Word:
         with fields.within(self.place):
@@ -111,8 +112,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 def _rows_by_person(path: Path) -> dict[str, list[_Row]]:
     people = defaultdict(list)
     for row in map(_Row, read_records(path, _NEEDED)):
-        if folded(row.text("phase")) != "phase":  # Files that were joined end to end repeat their header.
-            people[row.text("participant")].append(row)
+        people[row.text("participant")].append(row)
     if not people:
         raise InputError("it is incomplete: it has no responses.")
     return people

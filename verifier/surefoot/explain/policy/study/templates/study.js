@@ -19,7 +19,7 @@ const participant = (query.get("participant") ?? "").replace(/[^\w-]/g, "_").rep
 const group = (/^\d{1,9}$/.test(query.get("group")) ? Number(query.get("group")) : randomGroup) % GROUPS;
 
 /** The group fixes which block comes first, which of a condition's two policies goes in which, and their order. */
-function blocks() {
+function blocks(group) {
   const kinds = group % 2 ? ["contrastive", "complete"] : ["complete", "contrastive"];
   const assignment = Math.floor(group / 2) % 2;
   const order = ORDERS[Math.floor(group / 4)];
@@ -192,7 +192,7 @@ async function run() {
   await warmUp("practice", "Practice", data.practiceTree, data.tries);
   await read("contrast-intro");
   await warmUp("contrast", "The contrast policy", null, 1);
-  for (const [index, block] of blocks().entries()) await runBlock(block, index + 1);
+  for (const [index, block] of blocks(group).entries()) await runBlock(block, index + 1);
   await askPreference();
   window.onbeforeunload = null;
   save();
