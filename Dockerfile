@@ -12,10 +12,10 @@ FROM python:3.11-slim
 COPY --from=build /opt/surefoot /opt/surefoot
 RUN useradd --uid 10001 --create-home surefoot && install -d -o surefoot -g surefoot /data
 USER 10001
-ENV PATH=/opt/surefoot/bin:$PATH SUREFOOT_DATA_DIR=/data NUMBA_CACHE_DIR=/home/surefoot/kernels
+ENV PATH=/opt/surefoot/bin:$PATH SUREFOOT_DATA_DIR=/data
 WORKDIR /home/surefoot
 
-# numba compiles for the processor at hand. On another kind, the first start compiles again.
+# The kernels are cached in the home folder, for the processor at hand. On another kind, the first start compiles again.
 RUN surefoot compile
 
 VOLUME /data
