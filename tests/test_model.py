@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surefoot import InputError, Model, verify
+from surefoot import InputError, Model, PlanResult, verify
 from tests.classifiers import linear, make_model
 from tests.networks import save_onnx
 
@@ -37,6 +37,11 @@ def test_results_are_plain_json_with_the_public_fields(model):
         row = result.to_dict()
         assert json.loads(json.dumps(row, allow_nan=False)) == row
         assert {"id", "seconds", "reason", *names.split()} <= row.keys() and "certificate" not in row
+
+
+def test_numpy_scalars_never_reach_a_row():
+    row = PlanResult(status="found", optimal=np.True_, point={"x": np.int64(3)}).to_dict()
+    assert row["optimal"] is True and json.dumps(row["point"]) == '{"x": 3}'
 
 
 def test_a_model_without_names_answers_in_the_callers_names(tmp_path):

@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 
 from surefoot import InputError, Model, verify
+from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import TIMED_OUT
+from surefoot.engine.solve import solve
+from surefoot.explain.options import Options
+from surefoot.explain.radius import radius
 from surefoot.network.query import Proved, Unknown
 from tests.classifiers import linear, make_model, random_case, scores_of, true_radius
 from tests.networks import save_onnx
@@ -71,10 +75,19 @@ def test_a_coarse_tolerance_still_gives_a_true_bracket(tmp_path, tolerance):
     assert result.proved < 0.25 <= result.refuted <= min(result.proved + tolerance, 1) and result.reason is None
 
 
+@pytest.mark.parametrize(("bias", "delta"), [(0, 0.24999), (2, 3.0)])
+def test_the_lower_end_never_falls_below_a_delta_that_is_already_proved(tmp_path, bias, delta):
+    classifier, point = make_model(tmp_path / "m.onnx", linear([1], bias)).classifier, {"x0": 0.5}
+    options = Options(certificate=True)
+    known = solve(classifier.query(noise_box(classifier, point, delta), 1), options.start())
+    result = radius(classifier, point, options, known=(delta, known))
+    assert (result.proved, result.reason) == (delta, None) and verify(tmp_path / "m.onnx", result.certificate)
+
+
 @pytest.mark.parametrize("reach", [0.02, 0.6, 0.97])
 def test_a_time_out_near_the_radius_keeps_a_good_lower_end(tmp_path, monkeypatch, reach):
     module = import_module("surefoot.explain.radius")
-    solve, clock = module.solve, [time.monotonic()]
+    clock = [time.monotonic()]
 
     def slow_beyond_reach(query, settings, starts):
         outcome = solve(query, settings, starts)

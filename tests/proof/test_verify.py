@@ -28,6 +28,17 @@ def test_format_1_still_verifies(format1, name):
     assert (finding.status, finding.reason) == ("verified", None)
 
 
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_certificate_survives_being_saved_again_by_other_tools(format1, name, encoding):
+    def as_javascript(text):
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    certificate = json.loads(json.dumps(stored(format1, name)), parse_float=as_javascript)
+    text = json.dumps(certificate, sort_keys=True, indent=2).encode(encoding)
+    assert verify(format1 / "model.onnx", text, format1 / "features.toml").status == "verified"
+
+
 def test_the_plain_words_state_the_claim_and_what_it_assumes(format1):
     certificate = stored(format1, "check")
     words = str(verify(format1 / "model.onnx", certificate))

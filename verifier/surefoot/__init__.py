@@ -7,15 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from surefoot.audit.run import AuditResult
+    from surefoot.audit.verify import verify
     from surefoot.errors import InputError
     from surefoot.explain.photometric.result import ImageResult
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
     from surefoot.model import Model
-    from surefoot.proof.verify import Verification, verify
+    from surefoot.proof.verify import Verification
 
-__all__ = ["CheckResult", "ImageResult", "InputError", "Model", "PlanResult", "RadiusResult", "Verification", "verify"]
+__all__ = [
+    "AuditResult",
+    "CheckResult",
+    "ImageResult",
+    "InputError",
+    "Model",
+    "PlanResult",
+    "RadiusResult",
+    "Verification",
+    "verify",
+]
 
 _HOMES = {
+    "AuditResult": "audit.run",
     "CheckResult": "explain.results",
     "ImageResult": "explain.photometric.result",
     "InputError": "errors",
@@ -23,7 +36,7 @@ _HOMES = {
     "PlanResult": "explain.results",
     "RadiusResult": "explain.results",
     "Verification": "proof.verify",
-    "verify": "proof.verify",
+    "verify": "audit.verify",
 }
 
 

@@ -20,6 +20,7 @@ from surefoot.features.points import read_point
 from surefoot.network.onnx import read_onnx
 
 if TYPE_CHECKING:
+    from surefoot.audit.run import AuditResult
     from surefoot.explain.photometric.pictures import Source
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
@@ -202,6 +203,35 @@ class Model:
         other = contrast.classifier if isinstance(contrast, Model) else contrast
         shared = options_from({"certificate": True} | options)
         return explain_policy(self.classifier, shared, contrast=other, data=data, max_leaves=max_leaves)
+
+    def audit(
+        self,
+        explanations: Any,
+        originals: Any = None,
+        *,
+        delta: float,
+        out: FilePath,
+        scaler: Any = None,
+        **settings: Any,
+    ) -> AuditResult:
+        """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
+
+        The inputs are paths, data frames or lists of rows. The `settings` are `kind`, `repair`, `by`, `target`, `noise`,
+        `engine`, `solver`, `timeout` and `tolerance`. An audit that was interrupted goes on where it stopped.
+        """
+        from surefoot.audit.run import run_audit
+        from surefoot.audit.settings import settings_from
+
+        return run_audit(
+            self.classifier, explanations, originals, scaler, settings_from(settings | {"delta": delta}), out
+        )
+
+    def letter(self, point: Any, delta: float | None = None, **options: Any) -> str:
+        """A letter in plain words about the plan that `generate` finds for the same arguments."""
+        from surefoot.audit.letter import letter
+
+        plan = self.generate(point, delta, **options)
+        return letter(*self.classifier.read(point), plan, options.get("noise", "all"))
 
 
 def _optional(classifier: Classifier, point: Any) -> Point | None:

@@ -47,13 +47,19 @@ def radius(
     tolerance: float = DEFAULT_TOLERANCE,
     target: str | None = None,
     original: Point | None = None,
+    known: tuple[float, Proved] | None = None,
 ) -> RadiusResult:
-    """Bracket the point's radius to within `tolerance`; on a time-out, as tightly as was reached."""
+    """Bracket the point's radius to within `tolerance`; on a time-out, as tightly as was reached.
+
+    `known` is a δ whose noise box is already proved, with that outcome. The lower end starts there.
+    """
     tolerance = amount("tolerance", tolerance, positive=True)
     wanted = classifier.target(target, point)
     scales = noise_scales(classifier, point, options.noise, original)
     settings, start = options.start(), time.perf_counter()
     bracket = _Bracket(classifier, classifier.space.encode(point), scales, wanted, tolerance, settings)
+    if known is not None:
+        bracket.low, bracket.proof = known
     with np.errstate(all="ignore"):
         bracket.search()
     result = bracket.result()
@@ -93,7 +99,7 @@ class _Bracket:
 
     @property
     def closed(self) -> bool:
-        return self.proof is not None and (self.low == self.cap or self.high - self.low <= self.tolerance)
+        return self.proof is not None and (self.low >= self.cap or self.high - self.low <= self.tolerance)
 
     @property
     def _grain(self) -> float:
@@ -104,7 +110,8 @@ class _Bracket:
         if self.classifier.misses(self.centre, self.target):
             self.high, self.witness = 0.0, self.centre
             return
-        self._probe(0.0, 1.0)
+        if self.proof is None:
+            self._probe(0.0, 1.0)
         self._attack_from(self.cap)
         if self.proof and not self._close(_FIRST_SHARE):
             self._climb()
