@@ -105,10 +105,10 @@ def test_limits_give_unknown():
     assert lowdim.search(query, Settings()) == Proved("proof", None)
 
 
-@pytest.mark.parametrize("weight", [1e38, np.inf, np.nan])
-def test_overflow_gives_unknown(weight):
+@pytest.mark.parametrize(("weight", "highest"), [(1e38, 10), (np.inf, 10), (np.nan, 10), (0, 1e39)])
+def test_overflow_gives_unknown(weight, highest):
     network = as_network([([[weight]], [0.0]), ([[1.0]], [1.0])])
-    assert lowdim.search(query_of(network, [1], [10], ([[1]], [0])), PROVE).reason == OVERFLOW
+    assert lowdim.search(query_of(network, [1], [highest], ([[1]], [0])), PROVE).reason == OVERFLOW
 
 
 @pytest.mark.parametrize(

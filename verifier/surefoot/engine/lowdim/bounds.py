@@ -100,7 +100,7 @@ class BoxBounds:
         noise = cover.rate * size + cover.underflow * parts
         low, high = np.array(known[value]) if known else np.full((2, len(size)), [[-np.inf], [np.inf]])
         kernels.finish_affine(records[value], _bias(layer), noise, low, high, self._slack)
-        if not (size.max() <= cover.limit and np.isfinite(noise + high - low).all()):
+        if not (np.all(size + parts <= cover.limit) and np.isfinite(noise + high - low).all()):
             raise OverflowError
         self.ranges[value] = (low, high)
         self._noise[value] = noise + self._slack * (size + noise)
