@@ -1,0 +1,73 @@
+// The rows that failed. Each opens to show why, with its counterexample and any repair.
+
+import { getLines } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { count, rounded, roundedDown, sentence } from "../lib/format.js";
+import { moves } from "../ui/moves.js";
+import { actions } from "../ui/parts.js";
+import { badge, note } from "../ui/states.js";
+
+const PAGE = 20;
+const MOST = 1000;
+const OUTCOMES = {
+  robust: ["unknown", "Robust, but flawed"],
+  not_robust: ["refuted", "Not robust"],
+  unknown: ["unknown", "Unknown"],
+  not_found: ["unknown", "No explanation"],
+  unreadable: ["unknown", "Unreadable"],
+};
+
+export async function failingRows({ id, summary, settings }, model, signal) {
+  const total = summary.rows - summary.sound;
+  if (!total) return note("None. Every explanation passed every check.");
+  const rows = [];
+  for await (const row of getLines(`/audits/${id}/results`, signal)) {
+    if (row.causes.length && rows.push(row) === MOST) break;
+  }
+  const labels = new Map(summary.causes.map(({ cause, label }) => [cause, label]));
+  const list = h("div", { class: "findings" });
+  const more = h("button", { type: "button", onclick: () => showMore().firstChild.focus() }, "Show more");
+
+  function showMore() {
+    const page = rows.splice(0, PAGE).map((row) => finding(row, labels, () => details(row, labels, model, settings)));
+    list.append(...page);
+    more.hidden = !rows.length;
+    return page[0];
+  }
+
+  showMore();
+  const limit = total > MOST && ` The first ${count(MOST, "row")} are listed here, and all are in the bundle.`;
+  return [h("p", {}, `${count(total, "row")} at δ = ${summary.delta}. Open one to see why.`, limit), list, actions(more)];
+}
+
+function finding(row, labels, content) {
+  const body = h("div", { class: "stack" });
+  const summary = h(
+    "summary",
+    {},
+    h("strong", {}, `Row ${row.row}`),
+    h("span", {}, `id ${row.id}`),
+    badge(...OUTCOMES[row.outcome]),
+    h("span", { class: "remark" }, labels.get(row.causes[0])),
+  );
+  return h("details", { ontoggle: () => body.firstChild ?? fill(body, content()) }, summary, body);
+}
+
+function details(row, labels, model, { noise }) {
+  const { point, counterexample, radius, repair } = row;
+  const faults = [...row.causes.map((cause) => labels.get(cause)), row.error, ...row.problems, ...row.obstacles];
+  const open = row.outcome === "unknown" && row.reason;
+  return [
+    h("ul", { class: "faults" }, [...new Set([...faults, open])].filter(Boolean).map((text) => h("li", {}, sentence(text)))),
+    radius?.proved != null && h("p", {}, `It is proved to survive errors up to δ = ${roundedDown(radius.proved)}.`),
+    point && moves(model, { ...row, changes: row.changes ?? {} }, { noise, counterexample }),
+    repair && [h("h3", {}, "Repair"), repaired(repair, model, noise)],
+  ];
+}
+
+function repaired(repair, model, noise) {
+  if (repair.status === "none_exists") return h("p", {}, badge("refuted", "No plan exists."));
+  if (repair.status === "unknown") return h("p", {}, badge("unknown", "Unknown."), " No repair was proved.");
+  const words = ` This plan survives δ = ${repair.delta}, and costs ${rounded(repair.cost)}.`;
+  return [h("p", {}, badge("proved", "Proved."), words), moves(model, repair, { noise })];
+}

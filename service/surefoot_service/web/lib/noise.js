@@ -1,0 +1,33 @@
+// What noise of size δ means for a model's features, in numbers and in words.
+
+import { withoutDust } from "./format.js";
+
+const CODE_TOLERANCE = 1e-4;
+
+export const isNumeric = (feature) => feature.type === "real" || feature.type === "integer";
+
+export const holdsCode = (feature, value) => feature.codes.some((code) => Math.abs(value - code) <= CODE_TOLERANCE);
+
+/** [min(v, max(v − δ·s, min)), max(v, min(v + δ·s, max))], or null where noise leaves the value alone. */
+export function band(feature, value, delta) {
+  const reach = isNumeric(feature) && !holdsCode(feature, value) ? delta * feature.noise : 0;
+  if (!reach) return null;
+  const [min, max] = [feature.range?.[0] ?? -Infinity, feature.range?.[1] ?? Infinity];
+  return [Math.min(value, Math.max(value - reach, min)), Math.max(value, Math.min(value + reach, max))];
+}
+
+/** Completes "off by up to …". */
+export function noiseSize(model, delta) {
+  const numbers = model.features.filter(isNumeric);
+  if (numbers.length && numbers.every(({ range, noise }) => range && noise === range[1] - range[0])) {
+    return `${withoutDust(100 * delta)}% of its range`;
+  }
+  return numbers.every(({ noise }) => noise === 1) ? `${delta}` : `${delta} times its noise scale`;
+}
+
+/** Completes "… holds". `noise` is "all" or "changed". */
+export function underNoise(model, delta, noise = "all") {
+  if (delta === 0) return "only if every number is exactly as stated";
+  const which = noise === "changed" ? "every number that changes" : "every number";
+  return `even if ${which} is off by up to ${noiseSize(model, delta)}`;
+}

@@ -1,0 +1,34 @@
+// Shows the view that the address names. A view is built once, and keeps its state while another is shown.
+
+import { auditView } from "./audit/view.js";
+import { h } from "./lib/dom.js";
+import { planView } from "./plan/view.js";
+import { policyView } from "./policy/view.js";
+import { signsView } from "./signs/view.js";
+import { load } from "./ui/states.js";
+
+const VIEWS = new Map([
+  ["#plan", planView],
+  ["#signs", signsView],
+  ["#audit", auditView],
+  ["#policy", policyView],
+]);
+const built = new Map();
+
+function show() {
+  const hash = VIEWS.has(location.hash) ? location.hash : "#plan";
+  if (!built.has(hash)) {
+    const view = h("div", { id: `${hash.slice(1)}-view` });
+    built.set(hash, view);
+    document.querySelector("main").append(view);
+    load(view, "Loading…", VIEWS.get(hash));
+  }
+  for (const [name, view] of built) view.hidden = name !== hash;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.setAttribute("aria-current", link.hash === hash ? "page" : "false");
+    if (link.hash === hash) document.title = `${link.textContent} · Surefoot`;
+  }
+}
+
+addEventListener("hashchange", show);
+show();

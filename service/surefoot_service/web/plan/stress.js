@@ -1,0 +1,67 @@
+// Checks a plan at any δ, and draws the counterexample against the plan that it breaks.
+
+import { post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, quoted, withoutDust } from "../lib/format.js";
+import { noiseSize, underNoise } from "../lib/noise.js";
+import { certificateActions } from "../ui/certificate.js";
+import { clearErrors, numberField, selectField, showAtField } from "../ui/fields.js";
+import { moves } from "../ui/moves.js";
+import { actions } from "../ui/parts.js";
+import { load, note, unknown, verdict } from "../ui/states.js";
+import { planName } from "./outcome.js";
+
+const USUAL_DELTA = 0.02;
+
+/** It starts with the plan that leaves no room for error, as most other tools would give it. */
+export async function stressTest(question, proved, signal) {
+  const { body, delta, target } = question;
+  const bare = delta > 0 ? await post("/generate", { ...body, target, delta: 0 }, signal) : null;
+  const plans = [
+    ...(bare?.status === "found" && bare.cost > 0 ? [["A plan made with no room for error", bare]] : []),
+    ...proved.map((plan, at) => [plan.cost > 0 ? planName(at) : "Changing nothing", plan]),
+  ];
+  if (!plans.length) return note("There is no plan to test.");
+
+  const start = plans[0][1] === bare ? delta : withoutDust(2 * delta) || USUAL_DELTA;
+  const which = selectField({ name: "plan", label: "Plan to test", choices: plans.map(([name], at) => [at, name]) });
+  const size = numberField({ name: "delta", label: "Size of error (δ)", value: start, limits: { min: 0 } });
+  const test = (at) => check(question, { ...plans[which.read()][1], delta: at }, signal);
+  const form = h("form", { class: "inline", onsubmit }, which.element, size.element, h("button", {}, "Test"));
+  let slot = h("div", { class: "stack" }, await test(start));
+
+  function onsubmit(event) {
+    event.preventDefault();
+    clearErrors(form);
+    try {
+      const at = size.read();
+      // A slot of its own, so that a slow answer to an earlier test cannot land on this one.
+      slot.replaceWith((slot = h("div", { class: "stack" })));
+      load(slot, "Looking for a counterexample…", () => test(at));
+    } catch (problem) {
+      showAtField(form, problem);
+    }
+  }
+
+  return [form, slot];
+}
+
+async function check({ model, body, target }, plan, signal) {
+  const { noise, timeout, point: original } = body;
+  const asked = { model: model.id, point: plan.point, delta: plan.delta, target, noise, timeout, original };
+  const result = await post("/check", { ...asked, certificate: true }, signal);
+  const { counterexample } = result;
+  if (result.verdict === "unknown") return unknown("this plan was neither proved nor broken", result.reason);
+  const heading = counterexample
+    ? verdict("refuted", "Broken: a near miss loses the decision", nearMiss(model, plan, counterexample, target))
+    : verdict("proved", "Proved: this plan cannot be broken", `It holds ${underNoise(model, plan.delta, noise)}.`);
+  return [heading, moves(model, plan, { noise, counterexample }), actions(certificateActions(result))];
+}
+
+function nearMiss(model, { point, delta }, counterexample, target) {
+  const missed = Object.keys(point).filter((name) => point[name] !== counterexample[name]).length;
+  return (
+    `This counterexample is off in ${count(missed, "number")}, each by at most ${noiseSize(model, delta)}. ` +
+    `It was run through the model, and did not get ${quoted(target)}.`
+  );
+}

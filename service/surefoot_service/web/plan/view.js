@@ -1,0 +1,96 @@
+// The Plan view: one applicant, the model's decision, and proved ways to change it.
+
+import { post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { Problem } from "../lib/problem.js";
+import { deltaField } from "../ui/delta.js";
+import { checkField, moreOptions, options, selectField, timeoutField } from "../ui/fields.js";
+import { modelPicker } from "../ui/models.js";
+import { card } from "../ui/parts.js";
+import { empty, load, waiting } from "../ui/states.js";
+import { workspace } from "../ui/workspace.js";
+import { applicantFields } from "./applicant.js";
+import { evenIf } from "./even-if.js";
+import { frontier } from "./frontier.js";
+import { decisionLine, outcome } from "./outcome.js";
+import { stressTest } from "./stress.js";
+
+const PLANS = 3;
+const NOISES = [
+  ["all", "Every number"],
+  ["changed", "Only the numbers that a plan changes"],
+];
+
+export async function planView() {
+  const picker = await modelPicker({ kind: "tabular", initial: "heloc", onChange: setModel });
+  const applicant = applicantFields();
+  const target = selectField({ name: "target", label: "Decision to reach" });
+  const delta = deltaField();
+  const noise = selectField({ name: "noise", label: "Errors affect", choices: NOISES });
+  const optimal = checkField({ name: "optimal", label: "Go on until the cost is proved least" });
+  const timeout = timeoutField(20);
+
+  function setModel(model) {
+    applicant.setModel(model);
+    delta.setModel(model);
+    fill(target.select, options(model.classes.map((name) => [name, name])));
+    target.select.value = model.favourable ?? model.classes.at(-1);
+    target.element.hidden = model.favourable !== null;
+  }
+
+  function read() {
+    const model = picker.read();
+    if (!model.features.length) throw new Problem("This model has too many inputs for a form. Use the API.", "model");
+    const body = { model: model.id, ...applicant.read(), noise: noise.read(), timeout: timeout.read() };
+    return { model, body, delta: delta.read(), target: target.read(), optimal: optimal.read() };
+  }
+
+  setModel(picker.read());
+  return workspace({
+    title: "A plan that holds when life is inexact",
+    lead: "Find what an applicant could change to get a different decision, with proof that near enough is good enough.",
+    fields: [picker.element, applicant.chooser, target.element, delta.element],
+    action: "Find a plan",
+    below: [moreOptions(noise.element, timeout.element, optimal.element), applicant.values],
+    intro: intro(),
+    busy: "Asking the model…",
+    read,
+    answer,
+  }).element;
+}
+
+const intro = () =>
+  empty(
+    "No plan yet",
+    h("p", {}, "An invented applicant is already filled in. Press “Find a plan” to see:"),
+    h(
+      "ol",
+      {},
+      h("li", {}, h("strong", {}, "The decision"), " that the model gives today."),
+      h("li", {}, h("strong", {}, "Up to three plans"), " that change it, with room for error around every target."),
+      h("li", {}, h("strong", {}, "A letter and a certificate"), " that anyone with the model can check."),
+    ),
+  );
+
+/** The plan comes first. The other parts follow one at a time, so that they do not queue behind each other. */
+async function answer(question, signal, show) {
+  const { body, delta, target, optimal } = question;
+  const decision = await post("/decide", { model: body.model, point: body.point }, signal);
+  const searching = waiting(`Searching for a plan and proving it, for up to ${body.timeout} seconds…`);
+  show(h("div", { class: "card stack" }, decisionLine(decision), searching));
+
+  const wanted = { delta, target, optimal, count: PLANS, letter: true, certificate: true };
+  const result = await post("/generate", { ...body, ...wanted }, signal);
+  const plans = result.status === "found" ? [result, ...(result.alternatives ?? [])] : [];
+  const parts = [
+    ["What more room costs", "Finding a plan for each δ…", () => frontier(question, signal)],
+    ["Try to break a plan", "Looking for a counterexample…", () => stressTest(question, plans, signal)],
+    ["What would not change the decision", "Proving “even if” statements…", () => evenIf(question, decision, signal)],
+  ].map(([title, words, work]) => ({ title, words, work, slot: h("div", { class: "stack" }, waiting(words)) }));
+
+  show(
+    outcome(question, decision, result, plans),
+    parts.map(({ title, slot }) => card(title, slot)),
+  );
+  for (const { slot, words, work } of parts) await load(slot, words, work);
+}

@@ -1,0 +1,73 @@
+// The Policy view: a whole model as decision trees with proved leaves, beside the maze where there is one.
+
+import { post } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { sentence } from "../lib/format.js";
+import { numberField, timeoutField } from "../ui/fields.js";
+import { modelPicker } from "../ui/models.js";
+import { card } from "../ui/parts.js";
+import { empty, note, unknown } from "../ui/states.js";
+import { workspace } from "../ui/workspace.js";
+import { mazeGrid } from "./maze.js";
+import { leafFor, leafPill, SAME, treeCard } from "./tree.js";
+
+const MAZE_CONTRAST = "The contrast is a simple rule: below row 10 go up, otherwise go down, and if blocked, stay.";
+
+export async function policyView() {
+  const picker = await modelPicker({ kind: "tabular", initial: "maze" });
+  const none = "None, or the maze’s own rule";
+  const contrast = await modelPicker({ name: "contrast", label: "Contrast with", kind: "tabular", none });
+  const limits = { min: 1, whole: true, optional: true };
+  const leaves = numberField({ name: "max_leaves", label: "Most leaves (optional)", value: "", limits });
+  const timeout = timeoutField(30);
+  return workspace({
+    title: "A whole policy, one proved leaf at a time",
+    lead: "Turn a network into a decision tree that a person can read, and prove each leaf against the network.",
+    fields: [picker.element, contrast.element, leaves.element, timeout.element],
+    action: "Explain",
+    intro: empty(
+      "No trees yet",
+      h("p", {}, "Press “Explain” to see how the bundled network finds its way through a maze."),
+      h("p", {}, "The complete tree gives its action everywhere. The contrastive tree shows where it departs from a rule."),
+    ),
+    busy: "Fitting the trees and proving their leaves…",
+    wide: true,
+    read: () => ({
+      model: picker.read().id,
+      contrast: contrast.read()?.id,
+      max_leaves: leaves.read(),
+      timeout: timeout.read(),
+    }),
+    async answer(body, signal, show) {
+      show(explanation(await post("/policies/explain", { ...body, certificate: false }, signal), body));
+    },
+  }).element;
+}
+
+function explanation(result, body) {
+  if (!result.complete) return unknown("no tree was finished", result.reason);
+  const against = result.maze && !body.contrast ? MAZE_CONTRAST : `The contrast is ${result.contrast}.`;
+  const trees = [
+    treeCard("Complete tree", "What the network does in every state.", result.complete),
+    result.contrastive && treeCard("Contrastive tree", against, result.contrastive),
+  ].filter(Boolean);
+  const remarks = [...result.warnings, result.reason].filter(Boolean).map((text) => note(sentence(text)));
+  const cards = h("div", { class: "trees" }, trees.map((tree) => tree.element));
+  return [remarks, result.maze ? h("div", { class: "policy" }, mazeCard(result, trees), cards) : cards];
+}
+
+function mazeCard({ maze, complete, contrastive }, trees) {
+  const reading = h("div", { class: "reading", role: "status" });
+  const look = (state) => ({
+    action: leafFor(complete, state).label,
+    differs: contrastive !== null && leafFor(contrastive, state).label !== SAME,
+  });
+
+  function select(state) {
+    const lines = trees.map((tree) => h("p", {}, `${tree.title}: `, leafPill(tree.light(state))));
+    fill(reading, h("p", {}, h("strong", {}, `At x = ${state.x}, y = ${state.y}`)), lines);
+  }
+
+  const hint = h("p", { class: "remark" }, "Click a cell, or use the arrow keys, to light its path through the trees.");
+  return card("Maze", hint, mazeGrid(maze, look, select), reading);
+}

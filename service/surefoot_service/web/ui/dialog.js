@@ -1,0 +1,39 @@
+// A form in a modal dialog.
+
+import { fill, h, newId } from "../lib/dom.js";
+import { clearErrors, showAtField } from "./fields.js";
+import { messageOf, waiting } from "./states.js";
+
+/** Resolves with what `submit` gives, or with null if the dialog is dismissed. It stays open while `submit` fails. */
+export function dialog({ title, fields, action, submit }) {
+  const [id, status] = [newId(), h("div")];
+  const button = h("button", { class: "primary" }, action);
+  const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
+  const buttons = h("div", { class: "actions" }, button, cancel);
+  const form = h("form", { class: "stack", onsubmit }, h("h2", { id }, title), fields, status, buttons);
+  const element = h("dialog", { "aria-labelledby": id }, form);
+  let result = null;
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    clearErrors(form);
+    button.disabled = true;
+    fill(status, waiting("Checking…"));
+    try {
+      result = await submit();
+      element.close();
+    } catch (error) {
+      fill(status, !showAtField(form, error) && h("p", { class: "error", role: "alert" }, messageOf(error)));
+    }
+    button.disabled = false;
+  }
+
+  document.body.append(element);
+  element.showModal();
+  return new Promise((resolve) => {
+    element.addEventListener("close", () => {
+      element.remove();
+      resolve(result);
+    });
+  });
+}

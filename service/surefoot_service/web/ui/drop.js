@@ -1,0 +1,62 @@
+// A field for files, which can be chosen or dropped on it.
+
+import { fill, h } from "../lib/dom.js";
+import { Problem } from "../lib/problem.js";
+import { field } from "./fields.js";
+
+export function fileField({ multiple = false, onChange, ...labels }) {
+  const input = h("input", { type: "file", multiple, onchange: changed });
+  const words = h("span");
+  const remove = h("button", { type: "button", class: "link", "aria-label": `Remove ${labels.label}` }, "Remove");
+  const zone = h("div", { class: "drop" }, input, words, remove);
+
+  function show() {
+    const names = [...input.files].map((file) => file.name).join(", ");
+    fill(words, names || ["Drop a file here, or ", h("u", {}, "choose one")]);
+    zone.classList.toggle("filled", Boolean(names));
+    remove.hidden = !names;
+  }
+
+  function changed() {
+    show();
+    onChange?.(input.files[0]);
+  }
+
+  function write(files) {
+    const transfer = new DataTransfer();
+    for (const file of files) transfer.items.add(file);
+    input.files = transfer.files;
+    show();
+  }
+
+  function choose(files) {
+    write(files);
+    for (const type of ["input", "change"]) input.dispatchEvent(new Event(type, { bubbles: true }));
+  }
+
+  remove.addEventListener("click", () => {
+    choose([]);
+    input.focus();
+  });
+  zone.addEventListener("dragover", (event) => {
+    event.preventDefault();
+    zone.classList.add("over");
+  });
+  zone.addEventListener("dragleave", () => zone.classList.remove("over"));
+  zone.addEventListener("drop", (event) => {
+    event.preventDefault();
+    zone.classList.remove("over");
+    choose([...event.dataTransfer.files].slice(0, multiple ? undefined : 1));
+  });
+  show();
+
+  return {
+    element: field(labels, input, zone),
+    write,
+    files: () => [...input.files],
+    required() {
+      if (!input.files.length) throw new Problem("Choose a file.", labels.name);
+      return input.files[0];
+    },
+  };
+}

@@ -1,0 +1,57 @@
+// The building blocks of an answer.
+
+import { fill, h } from "../lib/dom.js";
+import { messageOf } from "./states.js";
+
+export const card = (title, ...content) =>
+  h("section", { class: "card stack", "aria-label": title }, h("h2", {}, title), content);
+
+export const disclosure = (title, ...content) =>
+  h("details", {}, h("summary", {}, title), h("div", { class: "stack" }, content));
+
+export const actions = (...buttons) => h("div", { class: "actions" }, buttons);
+
+/** A row of figures, each given as [label, value, remark]. */
+export const facts = (...entries) =>
+  h(
+    "dl",
+    { class: "facts" },
+    entries.filter(Boolean).map(([label, value, remark]) => {
+      const small = remark && h("dd", { class: "remark" }, remark);
+      return h("div", {}, h("dt", {}, label), h("dd", {}, value), small);
+    }),
+  );
+
+export function table(label, headings, rows) {
+  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
+  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const element = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
+  return h("div", { class: "scroller", role: "group", "aria-label": label, tabindex: 0 }, element);
+}
+
+/** `entries` are [class of the swatch, words]. */
+export const legend = (...entries) =>
+  h(
+    "ul",
+    { class: "legend" },
+    entries.filter(Boolean).map(([kind, words]) => h("li", {}, h("span", { class: `swatch ${kind}` }), words)),
+  );
+
+/** A button for a job that takes a moment. What `work` gives, or its failure, is shown beside it. */
+export function actionButton(label, work) {
+  const result = h("div", { class: "outcome", role: "status" });
+  const button = h("button", { type: "button", onclick }, label);
+
+  async function onclick() {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    try {
+      fill(result, await work());
+    } catch (error) {
+      if (error.name !== "AbortError") fill(result, h("p", { class: "error" }, messageOf(error)));
+    }
+    button.ariaBusy = null;
+  }
+
+  return [button, result];
+}
