@@ -216,8 +216,8 @@ class Model:
     ) -> AuditResult:
         """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
 
-        The inputs are paths, data frames or lists of rows. The `settings` are `kind`, `repair`, `by`, `target`, `noise`,
-        `engine`, `solver`, `timeout` and `tolerance`. An audit that was interrupted goes on where it stopped.
+        The inputs are paths, data frames or lists of rows. The `settings` are `kind`, `repair`, `by`, `target`,
+        `noise`, `engine`, `solver`, `timeout` and `tolerance`. An interrupted audit goes on where it stopped.
         """
         from surefoot.audit.run import run_audit
         from surefoot.audit.settings import settings_from

@@ -5,12 +5,14 @@ from typing import Annotated
 import typer
 
 from surefoot_service.cli import keys, policy
+from surefoot_service.cli.audit import audit
 from surefoot_service.cli.check import check
 from surefoot_service.cli.compile import compile_kernels
 from surefoot_service.cli.failures import Guarded
 from surefoot_service.cli.generate import generate
 from surefoot_service.cli.image import image
 from surefoot_service.cli.init import init
+from surefoot_service.cli.letter import letter
 from surefoot_service.cli.radius import radius
 from surefoot_service.cli.serve import serve
 from surefoot_service.cli.verify import verify
@@ -27,7 +29,7 @@ app = typer.Typer(
     "else 3 if anything is unknown; else 0.",
 )
 
-for command in (check, radius, generate, verify, vnnlib, init, image, serve):
+for command in (check, radius, generate, audit, letter, verify, vnnlib, init, image, serve):
     app.command()(command)
 app.add_typer(policy.app, name="policy")
 app.add_typer(keys.app, name="keys")

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -51,8 +52,9 @@ def verify(
     from surefoot.proof.verify import Verifier, certificate_files
 
     make_verifier = partial(Verifier, model, features, also=also or (), timeout=timeout)
-    findings = _findings(make_verifier, paths, workers, timeout)
     screen, tally = Screen(), Counter[str]()
+    check_audit = partial(_audit_findings, screen, model, features, timeout)
+    findings = _findings(make_verifier, check_audit, paths, workers, timeout)
     with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)), closing(findings):
         for finding in findings:
             tally[finding.status] += 1
@@ -67,8 +69,13 @@ def verify(
 
 
 def _findings(
-    make_verifier: Callable[[], "Verifier"], paths: list[str], workers: int | None, timeout: float
+    make_verifier: Callable[[], "Verifier"],
+    check_audit: Callable[[str], list["Verification"]],
+    paths: list[str],
+    workers: int | None,
+    timeout: float,
 ) -> Generator["Verification", None, None]:
+    from surefoot.audit.manifest import is_audit
     from surefoot.proof.document import MAX_BYTES
     from surefoot.proof.verify import certificate_files
     from surefoot_service.batch import map_rows
@@ -77,11 +84,23 @@ def _findings(
     for path in paths:
         if path == "-":
             yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
+        elif is_audit(Path(path)):
+            yield from check_audit(path)
         elif workers and len(files := certificate_files(path)) > 1:
             start = partial(_start_worker, make_verifier)
             yield from map_rows(start, files, workers=min(workers, len(files)), seconds=timeout, lost=_lost)
         else:
             yield from verifier.check_all(path)
+
+
+def _audit_findings(
+    screen: Screen, model: str, features: Path | None, timeout: float, path: str
+) -> list["Verification"]:
+    """The faults of an audit's folder, and then the finding on all of it."""
+    from surefoot.audit.verify import verify_folder
+
+    finding = verify_folder(model, path, features, timeout=timeout, advance=screen.advance)
+    return [*finding.parts, replace(finding, parts=[])]
 
 
 def _start_worker(make_verifier: Callable[[], "Verifier"]) -> Callable[[Path], "Verification"]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import MutableMapping
 
 LONGEST_STEM = 120
 """In bytes. It leaves room for a suffix on every common file system."""
@@ -10,10 +11,13 @@ _DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 class Stems:
-    """Hands out `ID`, then `ID-2` and so on when an id repeats. No two are alike, even where letter case is ignored."""
+    """Hands out `ID`, then `ID-2` and so on when an id repeats. No two are alike, even where letter case is ignored.
 
-    def __init__(self) -> None:
-        self._uses: dict[str, int] = {}
+    It remembers them in `uses`, which may be kept on disk.
+    """
+
+    def __init__(self, uses: MutableMapping[str, int] | None = None) -> None:
+        self._uses = {} if uses is None else uses
 
     def take(self, name: int | str) -> str:
         base = stem = _safe(str(name))

@@ -81,7 +81,11 @@ class _Scanner:
 
 
 def json_records(text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
-    return _records(_values(_Scanner(text)), wanted)
+    return _records(json_values(text), wanted)
+
+
+def json_values(text: IO[str]) -> Iterator[tuple[str, Any]]:
+    return _values(_Scanner(text))
 
 
 def _values(scanner: _Scanner) -> Iterator[tuple[str, Any]]:

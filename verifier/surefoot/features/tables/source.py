@@ -6,12 +6,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import IO, Any, TypeAlias
 
 from surefoot.errors import InputError
 from surefoot.features.tables.delimited import delimited_records
-from surefoot.features.tables.json_text import json_records
+from surefoot.features.tables.json_text import json_records, json_values
 from surefoot.features.tables.record import Record
 from surefoot.features.tables.workbook import workbook_records
 
@@ -67,13 +67,30 @@ def source_name(source: Source) -> str:
 
 def read_records(source: Source, wanted: Sequence[str] = ()) -> Iterator[Record]:
     """The table's records. Its header is the first row that has the `wanted` names, or else that looks like one."""
+    with _opened(source) as stream:
+        yield from _records(stream, wanted)
+
+
+def read_json(source: Source) -> Iterator[tuple[str, Any]]:
+    """The values of JSON Lines or of a JSON list, each with its place and as it stands; none from another format.
+
+    A line that is not JSON gives an `InputError` for its value.
+    """
+    with _opened(source) as original:
+        head = original.read(_HEAD)
+        if _JSON.match(head.decode(_encoding(head), "replace")):
+            yield from json_values(_text(io.BufferedReader(_Rejoined(head, original)), _encoding(head)))
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[IO[bytes]]:
     try:
         if not isinstance(source, str | os.PathLike):
             opened: Any = nullcontext(source)
         else:
             opened = nullcontext(sys.stdin.buffer) if os.fspath(source) == "-" else open(source, "rb")  # noqa: SIM115
         with opened as stream:
-            yield from _records(stream, wanted)
+            yield stream
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}.") from None
 
@@ -90,8 +107,12 @@ def _records(original: IO[bytes], wanted: Sequence[str]) -> Iterator[Record]:
     start = head.decode(encoding, "replace")
     if len(re.findall(r"[\x00-\x08]", start)) > 2:
         raise InputError("it is not a table. Give CSV, xlsx, JSON or JSON Lines.")
-    text = io.TextIOWrapper(stream, encoding, "surefoot.windows-1252" if encoding == "utf-8-sig" else "replace")
+    text = _text(stream, encoding)
     return json_records(text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
+
+
+def _text(stream: IO[bytes], encoding: str) -> IO[str]:
+    return io.TextIOWrapper(stream, encoding, "surefoot.windows-1252" if encoding == "utf-8-sig" else "replace")
 
 
 def _encoding(head: bytes) -> str:

@@ -1,0 +1,77 @@
+"""`surefoot audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from surefoot.errors import InputError
+from surefoot_service.cli import common
+from surefoot_service.cli.common import Engine, Kind, Noise, Solver
+
+_Explanations = Annotated[
+    str,
+    Argument(
+        metavar="EXPLANATIONS",
+        help="A table, Alibi's or DiCE's JSON, the output of generate --json, or an earlier audit's folder.",
+    ),
+]
+_Delta = Annotated[float, Option(metavar="D", help="The threshold δ: 0.02 is 2% of each feature's range.")]
+_Out = Annotated[Path, Option(metavar="DIR", help="The folder for the record. An interrupted audit goes on in it.")]
+_Originals = Annotated[str | None, Option(metavar="POINTS", help="The applicants, unless the explanations hold them.")]
+_Repair = Annotated[bool, Option("--repair", help="Add the nearest proved plan to each failure.")]
+_Kind = Annotated[Kind | None, Option(help="What a table holds; counterfactuals by default. JSON says so itself.")]
+_Scaler = Annotated[Path | None, Option(metavar="FILE", help="For scaled values: JSON with names, min and max.")]
+_By = Annotated[str | None, Option(metavar="COLUMN", help="Break the report down by this column.")]
+_Require = Annotated[
+    float | None, Option(metavar="SHARE", help="Exit 0 if this share of all rows is robust, such as 0.95; else not.")
+]
+_Tolerance = Annotated[float, Option(metavar="T", help="The width of each radius's bracket.")]
+_Workers = Annotated[int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Worker processes.")]
+_Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Send the rows to this Dask scheduler.")]
+_Certificates = Annotated[Path | None, Option(metavar="DIR", help="Also copy the record's certificates to DIR.")]
+
+
+def audit(
+    model: common.ModelArgument,
+    explanations: _Explanations,
+    delta: _Delta,
+    out: _Out,
+    originals: _Originals = None,
+    repair: _Repair = False,
+    kind: _Kind = None,
+    scaler: _Scaler = None,
+    by: _By = None,
+    require: _Require = None,
+    tolerance: _Tolerance = 1e-4,
+    features: common.FeaturesOption = None,
+    target: common.TargetOption = None,
+    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
+    workers: _Workers = None,
+    scheduler: _Scheduler = None,
+    noise: common.NoiseOption = Noise.all,
+    certificates: _Certificates = None,
+    engine: common.EngineOption = Engine.auto,
+    solver: common.SolverOption = Solver.highs,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Judge another tool's explanations at δ, and write a record that anyone can verify."""
+    from surefoot.audit.run import run_audit
+    from surefoot.audit.settings import AuditSettings
+    from surefoot_service.cli.auditing import RowRunner, conclude
+    from surefoot_service.cli.screen import Screen
+
+    if require is not None and not 0 <= require <= 1:
+        raise InputError(f"--require takes a share from 0 to 1, such as 0.95, not {require:g}.", "require")
+    if workers and scheduler:
+        raise InputError("--workers and --scheduler do not go together. Leave one out.", "workers")
+    common.job_options(timeout, engine, solver, noise)
+    settings = AuditSettings.from_dict(
+        {"delta": delta, "kind": kind and kind.value, "repair": repair, "by": by, "target": target}
+        | {"noise": noise.value, "engine": engine.value, "solver": solver.value}
+        | {"timeout": timeout, "tolerance": tolerance}
+    )
+    classifier, screen = common.load_model(model, features).classifier, Screen()
+    runner = RowRunner(screen, model, classifier, settings, workers, scheduler)
+    result = run_audit(classifier, explanations, originals, scaler, settings, out, runner)
+    conclude(screen, result, require, certificates, as_json)

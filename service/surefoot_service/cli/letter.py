@@ -1,0 +1,71 @@
+"""`surefoot letter`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from surefoot.errors import InputError
+from surefoot_service.cli import common
+from surefoot_service.cli.common import Kind, Noise, Status
+
+if TYPE_CHECKING:
+    from surefoot import Model, PlanResult
+    from surefoot.features.feature import Point
+
+_Source = Annotated[str, Argument(metavar="POINTS_OR_AUDIT", help="A table of applicants, or an audit's folder.")]
+_Id = Annotated[str | None, Option("--id", metavar="ID", help="The applicant, if there is more than one.")]
+_Delta = Annotated[float | None, Option(metavar="D", help="For a table: the noise that the plan must survive.")]
+_Kind = Annotated[Kind, Option(help="For a table: a semifactual says how far things could go with the same decision.")]
+
+
+def letter(
+    model: common.ModelArgument,
+    source: _Source,
+    name: _Id = None,
+    delta: _Delta = None,
+    kind: _Kind = Kind.counterfactual,
+    features: common.FeaturesOption = None,
+    target: common.TargetOption = None,
+    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
+    noise: common.NoiseOption = Noise.all,
+) -> None:
+    """Write to one applicant in plain words: what to change, by how much it may be missed, and what must stay put."""
+    from surefoot.audit.letter import letter as write_letter
+    from surefoot.audit.recall import recall_plan
+    from surefoot_service.cli.screen import Screen
+
+    loaded, screen = common.load_model(model, features), Screen()
+    options = common.job_options(timeout, noise=noise)
+    if Path(source).is_dir():
+        if delta is not None or target or kind is not Kind.counterfactual or noise is not Noise.all:
+            raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
+        classifier, original, plan, shaken = recall_plan(loaded.classifier, Path(source), name, timeout)
+    else:
+        point, plan = _new_plan(loaded, source, name, delta, options | {"kind": kind.value, "target": target})
+        (classifier, original), shaken = loaded.classifier.read(point), noise.value
+    if plan.status != "found":
+        screen.note(f"There is no letter, as there is no proved plan: {plan.reason or 'none exists under the rules'}.")
+        common.finish([Status.UNKNOWN if plan.status == "unknown" else Status.REFUTED])
+    for line in write_letter(classifier, original, plan, shaken).removesuffix("\n").split("\n"):
+        screen.say(line)
+
+
+def _new_plan(
+    model: "Model", points: str, name: str | None, delta: float | None, options: dict[str, Any]
+) -> tuple["Point", "PlanResult"]:
+    from itertools import islice
+
+    from surefoot.features.tables import read_rows
+
+    rows = list(islice((row for row in read_rows(points, model.features) if name in (None, str(row.id))), 2))
+    if len(rows) != 1:
+        fault = (
+            "has several applicants" if name is None else f"has {'several rows' if rows else 'no row'} with id {name!r}"
+        )
+        raise InputError(f"{points} {fault}. A letter is for one: name them with --id.", "id")
+    if rows[0].point is None:
+        raise InputError(rows[0].error or "")
+    if (delta := rows[0].delta if delta is None else delta) is None:
+        raise InputError("How much noise? Give --delta, such as --delta 0.02, or add a delta column.", "delta")
+    return rows[0].point, model.generate(rows[0].point, delta, **options)

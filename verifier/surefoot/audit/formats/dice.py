@@ -1,0 +1,83 @@
+"""DiCE's JSON: that of `CounterfactualExplanations` in versions 1.0 and 2.0, and that of `CounterfactualExamples`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from surefoot.audit.formats.entry import Entry, aimed_at
+from surefoot.audit.item import Json
+from surefoot.errors import InputError
+from surefoot.features.file import FeatureSet
+
+
+def recognises(value: Json) -> bool:
+    return bool({"cfs_list", "cf_examples_list", "final_cfs_list"} & value.keys())
+
+
+def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
+    if "cf_examples_list" in value:
+        for example in _listed(value, "cf_examples_list"):
+            yield from _example(_decoded(example), features)
+    elif "cfs_list" in value:
+        people, found = _listed(value, "test_data"), _listed(value, "cfs_list")
+        if len(people) != len(found):
+            raise InputError(f"test_data has {len(people)} applicants, but cfs_list has {len(found)}.")
+        for person, rows in zip(people, found, strict=True):
+            yield from _applicant(value, features, person, rows)
+    else:
+        yield from _example(value, features)
+
+
+def _example(example: Json, features: FeatureSet) -> Iterator[Entry]:
+    if "test_instance_df" in example:
+        person, rows = _frame(example["test_instance_df"]), _frame(example.get("final_cfs_df"))
+        return _applicant(example, features, person, rows)
+    return _applicant(example, features, _listed(example, "test_instance_list"), example.get("final_cfs_list"))
+
+
+def _applicant(header: Json, features: FeatureSet, person: Any, rows: Any) -> Iterator[Entry]:
+    """One entry for each of an applicant's counterfactuals; or one without a point, if there are none."""
+    original, start = _named(header, features, person[0] if isinstance(person, list) and person else person)
+    for place, row in enumerate(rows if isinstance(rows, list) and rows else [rows or None]):
+        point, reached = _named(header, features, row)
+        target = aimed_at(reached, start)
+        yield Entry(point=point, original=original, kind="counterfactual", target=target, same_applicant=place > 0)
+
+
+def _named(header: Json, features: FeatureSet, row: Any) -> tuple[Any, Any]:
+    """A row's values, under their names if the file has any, and apart from those its outcome."""
+    interface, names = header.get("data_interface"), header.get("feature_names_including_target")
+    outcome = str(interface.get("outcome_name")) if isinstance(interface, dict) else ""
+    if isinstance(row, list) and isinstance(names, list) and len(names) == len(row):
+        row = dict(zip(map(str, names), row, strict=True))
+    if isinstance(row, dict):
+        return {name: cell for name, cell in row.items() if name != outcome}, row.get(outcome)
+    if isinstance(row, list) and len(row) == len(features.names) + 1:
+        return row[:-1], row[-1]
+    return row, None
+
+
+def _frame(text: Any) -> list[Json]:
+    """The rows of a data frame that pandas wrote column by column."""
+    columns = _decoded(text) if text else {}
+    if not all(isinstance(column, dict) for column in columns.values()):
+        raise InputError("one of its tables is not laid out as DiCE writes them.")
+    labels = next(iter(columns.values()), {})
+    return [{name: column.get(label) for name, column in columns.items()} for label in labels]
+
+
+def _decoded(text: Any) -> Json:
+    """Version 1.0 nests JSON as text."""
+    try:
+        value = json.loads(text) if isinstance(text, str) else text
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise InputError("one of its examples is not a JSON object.")
+    return value
+
+
+def _listed(value: Json, key: str) -> list[Any]:
+    if not isinstance(value.get(key), list):
+        raise InputError(f"DiCE's JSON has a list under {key!r}, and this has none.")
+    return value[key]

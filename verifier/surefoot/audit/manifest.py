@@ -1,0 +1,73 @@
+"""The files of an audit's folder, and the manifest that ties them together. docs/audits.md defines the format."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from surefoot.audit.item import Json
+from surefoot.explain.filing import Stems
+
+FORMAT = "surefoot-audit"
+VERSION = 1
+
+RESULTS = "results.jsonl"
+SHEET = "results.csv"
+REPORT = "report.html"
+MANIFEST = "manifest.json"
+CERTIFICATES = "certificates"
+UNFINISHED = "unfinished.json"
+
+PARTS = {"check": "", "radius": ".radius", "repair": ".repair"}
+"""The certificates that a row may have, with what each adds to the name of its file."""
+
+OUTCOMES_START = '"outcomes": [\n'
+"""The outcomes come last and stand one on a line, so that they can be written and read as a stream."""
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def json_line(value: Any) -> str:
+    return json.dumps(value, allow_nan=False) + "\n"
+
+
+def read_results(folder: Path) -> Iterator[Json]:
+    with (folder / RESULTS).open("rb") as stream:
+        yield from map(json.loads, stream)
+
+
+def certificate_names(stems: Stems, name: int | str) -> dict[str, str]:
+    """Where the next row, whose id is `name`, keeps each certificate that it has."""
+    stem = stems.take(name)
+    return {part: f"{CERTIFICATES}/{stems.take(stem + end) if end else stem}.json" for part, end in PARTS.items()}
+
+
+def outcome_entry(folder: Path, row: Json) -> Json:
+    """What the manifest lists for a row."""
+    hashes = {name: sha256_of(folder / name) for name in row["certificates"].values()}
+    return {"row": row["row"], "id": row["id"], "outcome": row["outcome"], "certificates": hashes}
+
+
+def manifest_text(head: Json, outcomes: Iterable[Json]) -> Iterator[str]:
+    yield json.dumps(head, indent=1, allow_nan=False).removesuffix("\n}") + ",\n " + OUTCOMES_START
+    for place, outcome in enumerate(outcomes):
+        yield (",\n  " if place else "  ") + json.dumps(outcome)
+    yield "\n ]\n}\n"
+
+
+def is_audit(folder: Path) -> bool:
+    """Whether the folder is an audit's, or what is left of one."""
+    if _starts_like_manifest(folder / MANIFEST) or _starts_like_manifest(folder / UNFINISHED):
+        return True
+    return (folder / CERTIFICATES).is_dir() and any((folder / name).exists() for name in (RESULTS, REPORT, MANIFEST))
+
+
+def _starts_like_manifest(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return FORMAT.encode() in stream.read(200)

@@ -1,0 +1,101 @@
+"""A whole audit: from the files to the folder, going on from where an earlier run stopped."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from surefoot.audit.folder import open_folder, refuse_other_audit, terms_of
+from surefoot.audit.inputs import Explanations, read_explanations
+from surefoot.audit.item import Item, Json
+from surefoot.audit.manifest import MANIFEST, REPORT, UNFINISHED, read_results
+from surefoot.audit.rows import AuditSettings, Finding, audit_row
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.load import FilePath
+from surefoot.errors import InputError
+
+Runner: TypeAlias = Callable[[Iterator[Item], int, int], Generator[Finding, None, None]]
+"""Takes the items that are left, the number that are done and the number in all, and gives findings in order."""
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """A finished audit. `summary` has its totals, and `notes` anything else that its user should know."""
+
+    folder: Path
+    summary: Json = field(repr=False)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def share_robust(self) -> float:
+        return self.summary["share_robust"]
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    def rows(self) -> Iterator[Json]:
+        """The lines of results.jsonl, one at a time."""
+        return read_results(self.folder)
+
+
+def run_audit(
+    classifier: Classifier,
+    explanations: Any,
+    originals: Any,
+    scaler: Any,
+    settings: AuditSettings,
+    out: FilePath,
+    runner: Runner | None = None,
+) -> AuditResult:
+    """Without a `runner`, the rows are audited in this process."""
+
+    def here(items: Iterator[Item], _done: int, _total: int) -> Generator[Finding, None, None]:
+        return (audit_row(classifier, item, settings) for item in items)
+
+    settings.check_against(classifier)
+    out = Path(out)
+    with read_explanations(classifier, explanations, originals, scaler, settings.kind, settings.by) as items:
+        settings.check_items(items)
+        terms = terms_of(classifier, settings, items.inputs)
+        if (out / MANIFEST).is_file() and not (out / UNFINISHED).exists():
+            return _finished_before(classifier, out, terms)
+        try:
+            return _fill(out, terms, items, runner or here)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            advice = "The rows that were finished are kept. Free some space, and run the same audit again to go on."
+            raise InputError(f"The disk is full: cannot write to {out} ({error.strerror}). {advice}", "out") from None
+
+
+def _fill(out: Path, terms: Json, items: Explanations, runner: Runner) -> AuditResult:
+    with open_folder(out, terms) as folder:
+        done = folder.done
+        with closing(runner(items.after(done), done, len(items))) as findings:
+            for finding in findings:
+                folder.add(finding)
+        resumed = [f"Resumed after {done} of {len(items)} rows."] if done else []
+        return AuditResult(out, folder.finish(), [*items.notes, *resumed])
+
+
+def _finished_before(classifier: Classifier, out: Path, terms: Json) -> AuditResult:
+    """The same audit is not done twice. Its totals may gate a pipeline, so they are verified before they are used."""
+    from surefoot.audit.stored import read_manifest
+    from surefoot.audit.verify import verify_folder
+    from surefoot.proof.checker import ProofMalformed
+
+    try:
+        head = read_manifest(out)[0]
+    except ProofMalformed:
+        head = {}
+    refuse_other_audit(out, terms, head)
+    finding = verify_folder(classifier.file, out)
+    if not finding.statement:
+        message = f"{out} holds this audit, but it no longer verifies (`surefoot verify` says why). Give a new folder."
+        raise InputError(message, "out")
+    return AuditResult(out, head["summary"], [f"{out} already holds this audit. It was verified, and left as it is."])
