@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
@@ -14,7 +15,7 @@ from surefoot_service.api import limits
 from surefoot_service.api.bodies import Body, ModelName
 from surefoot_service.api.context import Context, Service
 from surefoot_service.api.problems import Problem, not_found, retry_later
-from surefoot_service.api.uploads import safe_name, save
+from surefoot_service.api.uploads import safe_name, save, was_chosen
 from surefoot_service.jobs import auditing
 from surefoot_service.store import audits
 from surefoot_service.store.audits import Audit, State
@@ -71,21 +72,9 @@ async def create_audit(
     form: Annotated[AuditForm, Form(media_type="multipart/form-data")], service: Service, response: Response
 ) -> Audit:
     """Read the files, and queue their rows. The job outlives this request, and the server too."""
-    _refuse_when_full(service)
-    model = await service.model(form.model)
-    options = {name: value for name, value in form if name not in ("model", *UPLOADS) and value not in (None, "")}
-    async with service.folder() as folder:
-        files = {
-            name: await save(upload, folder / name / safe_name(upload, name))
-            for name in UPLOADS
-            if (upload := getattr(form, name)) and (upload.size or name == "explanations")
-        }
-        items = folder / "items.jsonl"
-        settings, inputs = await service.read(
-            auditing.read_inputs, model, files, options, items, limits.MAX_AUDIT_ROWS, field="explanations"
-        )
+    async with service.reading_audit, service.folder() as folder:
         _refuse_when_full(service)
-        audit = await service.store(audits.create, form.model, settings, inputs, auditing.read_lines(items))
+        audit = await _read(service, form, folder)
         service.auditor.submit(audit)
     response.headers["Location"] = f"{router.prefix}/{audit.id}"
     return audit
@@ -148,6 +137,21 @@ async def get_bundle(id: str, service: Service) -> StreamingResponse:
     """The whole record. Unzip it, and `surefoot verify` re-checks it."""
     headers = {"Content-Disposition": f'attachment; filename="audit-{id}.zip"'}
     return await _output(service, id, auditing.BUNDLE, "application/zip", headers)
+
+
+async def _read(service: Context, form: AuditForm, folder: Path) -> Audit:
+    model, items = await service.model(form.model), folder / "items.jsonl"
+    options = {name: value for name, value in form if name not in ("model", *UPLOADS) and value not in (None, "")}
+    files = {
+        name: await save(upload, folder / name / safe_name(upload, name))
+        for name in UPLOADS
+        if (upload := getattr(form, name)) and (was_chosen(upload) or name == "explanations")
+    }
+    arguments = model, files, options, items, limits.MAX_AUDIT_ROWS
+    settings, inputs = await service.read(
+        auditing.read_inputs, *arguments, field="explanations", limit=limits.AUDIT_READ_SECONDS
+    )
+    return await service.store(audits.create, form.model, settings, inputs, auditing.read_lines(items))
 
 
 def _refuse_when_full(service: Context) -> None:

@@ -9,6 +9,7 @@ from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 
 DEFAULT_TIMEOUT = 60.0
 SYNONYMS = {"certificates": "certificate", "originals": "original"}
+"""The command line's names for two options, which are plural there."""
 
 _VALUE = {"type": ["number", "string"]}
 _POINT = {"anyOf": [{"type": "object", "additionalProperties": _VALUE}, {"type": "array", "items": _VALUE}]}
@@ -29,7 +30,8 @@ class Body(BaseModel):
     def _known_names(cls, body: Any) -> Any:
         if not isinstance(body, dict):
             return body
-        body = {SYNONYMS.get(name, name): value for name, value in body.items() if value is not None}
+        synonyms = {other: name for other, name in SYNONYMS.items() if name in cls.model_fields}
+        body = {synonyms.get(name, name): value for name, value in body.items() if value is not None}
         for name in body:
             if name == "features" and name not in cls.model_fields:
                 raise InputError("Upload `features` with the model, by POST /v1/models, and give that id.", name)

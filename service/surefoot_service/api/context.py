@@ -1,5 +1,6 @@
 """What a route has to work with: the store, the models, and workers to run a function in."""
 
+import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -32,11 +33,14 @@ LEAST_PATIENCE, MOST_PATIENCE = 1.0, 20.0
 
 @dataclass(frozen=True)
 class Context:
+    """`bundled` caches descriptions. One audit is read at a time, under `reading_audit`, to leave workers free."""
+
     database: sa.Engine
     catalog: Catalog
     pool: Pool
     auditor: Auditor
     bundled: dict[str, Json] = field(default_factory=dict)
+    reading_audit: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def store(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call one of the store's functions, off the event loop."""
@@ -74,14 +78,14 @@ class Context:
         await self._keep_certificates(result)
         return {"id": 1} | result | ({} if id is None else {"id": id})
 
-    async def read(self, task: Callable[..., T], *arguments: Any, field: str) -> T:
+    async def read(self, task: Callable[..., T], *arguments: Any, field: str, limit: float = READ_SECONDS) -> T:
         """Run task(*arguments) in a worker, to read an upload. If that kills the worker, `field` takes the blame."""
         with self._without_paths():
             async with self.pool.lease(patience=MOST_PATIENCE) as lease:
                 try:
-                    return await lease.worker.call(task, *arguments, limit=READ_SECONDS)
+                    return await lease.worker.call(task, *arguments, limit=limit)
                 except Overran:
-                    raise InputError(f"Reading {field} took over {READ_SECONDS:.0f} seconds.", field) from None
+                    raise InputError(f"Reading {field} took over {limit:.0f} seconds.", field) from None
                 except WorkerLost:
                     raise InputError(f"Reading {field} crashed the parser. The file may be damaged.", field) from None
 

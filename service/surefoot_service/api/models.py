@@ -12,7 +12,7 @@ from surefoot_models import BUNDLED
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_EXTERNAL_FILES
 from surefoot_service.api.problems import Problem, not_found
-from surefoot_service.api.uploads import safe_name, save
+from surefoot_service.api.uploads import safe_name, save, was_chosen
 from surefoot_service.jobs import descriptions
 from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, ModelRef
 from surefoot_service.store import audits, models
@@ -58,8 +58,8 @@ async def upload_model(
     name = safe_name(onnx, "model.onnx")
     async with service.folder() as folder:
         await save(onnx, folder / GRAPH_FOLDER / name)
-        await _save_external(data or [], folder / GRAPH_FOLDER)
-        if features and features.size:
+        await _save_external(list(filter(was_chosen, data or ())), folder / GRAPH_FOLDER)
+        if features and was_chosen(features):
             await save(features, folder / FEATURE_FILE)
         model = ModelRef.in_folder(folder, name)
         description = await service.read(descriptions.describe, model, field="onnx")

@@ -72,6 +72,8 @@ def as_problem(error: BaseException) -> Problem:
             return Problem(422, str(error), error.field)
         case RequestValidationError():
             return _invalid(error)
+        case HTTPException(__cause__=OSError() as cause):  # An upload could not be written while it arrived.
+            return as_problem(cause)
         case HTTPException():
             return Problem(error.status_code, error.detail, headers=error.headers)
         case Busy():
@@ -113,6 +115,8 @@ def _fault(entry: Mapping[str, Any]) -> tuple[str | None, str]:
         if entry["type"] == "value_error":
             return None, f"{str(cause).rstrip('.')}."
         return None, "The body must be a JSON object, sent with the header Content-Type: application/json."
+    if "Expected UploadFile" in entry["msg"]:
+        return place[0], f"Send {place[0]} as a file, with a file name: in curl, -F {place[0]}=@FILE."
     if entry["type"] == "missing":
         return place[0], f"{'.'.join(place)} is required."
     return place[0], f"{'.'.join(place)}: {entry['msg'].removeprefix('Value error, ').rstrip('.')}."

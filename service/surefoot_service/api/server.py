@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 import signal
 import socket
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +23,7 @@ from surefoot_service.store.database import open_database
 from surefoot_service.store.scratch import scratch_folder
 
 STARTUP_SECONDS = 20
-DRAIN_SECONDS = 8
+DRAIN_SECONDS = 5
 
 
 class _Server(uvicorn.Server):
@@ -60,6 +62,7 @@ def serve(
         advice = "Make one first: surefoot keys create NAME --role admin"
         raise InputError(f"Without an API key the server only binds loopback, not {host!r}. {advice}", "host")
     with _bind(host, port) as listener, scratch_folder(data_dir) as scratch, suppress(KeyboardInterrupt):
+        os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)  # So that what a killed worker leaves is swept too.
         configure_logging()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped.
         app = create_app(database, scratch, workers, queue, scheduler)

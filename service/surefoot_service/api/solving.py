@@ -25,7 +25,7 @@ router = APIRouter(prefix="/v1", tags=["One applicant"])
 
 CHECKS = {
     "Would the refusal survive 1% noise?": {"delta": 0.01, "target": "Bad"},
-    "With a certificate": {"delta": 0.01, "target": "Bad", "certificate": True},
+    "With a certificate": {"delta": 0.001, "target": "Bad", "certificate": True},
 }
 PLANS = {
     "A plan that survives 2% noise": {"delta": 0.02},
@@ -36,7 +36,7 @@ PLANS = {
     },
     "The most robust plan within a budget": {"budget": 1.0, "timeout": 5},
     "Even if the balance went down, the decision would stay": {
-        "delta": 0.01,
+        "delta": 0.001,
         "kind": "semifactual",
         "vary": ["NetFractionRevolvingBurden:down"],
     },

@@ -10,6 +10,11 @@ from starlette.concurrency import run_in_threadpool
 MAX_NAME_BYTES = 200
 
 
+def was_chosen(upload: UploadFile) -> bool:
+    """A browser sends a file field that was left alone as a file with no name and no content."""
+    return bool(upload.filename or upload.size)
+
+
 def safe_name(upload: UploadFile, default: str) -> str:
     """The last part of the client's file name, with `_` for whatever is not a letter, a digit or mild punctuation."""
     name = re.sub(r"[^\w .,+=()-]", "_", re.split(r"[/\\]", upload.filename or "")[-1])

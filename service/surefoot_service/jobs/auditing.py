@@ -1,1 +1,90 @@
-"""What workers run for audits."""
+"""What workers run for audits. Rows travel to and from the server in files of JSON Lines, and so never fill memory."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import mkdtemp
+
+from surefoot.errors import InputError
+from surefoot_service.jobs.catalog import ModelRef
+from surefoot_service.jobs.tasks import Json
+
+RESULTS, REPORT, BUNDLE = "results.jsonl", "report.html", "bundle.zip"
+ROW_START = re.compile(rb"[\r\n][,;]?[^\s,;\]}]")
+
+
+def read_lines(path: Path) -> Iterator[Json]:
+    with path.open() as stream:
+        yield from map(json.loads, stream)
+
+
+def write_lines(path: Path, documents: Iterable[Json]) -> None:
+    with path.open("w") as stream:
+        stream.writelines(json.dumps(document) + "\n" for document in documents)
+
+
+def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: Path, most: int) -> tuple[Json, Json]:
+    """Write the rows to `out`. Gives the settings in full, and the files' hashes."""
+    from surefoot.audit.inputs import read_explanations
+    from surefoot.audit.rows import AuditSettings
+
+    for field, path in files.items():
+        if _lines_below_header(path) > most:
+            raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
+    classifier, settings = model.load().classifier, AuditSettings(**options)
+    settings.check_against(classifier)
+    with read_explanations(classifier, **files, kind=settings.kind, by=settings.by, max_rows=most) as items:
+        write_lines(out, (item.to_dict() for item in items))
+        return settings.to_dict(), items.inputs
+
+
+def _lines_below_header(path: Path) -> int:
+    """A quick count for text tables, where reading the rows would take long. Indented JSON and workbooks count 0."""
+    content = path.read_bytes().replace(b"\0", b"")
+    return 0 if zipfile.is_zipfile(path) else sum(1 for _ in ROW_START.finditer(content))
+
+
+def row_seconds(settings: Json) -> float:
+    from surefoot.audit import rows
+
+    return rows.row_seconds(rows.AuditSettings.from_dict(settings))
+
+
+def prepare(model: ModelRef, settings: Json) -> None:
+    from surefoot.audit import rows
+
+    model.load()
+    rows.warm_up(rows.AuditSettings.from_dict(settings))
+
+
+def audit_row(model: ModelRef, settings: Json, item: Json) -> Json:
+    from surefoot.audit import rows
+    from surefoot.audit.item import Item
+
+    return rows.audit_row(
+        model.load().classifier, Item.from_dict(item), rows.AuditSettings.from_dict(settings)
+    ).to_dict()
+
+
+def unknown_row(model: ModelRef, settings: Json, item: Json, reason: str) -> Json:
+    from surefoot.audit.item import Item
+    from surefoot.audit.rows import AuditSettings, unknown_finding
+
+    classifier = model.load().classifier
+    return unknown_finding(classifier, Item.from_dict(item), AuditSettings.from_dict(settings), reason).to_dict()
+
+
+def write_outputs(model: ModelRef, settings: Json, inputs: Json, findings: Path) -> tuple[Json, dict[str, Path]]:
+    """Write the record beside `findings`. Gives the summary, and the files to keep."""
+    from surefoot.audit.folder import write_folder
+    from surefoot.audit.rows import AuditSettings, Finding
+
+    record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
+    rows = map(Finding.from_dict, read_lines(findings))
+    summary = write_folder(record, model.load().classifier, AuditSettings.from_dict(settings), inputs, rows)
+    with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(record.rglob("*")):
+            archive.write(path, path.relative_to(record))
+    return summary, {RESULTS: record / RESULTS, REPORT: record / REPORT, BUNDLE: bundle}

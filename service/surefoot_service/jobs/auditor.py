@@ -1,12 +1,10 @@
 """Runs the audits that the database lists as unfinished. All progress is kept there, so a kill loses nothing."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -18,7 +16,7 @@ from surefoot.errors import InputError
 from surefoot_service.jobs import auditing
 from surefoot_service.jobs.catalog import Catalog, ModelRef
 from surefoot_service.jobs.pool import Pool
-from surefoot_service.jobs.rows import RowRunner, on_cluster, on_pool
+from surefoot_service.jobs.rows import RowRunner, Rows
 from surefoot_service.logs import log, log_failure
 from surefoot_service.store import audits
 from surefoot_service.store.audits import Audit, Json
@@ -109,8 +107,7 @@ class Auditor:
             raise _Ended
         log("audit started", audit=audit.id, done=audit.done, total=audit.total)
         model = await asyncio.to_thread(self.catalog.resolve, audit.model)
-        place = partial(on_cluster, self.scheduler) if self.scheduler else partial(on_pool, self.pool)
-        async with place(model, audit.settings) as runner:
+        async with Rows(self.pool, model, audit.settings).runner(self.scheduler) as runner:
             await self._run_rows(audit.id, runner)
         await self._write_outputs(audit, model)
         log("audit done", audit=audit.id)
@@ -132,20 +129,14 @@ class Auditor:
 
     async def _write_outputs(self, audit: Audit, model: ModelRef) -> None:
         with TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True) as name:
-            folder = Path(name)
-            findings = await self._store(_export_findings, audit.id, folder / "findings.jsonl")
-            arguments = model, audit.settings, audit.inputs, findings, folder
+            findings = Path(name, "findings.jsonl")
+            await asyncio.to_thread(auditing.write_lines, findings, audits.findings(self.database, audit.id))
+            arguments = model, audit.settings, audit.inputs, findings
             summary, outputs = await self.pool.persist(auditing.write_outputs, *arguments, limit=REPORT_SECONDS)
             await self._store(audits.finish, audit.id, summary, outputs)
 
     def _store(self, function: Callable[..., T], *arguments: Any) -> Awaitable[T]:
         return asyncio.to_thread(function, self.database, *arguments)
-
-
-def _export_findings(database: sa.Engine, id: str, path: Path) -> Path:
-    with path.open("w") as stream:
-        stream.writelines(json.dumps(finding) + "\n" for finding in audits.findings(database, id))
-    return path
 
 
 def _explained(error: BaseException) -> str:

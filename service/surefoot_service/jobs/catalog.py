@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,12 +32,13 @@ class ModelRef:
 
     onnx: Path
     features: Path | None = None
+    external: tuple[str, ...] = ()
 
     @classmethod
-    def in_folder(cls, folder: Path, name: str) -> "ModelRef":
+    def in_folder(cls, folder: Path, name: str, external: Iterable[str] = ()) -> "ModelRef":
         """An upload: the ONNX file `name` and its external data in one folder, and any feature file beside that."""
         features = folder / FEATURE_FILE
-        return cls(folder / GRAPH_FOLDER / name, features if features.exists() else None)
+        return cls(folder / GRAPH_FOLDER / name, features if features.exists() else None, tuple(external))
 
     def load(self) -> "Model":
         return _load(self)
@@ -64,7 +66,7 @@ class Catalog:
         if description is None:
             advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
             raise InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)
-        return ModelRef.in_folder(self._exported(name), description["name"])
+        return ModelRef.in_folder(self._exported(name), description["name"], description["external"])
 
     def forget(self, id: str) -> None:
         """Remove the copy of a model that was deleted."""

@@ -1,19 +1,22 @@
 """Where an audit's rows run: on this machine's workers, or on a Dask cluster."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from surefoot.engine.settings import TIMED_OUT
 from surefoot_service.jobs import auditing
 from surefoot_service.jobs.catalog import ModelRef
-from surefoot_service.jobs.pool import Overran, Pool, WorkerLost, hard_limit
-from surefoot_service.jobs.tasks import Json, preload
+from surefoot_service.jobs.pool import PREPARE_SECONDS, Overran, Pool, WorkerLost, hard_limit
+from surefoot_service.jobs.tasks import Json
 from surefoot_service.jobs.worker import TaskFailed
 from surefoot_service.logs import log_failure
 
-QUICK_SECONDS = 60
+if TYPE_CHECKING:
+    from surefoot.audit.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -24,28 +27,52 @@ class RowRunner:
     window: int
 
 
-@asynccontextmanager
-async def on_pool(pool: Pool, model: ModelRef, settings: Json) -> AsyncIterator[RowRunner]:
-    seconds = await pool.persist(auditing.row_seconds, settings, limit=QUICK_SECONDS)
-    yield RowRunner(partial(_run_row, pool, model, settings, hard_limit(seconds)), 2 * pool.size)
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one audit. One that overruns, raises or keeps killing workers is `unknown`, and costs only itself."""
 
+    pool: Pool
+    model: ModelRef
+    settings: Json
 
-async def _run_row(pool: Pool, model: ModelRef, settings: Json, limit: float, item: Json) -> Json:
-    """A row whose worker dies runs again. One that keeps killing workers, overruns or raises costs only itself."""
-    load = partial(preload, None, model)
-    try:
-        return await pool.persist(auditing.audit_row, model, settings, item, limit=limit, prepare=[load])
-    except Overran:
-        reason = TIMED_OUT
-    except WorkerLost:
-        reason = "the worker process died each time that this row was tried"
-    except TaskFailed as error:
-        log_failure("row failed", error)
-        reason = "an error in the server"
-    return await pool.persist(auditing.unknown_row, model, settings, item, reason, limit=QUICK_SECONDS)
+    @asynccontextmanager
+    async def runner(self, scheduler: str | None) -> AsyncIterator[RowRunner]:
+        if scheduler is None:
+            seconds = await self.pool.persist(auditing.row_seconds, self.settings, limit=PREPARE_SECONDS)
+            yield RowRunner(partial(self._on_pool, hard_limit(seconds)), 2 * self.pool.size)
+            return
+        cluster = await asyncio.to_thread(self._connect, scheduler)
+        try:
+            yield RowRunner(partial(self._on_cluster, cluster), 2 * max(cluster.slots, 1))
+        finally:
+            await asyncio.to_thread(cluster.close)
 
+    async def _on_pool(self, limit: float, item: Json) -> Json:
+        job = self.model, self.settings
+        try:
+            steps = [partial(auditing.prepare, *job)]
+            return await self.pool.persist(auditing.audit_row, *job, item, limit=limit, prepare=steps)
+        except Overran:
+            return await self._unknown(item, TIMED_OUT)
+        except WorkerLost:
+            return await self._unknown(item, "the worker process died each time that this row was tried")
+        except TaskFailed as error:
+            log_failure("row failed", error)
+            return await self._unknown(item, "an error in the server")
 
-@asynccontextmanager
-async def on_cluster(address: str, model: ModelRef, settings: Json) -> AsyncIterator[RowRunner]:
-    raise NotImplementedError
-    yield
+    def _connect(self, scheduler: str) -> "Cluster":
+        from surefoot.audit.cluster import Cluster
+
+        return Cluster(scheduler, self.model.onnx, self.model.features, self.settings, external=self.model.external)
+
+    async def _on_cluster(self, cluster: "Cluster", item: Json) -> Json:
+        from surefoot.audit.cluster import RowLost
+
+        try:
+            return await asyncio.wrap_future(await asyncio.to_thread(cluster.submit, item))
+        except RowLost as error:
+            return await self._unknown(item, str(error))
+
+    async def _unknown(self, item: Json, reason: str) -> Json:
+        arguments = self.model, self.settings, item, reason
+        return await self.pool.persist(auditing.unknown_row, *arguments, limit=PREPARE_SECONDS)

@@ -65,7 +65,7 @@ def generate(model: Model, timeout: float, point: Any, also: tuple[ModelRef, ...
         classifier, original = model.classifier.read(point)
         for plan, part in zip([result, *(result.alternatives or ())], [row, *row.get("alternatives", ())], strict=True):
             if plan.status == "found":
-                part["letter"] = write_letter(classifier, original, plan)
+                part["letter"] = write_letter(classifier, original, plan, noise=options["noise"])
     return row
 
 

@@ -11,7 +11,6 @@ import struct
 import sys
 import threading
 import time
-from typing import Any
 
 from surefoot.errors import InputError
 from surefoot_service.logs import whereabouts
@@ -60,7 +59,7 @@ def _portable(error: Exception) -> Exception:
         return InputError(str(error), error.field)
     if isinstance(error, OSError) and error.errno:
         return OSError(error.errno, error.strerror)
-    found: dict[str, Any] = whereabouts(error)
+    found = whereabouts(error)
     return TaskFailed(found["error"], found["stack"])
 
 

@@ -66,6 +66,13 @@ def test_each_role_may_do_its_part_and_no_more(guarded, database):
     assert "nested" in problem(too_deep, 422)
 
 
+def test_too_many_unfinished_audits_give_429(guarded, monkeypatch):
+    monkeypatch.setattr("surefoot_service.api.limits.MAX_UNFINISHED_AUDITS", 0)
+    response = guarded.post("/v1/audits", data={"model": "heloc", "delta": 0}, files={"explanations": b"id"})
+    problem(response, 429)
+    assert int(response.headers["retry-after"]) > 0
+
+
 def test_a_revoked_key_stops_working_at_once_and_does_not_open_the_server(guarded, database):
     _, secret = keys.create(database, "ada", Role.AUDITOR)
     assert guarded.get("/metrics", headers={"x-api-key": secret}).status_code == 200

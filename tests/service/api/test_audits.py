@@ -1,0 +1,69 @@
+import io
+import json
+import zipfile
+
+import pytest
+from typer.testing import CliRunner
+
+from surefoot_service.api.limits import MAX_AUDIT_ROWS
+from surefoot_service.cli.app import app
+from tests.service.api.problems import problem
+from tests.service.audits import finished, progress, submit, verdicts
+from tests.service.lender import audit_files, audit_verdicts, surplus
+
+LONG = 3000
+
+
+def test_an_audit_gives_results_a_report_and_a_bundle_that_verifies(client, lender, lender_file, tmp_path):
+    url = submit(client, lender, 20, repair="true")
+    audit = finished(client, url)
+    assert (audit["state"], audit["done"], audit["total"], audit["error"]) == ("done", 20, 20, None)
+    assert audit["summary"] and audit["id"] in [entry["id"] for entry in client.get("/v1/audits").json()]
+    assert verdicts(client, url) == audit_verdicts(20)
+    results = client.get(f"{url}/results")
+    assert surplus(json.loads(results.text.splitlines()[0])["repair"]["point"]) == 15
+    report = client.get(f"{url}/report")
+    assert report.headers["content-type"].startswith("text/html") and "<html" in report.text
+    zipfile.ZipFile(io.BytesIO(client.get(f"{url}/bundle").content)).extractall(tmp_path)
+    assert (tmp_path / "results.jsonl").read_bytes() == results.content
+    verified = CliRunner().invoke(app, ["verify", str(lender_file), str(tmp_path)])
+    assert verified.exit_code == 0, verified.output
+    problem(client.post(f"{url}/cancel"), 409)
+
+
+def test_a_long_audit_holds_up_nothing_and_can_be_cancelled_and_deleted(client, lender):
+    url = submit(client, lender, LONG)
+    progress(client, url, beyond=0)
+    assert client.post("/v1/check", json={"model": lender, "point": [70, 50, 37], "delta": 0.02}).is_success
+    assert finished(client, submit(client, lender, 2))["state"] == "done"
+    assert "running" in problem(client.get(f"{url}/bundle"), 409)
+    problem(client.delete(f"/v1/models/{lender}"), 409)
+    cancelled = client.post(f"{url}/cancel").json()
+    assert cancelled["state"] == "cancelled" and 0 < cancelled["done"] < LONG
+    so_far = verdicts(client, url, partial=True)
+    assert len(so_far) == cancelled["done"] and set(so_far) <= set(audit_verdicts(LONG))
+    assert client.delete(url).status_code == 204
+    for part in ("", "/results", "/report", "/bundle"):
+        problem(client.get(url + part), 404)
+
+
+@pytest.mark.parametrize(
+    ("form", "files", "field", "words"),
+    [
+        ({"delta": "nan"}, {}, "delta", "finite"),
+        ({"timeout": "601"}, {}, "timeout", "600"),
+        ({"target": "Aproved"}, {}, "target", "Did you mean 'Approved'"),
+        ({"repiar": "true"}, {}, "repiar", "Did you mean 'repair'"),
+        ({}, {"explanations": ("plans.csv", "incom,debt,age\n1,2,30\n")}, "explanations", "plans.csv"),
+        ({}, {"explanations": ("plans.csv", "")}, "explanations", "plans.csv"),
+        ({}, {"originals": ("people.csv", "name,town\nAda,London\n")}, "originals", "people.csv"),
+        ({}, audit_files(MAX_AUDIT_ROWS + 1), "explanations", "100,000"),
+    ],
+    ids=range(8),
+)
+def test_bad_input_is_refused_before_a_job_exists(client, server, lender, form, files, field, words):
+    before = len(client.get("/v1/audits").json())
+    response = client.post("/v1/audits", data={"model": lender, "delta": "0.02"} | form, files=audit_files(2) | files)
+    detail = problem(response, 422, field)
+    assert words in detail and str(server.log.parent) not in detail
+    assert len(client.get("/v1/audits").json()) == before
