@@ -30,7 +30,7 @@ STEEP = 1.0009765625
 
 BATCH_ENTRIES = 2**21
 
-_absolute: WeakKeyDictionary[Affine, list[tuple[int, Matrix]]] = WeakKeyDictionary()
+_terms: WeakKeyDictionary[Affine, list[tuple[int, Matrix, Matrix]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,16 @@ class Hints:
 NO_HINTS = Hints({}, {}, {})
 
 
-def absolute_terms(layer: Affine) -> list[tuple[int, Matrix]]:
-    if layer not in _absolute:
-        _absolute[layer] = [(source, abs(weights)) for source, weights in layer.terms]
-    return _absolute[layer]
+def terms_of(layer: Affine) -> list[tuple[int, Matrix, Matrix]]:
+    """Source, W and |W| of each term. A small sparse matrix is made dense, which is quicker to multiply by."""
+    if layer not in _terms:
+        small = [(source, _dense_if_small(weights)) for source, weights in layer.terms]
+        _terms[layer] = [(source, weights, abs(weights)) for source, weights in small]
+    return _terms[layer]
+
+
+def _dense_if_small(weights: Matrix) -> Matrix:
+    return weights if isinstance(weights, np.ndarray) or math.prod(weights.shape) > 2**14 else weights.toarray()
 
 
 def chord(low: Floats, high: Floats) -> Floats:
@@ -112,7 +118,7 @@ class Bounds:
             self.narrow(value, np.maximum(self.low[layer.source], 0), np.maximum(self.high[layer.source], 0))
             return
         size, parts, middle, spread = np.maximum(layer.bias_size, np.abs(layer.bias)), 1.0, layer.bias, 0.0
-        for (source, weights), (_, absolute) in zip(layer.terms, absolute_terms(layer), strict=True):
+        for source, weights, absolute in terms_of(layer):
             low, high, reach = self.low[source], self.high[source], self.reach(source)
             products = absolute @ np.array([reach, (high - low) / 2, np.ones(len(reach))]).T
             size, spread, parts = size + products[:, 0], spread + products[:, 1], parts + reach.sum() + products[:, 2]
@@ -151,17 +157,15 @@ class Bounds:
                 below = _given(hints.below.get(index), high > -low * STEEP)
                 above = _given(hints.above.get(index), chord(low, high))
                 passed = held * np.where(held > 0, below, above) + hints.multipliers.get(index, 0.0)
-                at_low, at_bend, at_high = (
-                    held * np.maximum(z, 0) - passed * z for z in (low, np.minimum(np.maximum(low, 0), high), high)
-                )
-                constants += np.minimum(np.minimum(at_low, at_high), at_bend).sum(axis=1)
+                z = np.array([low, np.minimum(np.maximum(low, 0), high), high])[:, None]
+                constants += (held * np.maximum(z, 0) - passed * z).min(axis=0).sum(axis=1)
                 size += (np.abs(held) + np.abs(passed)) @ self.reach(layer.source)
                 handed = [(layer.source, passed)]
             else:
                 absolute = np.abs(held)
                 constants += held @ layer.bias - absolute @ self.noise[index]
                 size += absolute @ (self.size[index] + self.noise[index])
-                handed = [(source, held @ weights) for source, weights in layer.terms]
+                handed = [(source, held @ weights) for source, weights, _ in terms_of(layer)]
             for source, coefficients in handed:
                 pending[source] = pending[source] + coefficients if source in pending else coefficients
         return Linear(pending[0], lowered(constants, size, self.roundings))
@@ -213,7 +217,7 @@ class Bounds:
                 form = np.zeros((len(layer.bias), 1 + len(free)))
                 form[:, 0] = layer.bias
                 spread = self.noise[value] + slack * np.abs(layer.bias)
-                for (source, weights), (_, absolute) in zip(layer.terms, absolute_terms(layer), strict=True):
+                for source, weights, absolute in terms_of(layer):
                     form += weights @ forms[source]
                     spread += absolute @ (spreads[source] + slack * np.abs(forms[source]).sum(axis=1))
                 spread *= 1 + slack

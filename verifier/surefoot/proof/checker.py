@@ -10,7 +10,9 @@ from __future__ import annotations
 import base64
 import math
 import time
+from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -85,7 +87,7 @@ class _Replay:
         self.stack[0].settle()
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
         self.relus = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
-        self.starts = np.cumsum([0] + [network.sizes[value] for value, _ in self.relus])
+        self.starts = list(accumulate((network.sizes[value] for value, _ in self.relus), initial=0))
         if not isinstance(neurons, list) or len(neurons) > network.neurons:
             raise ProofMalformed("'neurons' must list some of the network's ReLUs")
         self.neurons = np.array([_index(neuron, network.neurons) for neuron in neurons], dtype=np.int64)
@@ -210,7 +212,7 @@ class _Replay:
 
     def _place(self, neuron: int) -> tuple[int, np.ndarray]:
         """The value and the position in it of a ReLU's input."""
-        layer = int(np.searchsorted(self.starts, neuron, side="right")) - 1
+        layer = bisect_right(self.starts, neuron) - 1
         return self.relus[layer][1].source, np.array([neuron - self.starts[layer]])
 
     def _by_layer(self, numbers: Floats) -> ByLayer:
