@@ -1,5 +1,6 @@
 """The application: its routes inside their guards, and what starts and stops with it."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from surefoot_service.api.access import Access
 from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
 from surefoot_service.api.observer import Metrics, Observer
-from surefoot_service.api.openapi import DESCRIPTION, complete_openapi
+from surefoot_service.api.openapi import DESCRIPTION, add_example_certificate, complete_openapi
 from surefoot_service.jobs import tasks
 from surefoot_service.jobs.auditor import Auditor
 from surefoot_service.jobs.catalog import Catalog
@@ -79,10 +80,11 @@ async def metrics(request: Request) -> Response:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Context = app.state.context
+    example = asyncio.create_task(add_example_certificate(app))
     try:
-        service.pool.start()
         await service.auditor.start()
         yield
     finally:
+        example.cancel()
         await service.auditor.stop()
         await service.pool.stop()

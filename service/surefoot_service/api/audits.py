@@ -7,15 +7,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Form, Query, Response, UploadFile
+from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from surefoot_service.api import limits
-from surefoot_service.api.bodies import Body, ModelName
+from surefoot_service.api.bodies import DEFAULT_TIMEOUT, Body, ModelName
 from surefoot_service.api.context import Context, Service
 from surefoot_service.api.problems import Problem, not_found, retry_later
-from surefoot_service.api.uploads import safe_name, save, was_chosen
+from surefoot_service.api.uploads import OptionalFile, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.jobs import auditing
 from surefoot_service.store import audits
 from surefoot_service.store.audits import Audit, State
@@ -30,18 +30,18 @@ UPLOADS = ("explanations", "originals", "scaler")
 
 class AuditForm(Body):
     model: ModelName
-    explanations: UploadFile = Field(description="A table, or Alibi's or DiCE's JSON.")
-    originals: UploadFile | None = Field(None, description="The applicants whom the explanations are for.")
-    scaler: UploadFile | None = Field(None, description="For explanations in scaled units.")
+    explanations: RequiredFile = Field(description="A table, or Alibi's or DiCE's JSON.")
+    originals: OptionalFile = Field(None, description="The applicants whom the explanations are for.")
+    scaler: OptionalFile = Field(None, description="For explanations in scaled units.")
     delta: float = Field(ge=0, allow_inf_nan=False, examples=[0.02])
-    kind: Literal["counterfactual", "semifactual"] | None = None
+    kind: Literal["counterfactual", "semifactual", ""] = Field("", description="By default, what the file says.")
     repair: bool = Field(False, description="Add the nearest proved plan to each failure.")
-    by: str | None = Field(None, max_length=200, description="A column to break the figures down by.")
-    target: str | None = None
+    by: str | None = Field(None, max_length=200, examples=[""], description="A column to break the figures down by.")
+    target: str | None = Field(None, examples=[""], description="By default the favourable class.")
     noise: Literal["all", "changed"] = "all"
     engine: Literal["auto", "milp"] = "auto"
     solver: Literal["highs", "gurobi", "pulp"] = "highs"
-    timeout: float | None = Field(None, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
+    timeout: float = Field(DEFAULT_TIMEOUT, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
 
 
 class AuditEntry(BaseModel):

@@ -50,7 +50,7 @@ async def get_certificate(id: str, service: Service) -> Response:
 @router.delete("/certificates/{id}", status_code=204)
 async def delete_certificate(id: str, service: Service) -> None:
     """Remove a certificate, and with it the applicant's values."""
-    if not (CERTIFICATE_ID.fullmatch(id) and await service.store(certificates.delete, id)):
+    if CERTIFICATE_ID.fullmatch(id) is None or not await service.store(certificates.delete, id):
         raise not_found("certificate", id)
 
 

@@ -64,7 +64,8 @@ class Context:
         Time in the queue counts against `timeout`, up to half of it. Imports, `warm` and loading the models do not.
         If the worker overruns or dies, the result is `unknown` with the reason.
         """
-        steps = [partial(preload, task, model, *_models_among(arguments)), *filter(None, [warm])]
+        load = partial(preload, task, model, *_models_among(arguments))
+        steps = (load, warm) if warm else (load,)
         patience = min(max(timeout / 2, LEAST_PATIENCE), MOST_PATIENCE)
         started = time.monotonic()
         try:

@@ -12,7 +12,7 @@ from surefoot_models import BUNDLED
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_EXTERNAL_FILES
 from surefoot_service.api.problems import Problem, not_found
-from surefoot_service.api.uploads import safe_name, save, was_chosen
+from surefoot_service.api.uploads import OptionalFile, OptionalFiles, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.jobs import descriptions
 from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, ModelRef
 from surefoot_service.store import audits, models
@@ -50,9 +50,9 @@ async def list_models(service: Service) -> list[Json]:
 async def upload_model(
     service: Service,
     response: Response,
-    onnx: Annotated[UploadFile, File(description="The ONNX file.")],
-    features: Annotated[UploadFile | None, File(description="The feature file, in TOML.")] = None,
-    data: Annotated[list[UploadFile] | None, File(description="External data, under the graph's names for it.")] = None,
+    onnx: Annotated[RequiredFile, File(description="The ONNX file.")],
+    features: Annotated[OptionalFile, File(description="The feature file, in TOML.")] = None,
+    data: Annotated[OptionalFiles, File(description="External data, under the graph's names for it.")] = None,
 ) -> Json:
     """Register a model. Its `id` is a hash of its files: the same files give the same id, with status 200."""
     name = safe_name(onnx, "model.onnx")
@@ -87,7 +87,7 @@ async def delete_model(id: str, service: Service) -> None:
         raise Problem(409, "A bundled model cannot be deleted.")
     if any(audit.model == id for audit in await service.store(audits.unfinished)):
         raise Problem(409, "An audit is still using this model. Wait for it, or cancel it.")
-    if not (UPLOADED_ID.fullmatch(id) and await service.store(models.delete, id)):
+    if UPLOADED_ID.fullmatch(id) is None or not await service.store(models.delete, id):
         raise not_found("model", id)
     service.catalog.forget(id)
 

@@ -1,9 +1,15 @@
 """What holds for all routes, added to the OpenAPI document once: errors are problem details, and keys are bearers."""
 
+from typing import Any
+
 from fastapi import FastAPI
 
 from surefoot_service.api.access import role_needed
+from surefoot_service.api.bodies import DEFAULT_TIMEOUT
+from surefoot_service.api.context import Context
+from surefoot_service.api.examples import applicant
 from surefoot_service.api.problems import PROBLEM_JSON, ProblemDetails
+from surefoot_service.jobs import tasks
 
 DESCRIPTION = """Plans that are proved to get an applicant approved, even when each target is missed by a little.
 
@@ -23,5 +29,26 @@ def complete_openapi(app: FastAPI) -> None:
         for method, operation in operations.items():
             operation["responses"].pop("422", None)
             operation["responses"]["4XX"] = {"description": "The request was refused.", "content": content}
+            if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                _copy_examples(body, schemas)
             if role_needed(method.upper(), path):
                 operation["security"] = [{"key": []}, {}]
+
+
+async def add_example_certificate(app: FastAPI) -> None:
+    """An example for /v1/verify has to be a true certificate, and only a worker can make one."""
+    service: Context = app.state.context
+    model, options = await service.model("heloc"), {"delta": 0.001, "target": "Bad", "certificate": True}
+    result = await service.read(
+        tasks.on_model, tasks.check, model, DEFAULT_TIMEOUT, applicant(), options, field="model"
+    )
+    example = {"summary": "A refusal that is robust", "value": {"model": "heloc", "certificate": result["certificate"]}}
+    app.openapi()["paths"]["/v1/verify"]["post"]["requestBody"]["content"]["application/json"]["examples"] = {
+        "robust": example
+    }
+
+
+def _copy_examples(body: dict[str, Any], schemas: dict[str, Any]) -> None:
+    """Some tools look for examples beside the body, and others in its schema."""
+    if "examples" in body and (reference := body["schema"].get("$ref")):
+        schemas[reference.split("/")[-1]]["examples"] = [example["value"] for example in body["examples"].values()]

@@ -3,11 +3,22 @@
 import re
 import shutil
 from pathlib import Path
+from typing import Annotated
 
 from fastapi import UploadFile
+from pydantic import BeforeValidator, WithJsonSchema
 from starlette.concurrency import run_in_threadpool
 
 MAX_NAME_BYTES = 200
+
+_BINARY = {"type": "string", "format": "binary"}  # The form in which /docs offers a file chooser.
+RequiredFile = Annotated[UploadFile, WithJsonSchema(_BINARY)]
+OptionalFile = Annotated[UploadFile | None, WithJsonSchema(_BINARY)]
+OptionalFiles = Annotated[
+    list[UploadFile] | None,
+    BeforeValidator(lambda parts: [part for part in parts if part != ""]),  # What /docs sends for no file.
+    WithJsonSchema({"type": "array", "items": _BINARY, "examples": [[]]}),
+]
 
 
 def was_chosen(upload: UploadFile) -> bool:

@@ -105,7 +105,7 @@ def pending(database: sa.Engine, id: str, after: int = 0) -> list[tuple[int, Jso
     """The number and item of the next rows that have no result."""
     query = _page(id, after, "item").where(audit_rows.c.result.is_(None))
     with database.connect() as connection:
-        return [(number, item) for number, item in connection.execute(query)]
+        return [(row.number, row.item) for row in connection.execute(query)]
 
 
 def record(database: sa.Engine, id: str, number: int, result: Json, certificates: Json) -> bool:

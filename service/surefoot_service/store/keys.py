@@ -13,7 +13,7 @@ from surefoot_service.store.roles import Role
 from surefoot_service.store.tables import api_keys, now
 
 MAX_NAME = 100
-_SELECT = sa.select(api_keys.c["id", "name", "role", "created_at", "revoked_at"]).order_by(api_keys.c.created_at)
+_SELECT = sa.select(*api_keys.c["id", "name", "role", "created_at", "revoked_at"]).order_by(api_keys.c.created_at)
 
 
 @dataclass(frozen=True)

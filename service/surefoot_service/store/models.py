@@ -32,7 +32,7 @@ def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path)
 
 def listing(database: sa.Engine) -> list[dict[str, Any]]:
     """The id, name, kind and hash of each model, oldest first."""
-    query = sa.select(models.c["id", "name", "kind", "sha256"]).order_by(models.c.created_at)
+    query = sa.select(*models.c["id", "name", "kind", "sha256"]).order_by(models.c.created_at)
     with database.connect() as connection:
         return [dict(row) for row in connection.execute(query).mappings()]
 

@@ -13,18 +13,21 @@ from tests.service.waiting import wait_for
 
 
 def test_every_example_in_the_docs_works_as_it_stands(client):
-    document, tried = client.get("/openapi.json").json(), set()
-    for path, operations in document["paths"].items():
-        if body := operations.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json"):
-            schema = document["components"]["schemas"].get(body["schema"].get("$ref", "").split("/")[-1], {})
-            for example in [entry["value"] for entry in body.get("examples", {}).values()] + schema.get("examples", []):
-                response = client.post(path, json=example)
-                assert response.status_code == 200, (path, response.text)
-                result = response.json()
-                assert result.get("status", "found") in ("found", "verified"), (path, result)
-                assert result.get("verdict") != "unknown"
-                tried.add(path)
-    assert tried >= {"/v1/check", "/v1/radius", "/v1/generate", "/v1/frontier", "/v1/decide"}
+    def bodies():
+        paths = client.get("/openapi.json").json()["paths"]
+        contents = {path: paths[path].get("post", {}).get("requestBody", {}).get("content", {}) for path in paths}
+        return {
+            path: content["application/json"] for path, content in contents.items() if "application/json" in content
+        }
+
+    wait_for(lambda: "examples" in bodies()["/v1/verify"])
+    for path, body in bodies().items():
+        for example in body["examples"].values():
+            response = client.post(path, json=example["value"])
+            assert response.status_code == 200, (path, response.text)
+            result = response.json()
+            assert result.get("status", "found") in ("found", "verified"), (path, result)
+            assert result.get("verdict") != "unknown"
 
 
 def test_the_docs_load_nothing_from_other_hosts(client):
