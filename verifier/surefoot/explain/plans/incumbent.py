@@ -36,8 +36,7 @@ class Incumbent:
     def __init__(self, task: Task, problem: Problem, settings: Settings, plan: Plan | None, gap: float) -> None:
         self.task, self.problem, self.settings, self.plan = task, problem, settings, plan
         self.random = np.random.default_rng(0)
-        inputs = problem.margins.inputs
-        self.pool = np.vstack([np.full(inputs, 0.5), 1.0 * (self.random.random((2, inputs)) < 0.5)])
+        self.pool = np.vstack([np.full(problem.margins.inputs, 0.5), self.random_corners(3)])
         self.home = problem.moves.positions(task.original)
         self.scale = max(abs(problem.attack(self.home, self.pool)[0]), THINNEST)
         self.least_aim = gap / 4 * self.scale
@@ -130,6 +129,9 @@ class Incumbent:
 
     def remember(self, scenario: Floats) -> None:
         self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
+
+    def random_corners(self, count: int) -> Floats:
+        return 1.0 * (self.random.random((count, self.problem.margins.inputs)) < 0.5)
 
     def random_starts(self, count: int) -> list[Floats]:
         """Points at which some of the variables have gone to an end or to anywhere, and the rest are at home."""

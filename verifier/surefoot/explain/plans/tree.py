@@ -9,12 +9,15 @@ import math
 import numpy as np
 
 from surefoot.engine.settings import TOO_THIN
-from surefoot.explain.plans.incumbent import TIE, Incumbent
+from surefoot.explain.plans.incumbent import THINNEST, TIE, Incumbent
 from surefoot.explain.plans.kernels.nodes import Nodes, empty_nodes, examine, split_nodes
 from surefoot.explain.plans.kernels.stops import Ints, snap, stops_of
 
 MEMORY = 64e6
 """Bytes of open boxes beyond which the search goes depth first, so as to close more than it opens."""
+
+PATIENCE = 5000
+"""Boxes to examine in the hope of a plan that is cheaper than all that were set aside."""
 
 BATCH_WORK = 3e7
 """About how many multiplications pass between two looks at the clock."""
@@ -23,7 +26,8 @@ BATCH_WORK = 3e7
 class Tree:
     """The boxes that may still hold a plan that is cheaper, by the share `gap`, than the incumbent's.
 
-    `floor` is the least cost of the plans that were set aside without being proved or ruled out.
+    `floor` is the least cost of the plans that were set aside without being proved or ruled out. `demand` is the margin
+    that boxes must allow, which is 0 for as long as they count towards the lower bound.
     """
 
     def __init__(self, incumbent: Incumbent, gap: float) -> None:
@@ -35,7 +39,8 @@ class Tree:
         self.capacity = MEMORY / sum(column[0].nbytes for column in self.nodes)
         weights = self.problem.margins.weights
         self.batch = int(np.clip(BATCH_WORK / (weights.size * weights.shape[1] / 8 + 2e4), 1, 512))
-        self.floor, self.examined, self.next_descent = math.inf, 0, 1
+        self.floor, self.demand, self.stuck = math.inf, 0.0, 0
+        self.examined, self.next_descent = 0, 1
         self._examine(np.zeros(1, dtype=np.int64))
 
     @property
@@ -81,7 +86,10 @@ class Tree:
 
     def _examine(self, batch: Ints) -> None:
         nodes, incumbent = self.nodes, self.incumbent
-        examine(self.problem.outer, self.problem.margins, nodes, batch, incumbent.pool, self.cutoff)
+        guesses = incumbent.random_corners(len(batch))
+        examine(
+            self.problem.outer, self.problem.margins, nodes, batch, guesses, incumbent.pool, (self.cutoff, self.demand)
+        )
         self.examined += len(batch)
         batch = batch[nodes.bound[batch] < np.inf]
         if len(batch):
@@ -108,14 +116,19 @@ class Tree:
             incumbent.search_from([nodes.point[nearest]])
 
     def _set_aside_thin(self, batch: Ints) -> None:
-        """Give up on boxes in which no margin can be proved, unless trying each plan could still raise the bound."""
+        """Give up on boxes in which no margin can be proved, unless trying each plan could still raise the bound.
+
+        While such boxes keep the question open, the bound is soon frozen, and only provable margins are sought.
+        """
         nodes = self.nodes
         thin = batch[nodes.headroom[batch] <= self.incumbent.thin - TIE]
         if self.problem.moves.discrete:
             thin = thin[nodes.bound[thin] >= self.floor]
-        if len(thin):
-            self.floor = min(self.floor, float(nodes.bound[thin].min()))
-            nodes.bound[thin] = np.inf
+        self.floor = float(nodes.bound[thin].min(initial=self.floor))
+        nodes.bound[thin] = np.inf
+        self.stuck = self.stuck + len(batch) if self.floor < self.cutoff else 0
+        if self.stuck > PATIENCE:
+            self.floor, self.demand = self.lower_bound, max(self.incumbent.thin, THINNEST)
 
     def _settle(self, leaf: int) -> None:
         """Close a box that cannot be split. Only a single plan can be ruled out by trying it."""

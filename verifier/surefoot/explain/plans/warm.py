@@ -28,5 +28,5 @@ def warm_up() -> None:
     neuron_bounds(margins, stops, zero, zero)
     cheapest_under(pieces, box, np.zeros((1, 3)), 1.0)
     descend(pieces, margins, box, zero, pool, 1.0, 1.0)
-    examine(pieces, margins, nodes, none, pool, 1.0)
+    examine(pieces, margins, nodes, none, pool, pool, (1.0, 0.0))
     split_nodes(nodes, none, none)

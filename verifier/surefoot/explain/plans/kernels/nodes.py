@@ -75,13 +75,23 @@ def split_nodes(nodes: Nodes, parents: Ints, siblings: Ints) -> None:
 
 
 @kernel
-def examine(pieces: Pieces, margins: Margins, nodes: Nodes, batch: Ints, pool: Floats, cutoff: float) -> None:
-    """Bring nodes up to date after a split, dropping the plans that cost more than `cutoff`.
+def examine(
+    pieces: Pieces,
+    margins: Margins,
+    nodes: Nodes,
+    batch: Ints,
+    guesses: Floats,
+    pool: Floats,
+    limits: tuple[float, float],
+) -> None:
+    """Bring nodes up to date after a split, dropping the plans outside `limits`: the most cost and the least margin.
 
     Each cut bounds the margin in the worst case of the last relaxed solution, over what the earlier cuts have left.
+    A node's first attack also starts from its row of `guesses`, lest a whole subtree cling to one mild scenario.
     """
+    cutoff, demand = limits
     cuts, form = np.empty((CUTS, 2 * margins.inputs + 1)), np.zeros(margins.weights.shape[1])
-    for node in batch:
+    for k, node in enumerate(batch):
         lower, upper, scenario = nodes.lower[node], nodes.upper[node], nodes.scenario[node]
         for i in range(cuts.shape[1]):
             cuts[0, i] = nodes.cut[node, i]
@@ -96,6 +106,8 @@ def examine(pieces: Pieces, margins: Margins, nodes: Nodes, batch: Ints, pool: F
             point = snap(pieces, stops, relaxed.wanted)
             snapped = stops_of(pieces, point, point)
             ends = noise_ends(snapped, margins.inputs)
+            if count == 1:
+                worst_case(margins, ends, scenario, guesses[k : k + 1], -np.inf)
             nodes.margin[node], rival = worst_case(margins, ends, scenario, pool, 0.0)
             shrink(stops, relaxed.excess, cutoff - relaxed.bound, lower, upper)
             if count == CUTS or (count > 1 and relaxed.bound - before <= PROGRESS * (cutoff - before)):
@@ -104,7 +116,7 @@ def examine(pieces: Pieces, margins: Margins, nodes: Nodes, batch: Ints, pool: F
             prices = prices_of(stops, cuts[:count], relaxed.multipliers, cutoff)
             neurons = neuron_bounds(margins, stops, prices, scenario)
             constant = upper_bound(margins, neurons, evaluate(margins, ends, scenario), rival, form)
-            write_cut(form, constant, scenario, cuts[count])
+            write_cut(form, constant - demand, scenario, cuts[count])
         if relaxed.bound > cutoff:
             continue
         rows = rows_of(snapped, cuts[:count])
