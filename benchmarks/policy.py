@@ -2,6 +2,8 @@
 
 python -m benchmarks.policy            the maze
 python -m benchmarks.policy --heloc    also a credit model against its retrained twin, with each proved leaf probed
+
+"All" adds running the model on the sampled states and, with certificates, the checker's pass over each of them.
 """
 
 import argparse

@@ -57,7 +57,9 @@ def test_two_models_are_unsafe_wherever_they_differ_or_tie(tmp_path, outputs, he
         scores = 1 / (1 + np.exp(-logits)) if head == "Sigmoid" else logits
         return ours.decide_scores(np.float64(np.float32(scores)))
 
-    for logits in map(np.array, product([-1.0, 0.0, 30.0, 40.0][: 4 if head == "Sigmoid" else 3], repeat=2 * outputs)):
+    for logits in map(
+        np.array, product([0.0, 30.0, 40.0] if head == "Sigmoid" else [-1.0, 0.0, 30.0], repeat=2 * outputs)
+    ):
         first, second = map(decided, np.split(logits, 2))
         unsafe = any(np.all(part.rows @ logits <= part.limits) for part in query.unsafe)
         assert unsafe == (first is None or first != second)

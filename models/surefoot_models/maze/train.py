@@ -97,8 +97,15 @@ def main() -> None:
     states = torch.cartesian_prod(*[torch.arange(maze.size)] * 2, *[torch.arange(2)] * len(MOVES)).float()
     best, second = actor(states).detach().topk(2).values.T
     print(f"smallest margin over {len(states):,} states: {(best - second).min():.2f}")
-    names = {"input_names": ["state"], "output_names": ["scores"]}
-    torch.onnx.export(actor, (states[:1],), out, dynamo=False, dynamic_axes={"state": {0: "N"}}, **names)
+    torch.onnx.export(
+        actor,
+        (states[:1],),
+        out,
+        dynamo=False,
+        input_names=["state"],
+        output_names=["scores"],
+        dynamic_axes={"state": {0: "N"}},
+    )
 
 
 if __name__ == "__main__":

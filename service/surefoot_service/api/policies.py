@@ -25,6 +25,9 @@ MAX_ROWS = 10_000
 WORKING_SHARE = 0.95
 """Of the time-out. The rest is for drawing the trees and sending them back."""
 
+GRACE = 4.0
+"""Seconds more before the worker is given up on: each tree is fitted once, however short the time-out."""
+
 EXAMPLES = {
     "The maze, against its own contrast": {"model": "maze"},
     "Small trees, against a rule": {
@@ -62,7 +65,7 @@ async def explain_policy(
     other = None if body.contrast is None else await service.model(body.contrast, "contrast")
     unknown = {"complete": None, "contrastive": None}
     result = await service.solve(
-        _explain, model, body, other, timeout=body.timeout, unknown=unknown, id=body.id, warm=_warm
+        _explain, model, body, other, timeout=body.timeout + GRACE, unknown=unknown, id=body.id, warm=_warm
     )
     return AsciiJSONResponse(result | ({"maze": Maze.read(maze.MAP).to_dict()} if body.model == "maze" else {}))
 
@@ -76,7 +79,7 @@ def _explain(model: Model, timeout: float, body: PolicyBody, other: ModelRef | N
         other.load() if other else _rules(body),
         data=body.data,
         max_leaves=body.max_leaves,
-        timeout=timeout * WORKING_SHARE,
+        timeout=max(timeout - GRACE, 0.0) * WORKING_SHARE,
         **body.model_dump(include={"engine", "solver", "certificate"}),
     )
     row = result.to_dict()

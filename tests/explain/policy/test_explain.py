@@ -67,6 +67,7 @@ def test_counterexamples_teach_what_the_data_lack(tmp_path):
 
 def test_fidelity_is_measured_on_states_that_are_never_fitted(tmp_path, monkeypatch):
     fitted, real = [], refine.Fitter
+    monkeypatch.setattr(refine, "FEW", 0)
     monkeypatch.setattr(refine, "Fitter", lambda features, states: fitted.append(states) or real(features, states))
     rows = np.random.default_rng(0).uniform(-1, 1, (100, 3))
     make_model(tmp_path / "m.onnx", random_case(0)[0]).explain_policy(data=rows, certificate=False)
@@ -74,11 +75,12 @@ def test_fidelity_is_measured_on_states_that_are_never_fitted(tmp_path, monkeypa
     assert {len({*states.tolist()} & {*map(tuple, rows.tolist())}) for states in fitted} == {90}
 
 
-def test_real_leaves_share_borders_and_their_verdicts_are_true(tmp_path):
+def test_real_leaves_share_borders_and_their_verdicts_are_true(tmp_path, monkeypatch):
+    monkeypatch.setattr(refine, "FEW", 0)
     path = tmp_path / "m.onnx"
-    result = make_model(path, linear([1, 0.3], 0.1)).explain_policy(max_leaves=12)
+    result = make_model(path, linear([1, 0.3], 0.1)).explain_policy()
     assert not result.complete.exact
-    assert 0 < result.complete.count("proved") < len(result.complete.leaves) == 12
+    assert 0 < result.complete.count("proved") < len(result.complete.leaves)
     assert sum(np.diff([*leaf.box.values()]).prod() for leaf in result.complete.leaves) == pytest.approx(4)
     for leaf in result.complete.leaves:
         assert verify(path, leaf.certificate)

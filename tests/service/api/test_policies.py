@@ -22,6 +22,12 @@ def test_the_maze_comes_with_its_map_and_both_trees(client):
     assert row["complete"]["svg"].startswith("<svg")
 
 
+def test_without_time_the_trees_still_come_back(client):
+    row = client.post(ROUTE, json={"model": "maze", "timeout": 0}).json()
+    assert {leaf["verdict"] for leaf in row["contrastive"]["leaves"]} == {"unknown"}
+    assert row["reason"] == "ran out of time"
+
+
 @pytest.mark.parametrize("rules", [[{"then": "Good"}], '[[rule]]\nthen = "Good"'])
 def test_rules_as_json_or_as_a_file(client, rules):
     row = client.post(ROUTE, json={"model": "heloc", "contrast_rules": rules, "max_leaves": 2}).json()

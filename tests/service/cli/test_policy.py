@@ -1,5 +1,7 @@
 import json
 
+from tests.classifiers import linear
+from tests.networks import save_onnx
 from tests.policies import synthetic_rows, write_rows
 from tests.service.cli.running import invoke
 
@@ -15,14 +17,20 @@ def test_the_maze_is_explained_against_its_own_contrast(tmp_path):
 
 
 def test_another_model_as_the_contrast(tmp_path):
-    result = invoke("policy", "explain", "maze", "--contrast", "maze", "--json", "--max-leaves", 3)
-    row = json.loads(result.stdout)
-    assert (result.exit_code, row["complete"]["exact"]) == (1, False)
-    assert "Warning: The complete tree's fidelity" in result.stderr
-    (leaf,) = row["contrastive"]["leaves"]
-    assert (leaf["label"], leaf["verdict"], leaf["box"]["x"]) == ("same as contrast", "proved", [0, 19])
-    (tmp_path / "leaf.json").write_text(json.dumps(leaf["certificate"]))
-    assert invoke("verify", "maze", tmp_path / "leaf.json", "--also", "maze").exit_code == 0
+    new, old = (save_onnx(tmp_path / f"{name}.onnx", linear([1], -cut)) for name, cut in (("new", 4.5), ("old", 6.5)))
+    (features := tmp_path / "features.toml").write_text('[[feature]]\nname = "n"\ntype = "integer"\nrange = [0, 9]')
+    command = "policy", "explain", new, "--features", features, "--contrast", old, "--json"
+    leaves = json.loads(invoke(*command).stdout)["contrastive"]["leaves"]
+    assert [(leaf["box"]["n"], leaf["label"], leaf["verdict"]) for leaf in leaves] == [
+        ([0, 4], "same as contrast", "proved"),
+        ([5, 6], "1", "proved"),
+        ([7, 9], "same as contrast", "proved"),
+    ]
+    (tmp_path / "leaf.json").write_text(json.dumps(leaves[0]["certificate"]))
+    assert invoke("verify", new, tmp_path / "leaf.json", "--also", old).exit_code == 0
+
+    result = invoke(*command, "--max-leaves", 1)
+    assert (result.exit_code, "Warning: The complete tree's fidelity" in result.stderr) == (1, True)
 
 
 def test_open_leaves_and_bad_input_have_their_own_statuses():

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,11 +46,14 @@ def decide_all(classifier: Classifier, vectors: Floats) -> Classes:
 
 @dataclass(frozen=True, eq=False)
 class RuleContrast:
-    """A decision list: the class of the first of `clauses` whose conditions all hold. The last one has none."""
+    """A decision list: the class of the first of `clauses` whose conditions all hold. The last one has none.
+
+    `stated` is how a claim gives the contrast: here, as the rules that the clauses came from.
+    """
 
     classifier: Classifier
     clauses: tuple[tuple[tuple[Condition, ...], int], ...]
-    rules: list[dict[str, str]]
+    stated: list[dict[str, str]]
     name: str
 
     @classmethod
@@ -115,6 +118,7 @@ class ModelContrast:
 
     classifier: Classifier
     other: Classifier
+    stated: Literal["model"] = "model"
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_features, locate
-from surefoot.claims.words import decision_words, point_words
+from surefoot.claims.words import decision_words, point_words, printable
 from surefoot.errors import InputError
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.points import named_after
@@ -58,7 +58,7 @@ class Verification:
 
     def __str__(self) -> str:
         heading = ": ".join(filter(None, [self.source, self.status, self.reason]))
-        lines = [_printable(line) for line in [heading, *(f"  {line}" for line in self.statement)]]
+        lines = [printable(line) for line in [heading, *(f"  {line}" for line in self.statement)]]
         return "\n".join([*map(str, self.parts), *lines])
 
 
@@ -204,8 +204,3 @@ def _difference(claimed: FeatureSet, expected: FeatureSet) -> str | None:
         if one != other:
             return f"the definition of {other['name']!r} differs"
     return None if ours == theirs else "the classes, threshold, rules or number of features differ"
-
-
-def _printable(text: str) -> str:
-    """A certificate's text must not forge a line or steer a terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

@@ -6,12 +6,13 @@ from html import escape
 from itertools import accumulate
 
 from surefoot.claims.contrast import SAME
+from surefoot.claims.words import printable
 from surefoot.explain.policy.tree import Node, Split, Tree
 
 MARKS = {"proved": "✓ proved", "refuted": "✗ refuted", "unknown": "? unknown"}
 ANSWERS = {"T": "True", "F": "False"}
 
-ROW, HEIGHT, PADDING, EDGE, MARGIN, LETTER = 40, 30, 10, 62, 12, 7.8
+ROW, HEIGHT, PADDING, EDGE, MARGIN, LETTER = 40, 30, 10, 68, 12, 7.8
 """In pixels: from leaf to leaf, a node's height, the room beside its text, between columns, around all, a letter."""
 
 _INK = "#1c2733"
@@ -58,11 +59,6 @@ def tree_svg(tree: Tree, title: str, *, verdicts: bool = True) -> str:
         box = _box(x, y, widths[path], words[path], _style(tree, node, verdicts))
         parts.append(f'<g data-path="{path}">{edge}{box}</g>')
     return "\n".join([*parts, "</svg>"])
-
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not steer a terminal or break XML."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def _words(tree: Tree, node: Node, verdicts: bool) -> str:

@@ -95,11 +95,15 @@ class Prover:
         if leaf.verdict == "unknown" or leaf.evidence == "solver":
             return leaf
         contrast = self._contrast_of(leaf)
-        named = "model" if isinstance(contrast, ModelContrast) else contrast and contrast.rules
         try:
             certificate = issue(
                 self._classifier,
-                LeafClaim(verdict=leaf.verdict, label=leaf.label, contrast=named, **leaf.cell.to_dict()),
+                LeafClaim(
+                    verdict=leaf.verdict,
+                    label=leaf.label,
+                    contrast=contrast.stated if contrast else None,
+                    **leaf.cell.to_dict(),
+                ),
                 proof=leaf.proofs,
                 counterexample=leaf.counterexample,
                 also=[contrast.other] if isinstance(contrast, ModelContrast) else [],

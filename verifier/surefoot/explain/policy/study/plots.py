@@ -9,7 +9,7 @@ from scipy import stats
 
 from surefoot.explain.policy.study.analysis import Analysis, Finding
 
-_TIME = "seconds above the person's mean"
+_TIME = "seconds above own mean"
 _CHARTS = {
     "time": ("paired t", "Time to answer", _TIME, None),
     "accuracy": ("exact McNemar", "Accuracy", "share answered correctly", (0, 1.05)),

@@ -99,7 +99,7 @@ function choose(name, prompt, labels) {
       };
       choices.append(element("button", { value, textContent, onclick }));
     }
-    if (name !== "next" || prompt) Object.assign(choices, { tabIndex: -1, style: "outline: none" }).focus();
+    if (name !== "next" || prompt) Object.assign(choices, { tabIndex: -1 }).focus();
   });
 }
 
