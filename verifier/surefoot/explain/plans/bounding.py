@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN
 from surefoot.explain.plans.incumbent import Incumbent
-from surefoot.explain.plans.master import Master
+from surefoot.explain.plans.master import SOLVER_GAP, Master
 from surefoot.explain.plans.task import Answer
 from surefoot.explain.plans.tree import Tree
 
@@ -22,7 +22,7 @@ MASTER_SHARE = {True: 0.1, False: 0.7}
 
 
 class Bounding:
-    """Under the `milp` engine there is no tree, and the master has all the time."""
+    """Under the `milp` engine the master has all the time, and a tree only checks its last word."""
 
     def __init__(self, incumbent: Incumbent, gap: float) -> None:
         self.incumbent, self.gap, self.settings = incumbent, gap, incumbent.settings
@@ -31,7 +31,10 @@ class Bounding:
 
     @property
     def lower_bound(self) -> float:
-        return max(self.tree.lower_bound if self.tree else 0.0, self.master.lower_bound)
+        """A solver's bound counts for nothing once a proved plan has undercut it."""
+        plan, word = self.incumbent.plan, self.master.lower_bound
+        undercut = plan is not None and plan.cost < word * (1 - SOLVER_GAP)
+        return max(self.tree.lower_bound if self.tree else 0.0, 0.0 if undercut else word)
 
     def briefly(self, stop_at_a_plan: bool) -> None:
         while self.tree and self.tree.examined < BRIEF_NODES and self._goes_on(stop_at_a_plan):
@@ -48,6 +51,9 @@ class Bounding:
             while not self.master.closed and time.monotonic() < until and self._goes_on(stop_at_a_plan):
                 self.master.step(replace(self.settings, deadline=until))
             turn *= 3
+            if self.tree is None and self._settled(self.gap):
+                self._second_opinion()
+                share = 0.0
         if self._settled(GAP) or (stop_at_a_plan and self.incumbent.plan):
             return self.answer(None)
         return self.answer(
@@ -56,6 +62,12 @@ class Bounding:
 
     def answer(self, reason: str | None) -> Answer:
         return Answer(self.incumbent.plan, float(self.lower_bound), reason)
+
+    def _second_opinion(self) -> None:
+        """Solvers have called feasible problems infeasible. Look briefly for a plan that shows this one did."""
+        self.tree = Tree(self.incumbent, self.gap)
+        while self.tree.examined < BRIEF_NODES and not self.tree.closed and self.settings.remaining > 0:
+            self.tree.grow()
 
     def _settled(self, gap: float) -> bool:
         return self.lower_bound >= (self.incumbent.cutoff(gap) if self.incumbent.plan else math.inf)

@@ -69,10 +69,10 @@ def generate(
     reporter = Reporter(task, limits, settings)
     results = [reporter.result(answer, delta) for answer in answers]
     if radius:
-        results = [
-            replace(result, radius=_radius(task, result, options, settings.remaining / (len(results) - done)))
-            for done, result in enumerate(results)
-        ]
+        for done, plan in enumerate(answer.plan for answer in answers):
+            if plan is not None and results[done].status == "found":
+                seconds = max(settings.remaining, 0.0) / (len(answers) - done)
+                results[done] = replace(results[done], radius=_radius(task, plan, options, seconds))
     result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
     if result.status == "none_exists":
         result = replace(result, blocking_limit=blocking_limit(task, limits, settings))
@@ -161,13 +161,11 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
     return [replace(first, plan=plan) for plan in sorted(plans, key=lambda plan: plan.cost)]
 
 
-def _radius(task: Task, result: PlanResult, options: Options, seconds: float) -> RadiusResult | None:
-    """The plan's radius in the model where it is least."""
-    if result.point is None:
-        return None
-    options = replace(options, timeout=max(seconds, 0.0) / len(task.models))
+def _radius(task: Task, plan: Plan, options: Options, seconds: float) -> RadiusResult:
+    """The plan's radius in the model where it is least. Its own proof gives the bracket a start."""
+    options, target = replace(options, timeout=seconds / len(task.models)), task.classifier.classes[task.targets[0]]
     radii = [
-        measure_radius(model, result.point, options, target=result.target, original=task.original)
-        for model in task.models
+        measure_radius(model, plan.point, options, target=target, original=task.original, known=(plan.delta, proof))
+        for model, proof in zip(task.models, plan.proofs, strict=True)
     ]
     return min(radii, key=lambda found: -1.0 if found.proved is None else found.proved)

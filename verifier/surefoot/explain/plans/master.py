@@ -88,7 +88,9 @@ class Master:
             self.excluded.append(positions)
             if verdict == "undecided":
                 self.floor = min(self.floor, incumbent.task.cost(self.problem.moves.point(positions)))
-        elif stuck and incumbent.plan is before:
+        elif incumbent.plan is not before:
+            self.demand = 0.0
+        elif stuck:
             self.demand, self.demands = (
                 max(8 * self.demand, 2 * incumbent.clearance, incumbent.least_aim),
                 self.demands + 1,

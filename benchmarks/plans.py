@@ -1,0 +1,107 @@
+"""Plans at δ = 0.02 against the textbook loop, under rules, and to proved optimality.
+
+python -m benchmarks.plans [--rows N] [--limit S] [--seed N] [--part textbook|rules|optimal]...
+"""
+
+import argparse
+import math
+import statistics
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from benchmarks import textbook
+from benchmarks.cases import fresh_suite
+from benchmarks.common import Target, hardware, heloc_folder, read_csv, timed, use_one_core
+from surefoot import Model
+from surefoot.explain.results import PlanResult
+from surefoot.features.feature import Point
+
+DELTA = 0.02
+
+
+def load(size: str, rows: int, seed: int | None, features: str = "features.toml") -> tuple[Model, list[Point]]:
+    """The known network, or one trained from the seed, and the listed people whom it does not robustly approve."""
+    network: Path = heloc_folder() / f"{size}.onnx" if seed is None else fresh_suite(size, 0, seed).network
+    model = Model.load(network, heloc_folder() / features)
+    table = read_csv(heloc_folder() / f"recourse_{size}.csv")
+    people: list[Point] = [{name: int(row[name]) for name in model.features.names} for row in table]
+    people = [person for person in people if model.check(person, DELTA).verdict != "robust"][:rows]
+    model.generate(people[0], DELTA)
+    return model, people
+
+
+def median_seconds(results: Sequence[PlanResult]) -> float:
+    return statistics.median(result.seconds for result in results)
+
+
+def against_textbook(rows: int, limit: float, seed: int | None) -> list[Target]:
+    """On small. The textbook loop's time-outs count at the limit, and any disagreement ends the run."""
+    model, people = load("small", rows, seed)
+    quick, best, slow, finished = [], [], [], 0
+    for person in people:
+        quick.append(model.generate(person, DELTA, timeout=limit))
+        best.append(model.generate(person, DELTA, timeout=limit, optimal=True))
+        (status, cost), seconds = timed(partial(textbook.generate, model, person, DELTA, limit))
+        slow.append(min(seconds, limit))
+        if status != "unknown":
+            finished += 1
+            if status != best[-1].status or not math.isclose(cost or 0, best[-1].cost or 0, rel_tol=5e-3):
+                raise SystemExit(f"The textbook loop says {status} at {cost}, but Surefoot says {best[-1]}")
+    settled = sum(result.optimal or result.status == "none_exists" for result in best)
+    yardstick = statistics.median(slow)
+    print(f"small, {len(people)} people: textbook median {yardstick:.3g} s, {finished} finished in {limit:g} s")
+    print(f"  generate median {1e3 * median_seconds(quick):.3g} ms")
+    print(f"  --optimal median {1e3 * median_seconds(best):.3g} ms, {settled} settled")
+    return [
+        Target("generate on small, times faster", yardstick / median_seconds(quick), 100),
+        Target("generate on small, mean % above the optimum", excess(quick, best), 1, at_most=True),
+        Target("--optimal on small, times faster", yardstick / median_seconds(best), 5),
+    ]
+
+
+def excess(quick: Sequence[PlanResult], best: Sequence[PlanResult]) -> float:
+    pairs = [(plan.cost, least.cost) for plan, least in zip(quick, best, strict=True)]
+    return 100 * statistics.mean(math.inf if cost is None else cost / least - 1 for cost, least in pairs if least)
+
+
+def under_rules(rows: int, limit: float, seed: int | None) -> list[Target]:
+    (free, people), (ruled, _) = load("medium", rows, seed), load("medium", rows, seed, "features_with_rules.toml")
+    pairs = [[model.generate(person, DELTA, timeout=limit) for model in (free, ruled)] for person in people]
+    without, within = (median_seconds(results) for results in zip(*pairs, strict=True))
+    print(f"medium, {len(people)} people: median {1e3 * without:.3g} ms, and {1e3 * within:.3g} ms under rules")
+    return [Target("generate on medium under rules, times as long", within / without, 5, at_most=True)]
+
+
+def to_optimality(rows: int, limit: float, seed: int | None) -> list[Target]:
+    model, people = load("medium", rows, seed)
+    quick = [model.generate(person, DELTA, timeout=limit) for person in people]
+    best = [model.generate(person, DELTA, timeout=limit, optimal=True) for person in people]
+    gaps = [1 - plan.cost_lower_bound / plan.cost for plan in best if plan.cost and not plan.optimal]
+    optimal, none = sum(plan.optimal for plan in best), sum(plan.status == "none_exists" for plan in best)
+    print(f"medium, {len(people)} people, --optimal in {limit:g} s: median {median_seconds(best):.3g} s")
+    print(f"  {optimal} proved optimal, {none} have no plan; gaps left: {', '.join(f'{gap:.1%}' for gap in gaps)}")
+    return [Target("generate on medium, mean % above the best found", excess(quick, best), 3, at_most=True)]
+
+
+PARTS = {"textbook": against_textbook, "rules": under_rules, "optimal": to_optimality}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=20)
+    parser.add_argument("--limit", type=float, default=60.0, help="seconds for each person and method")
+    parser.add_argument("--seed", type=int, help="train fresh networks from this seed")
+    parser.add_argument("--part", action="append", choices=PARTS)
+    options = parser.parse_args()
+    use_one_core()
+    print(hardware())
+    targets = [
+        target for part in options.part or PARTS for target in PARTS[part](options.rows, options.limit, options.seed)
+    ]
+    print(*targets, sep="\n")
+    raise SystemExit(not all(target.met for target in targets))
+
+
+if __name__ == "__main__":
+    main()
