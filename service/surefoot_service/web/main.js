@@ -1,10 +1,12 @@
 // Shows the view that the address names. A view is built once, and keeps its state while another is shown.
 
 import { auditView } from "./audit/view.js";
+import { useKeys } from "./lib/api.js";
 import { h } from "./lib/dom.js";
 import { planView } from "./plan/view.js";
 import { policyView } from "./policy/view.js";
 import { signsView } from "./signs/view.js";
+import { askForKey, currentKey } from "./ui/key.js";
 import { load } from "./ui/states.js";
 
 const VIEWS = new Map([
@@ -30,5 +32,13 @@ function show() {
   }
 }
 
+/** A file that misses its field would otherwise replace the page, and all that was typed. */
+function ignoreFiles(event) {
+  if (event.dataTransfer.types.includes("Files")) event.preventDefault();
+}
+
+useKeys({ currentKey, askForKey });
+addEventListener("dragover", ignoreFiles);
+addEventListener("drop", ignoreFiles);
 addEventListener("hashchange", show);
 show();

@@ -7,7 +7,10 @@ import { field } from "../ui/fields.js";
 import { legend } from "../ui/parts.js";
 
 export function curve({ curve: samples, rows, delta: audited }) {
-  const start = Math.max(0, samples.findIndex(({ delta }) => delta === audited));
+  const start = Math.max(
+    0,
+    samples.findIndex(({ delta }) => delta === audited),
+  );
   const slider = h("input", { type: "range", max: samples.length - 1, value: start, oninput: update });
   const reading = h("p", { class: "threshold", role: "status" });
   const last = samples.at(-1).delta;

@@ -13,7 +13,14 @@ export async function exampleFiles({ id: model, examples, favourable }) {
     const answer = await post("/frontier", { model, point, deltas: DELTAS, timeout: TIMEOUT });
     plans.push(...answer.plans.filter((plan) => plan.cost > 0).map((plan) => ({ id, point: plan.point })));
   }
-  return { explanations: fileOf("example-plans.jsonl", plans), originals: fileOf("example-applicants.jsonl", examples) };
+  return {
+    explanations: fileOf("example-plans.jsonl", plans),
+    originals: fileOf("example-applicants.jsonl", examples),
+  };
 }
 
-const fileOf = (name, rows) => new File(rows.map(({ id, point }) => `${JSON.stringify({ id, ...point })}\n`), name);
+const fileOf = (name, rows) =>
+  new File(
+    rows.map(({ id, point }) => `${JSON.stringify({ id, ...point })}\n`),
+    name,
+  );

@@ -10,7 +10,7 @@ import { badge, note } from "../ui/states.js";
 const PAGE = 20;
 const MOST = 1000;
 const OUTCOMES = {
-  robust: ["unknown", "Robust, but flawed"],
+  robust: ["unknown", "Robust, but fails another check"],
   not_robust: ["refuted", "Not robust"],
   unknown: ["unknown", "Unknown"],
   not_found: ["unknown", "No explanation"],
@@ -37,7 +37,11 @@ export async function failingRows({ id, summary, settings }, model, signal) {
 
   showMore();
   const limit = total > MOST && ` The first ${count(MOST, "row")} are listed here, and all are in the bundle.`;
-  return [h("p", {}, `${count(total, "row")} at δ = ${summary.delta}. Open one to see why.`, limit), list, actions(more)];
+  return [
+    h("p", {}, `${count(total, "row")} at δ = ${summary.delta}. Open one to see why.`, limit),
+    list,
+    actions(more),
+  ];
 }
 
 function finding(row, labels, content) {
@@ -58,9 +62,13 @@ function details(row, labels, model, { noise }) {
   const faults = [...row.causes.map((cause) => labels.get(cause)), row.error, ...row.problems, ...row.obstacles];
   const open = row.outcome === "unknown" && row.reason;
   return [
-    h("ul", { class: "faults" }, [...new Set([...faults, open])].filter(Boolean).map((text) => h("li", {}, sentence(text)))),
+    h(
+      "ul",
+      { class: "faults" },
+      [...new Set([...faults, open])].filter(Boolean).map((text) => h("li", {}, sentence(text))),
+    ),
     radius?.proved != null && h("p", {}, `It is proved to survive errors up to δ = ${roundedDown(radius.proved)}.`),
-    point && moves(model, { ...row, changes: row.changes ?? {} }, { noise, counterexample }),
+    point && moves(model, row, { noise, counterexample, proved: row.outcome === "robust" }),
     repair && [h("h3", {}, "Repair"), repaired(repair, model, noise)],
   ];
 }

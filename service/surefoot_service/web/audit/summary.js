@@ -15,32 +15,43 @@ export function summaryCard({ id, model, summary }) {
     heading(summary, model),
     facts(
       ["Proved robust", outcomes.robust, percent(outcomes.robust / rows)],
-      ["Not robust", outcomes.not_robust, "each with a counterexample"],
+      ["Not robust", outcomes.not_robust],
       ["Unknown", outcomes.unknown],
       missing > 0 && ["Missing or unreadable", missing],
-      ["Fit to give out", sound, "robust, possible and allowed"],
+      ["Pass every check", sound, "robust and doable"],
       repairs.tried > 0 && ["Repaired", repairs.found, `of ${repairs.tried} tried`],
     ),
     causes.length > 0 && table("Causes", ["Why rows fail (one may have several)", "Rows"], causes.map(causeCells)),
-    groups.length > 0 && table("Groups", ["Group", "Rows", "Proved robust", "Fit to give out"], groups.map(groupCells)),
+    groups.length > 0 &&
+      table("Groups", ["Group", "Rows", "Proved robust", "Pass every check"], groups.map(groupCells)),
     actions(
       actionButton("Download bundle", saving("bundle", "zip")),
       actionButton("Download report", saving("report", "html")),
     ),
-    h("p", { class: "remark" }, "The bundle holds every row and certificate. Unzipped, “surefoot verify” checks it again."),
+    h(
+      "p",
+      { class: "remark" },
+      "The bundle holds every row and certificate. Unzipped, “surefoot verify” checks it again.",
+    ),
   );
 }
 
-function heading({ rows, outcomes, sound, delta, on_solver: onSolver, same_for_everyone: same }, model) {
-  const undecidedOnly = outcomes.unknown > 0 && sound + outcomes.unknown === rows;
+function heading(summary, model) {
+  const { outcomes, sound, delta, on_solver: onSolver, same_for_everyone: same } = summary;
   return verdict(
-    sound === rows ? "proved" : undecidedOnly ? "unknown" : "refuted",
-    `${outcomes.robust.toLocaleString("en")} of ${count(rows, "explanation")} proved robust`,
+    ...standing(summary),
     `For the model ${model}, with errors of size δ = ${delta}.`,
     sound < outcomes.robust && `Robust, but failing another check: ${count(outcomes.robust - sound, "row")}.`,
     same > 0 && `The same explanation whoever asks: ${count(same, "row")}.`,
     onSolver > 0 && `On a solver’s word, with no certificate: ${count(onSolver, "row")}.`,
   );
+}
+
+function standing({ rows, sound, causes }) {
+  const share = `${(rows - sound).toLocaleString("en")} of ${count(rows, "explanation")}`;
+  if (sound === rows) return ["proved", "Proved: every explanation is robust"];
+  if (causes.every(({ cause }) => cause === "unknown")) return ["unknown", `Unknown: ${share} could not be decided`];
+  return ["refuted", `${share} did not pass`];
 }
 
 const causeCells = ({ label, rows }) => [label, rows];

@@ -38,7 +38,7 @@ export async function auditView() {
   const scaler = fileField({ name: "scaler", label: "Scaler", hint: "For explanations in scaled units." });
   const by = h("input", { type: "text" });
   const byField = field({ name: "by", label: "Column to break the figures down by" }, by);
-  const history = auditHistory((id) => view.run("Opening the audit…", (signal, show) => watch(id, signal, show)));
+  const history = auditHistory(open);
 
   const read = () =>
     formOf({
@@ -52,7 +52,10 @@ export async function auditView() {
       by: by.value.trim(),
     });
 
-  const watch = (id, signal, show) => follow(id, signal, show, history.refresh);
+  /** A job of its own, so that "Try again" after a lost connection does not start the audit twice. */
+  function open(id) {
+    view.run("Opening the audit…", (signal, show) => follow(id, signal, show, history.refresh));
+  }
 
   async function auditExample() {
     const files = await exampleFiles(picker.read());
@@ -63,8 +66,8 @@ export async function auditView() {
 
   delta.setModel(picker.read());
   const view = workspace({
-    title: "Would these explanations survive real life?",
-    lead: "Put the explanations from any tool to the proof, and keep a record that a regulator can check again.",
+    title: "Audit explanations from any tool",
+    lead: "See how many survive small errors and why the others fail, with a record that a regulator can check again.",
     fields: [picker.element, explanations.element, originals.element, delta.element, repair.element],
     action: "Start the audit",
     below: moreOptions(kind.element, scaler.element, byField),
@@ -77,7 +80,7 @@ export async function auditView() {
     after: [verifyCard(), history.element],
     busy: "Reading the files…",
     read,
-    answer: async (form, signal, show) => watch((await post("/audits", form, signal)).id, signal, show),
+    answer: async (form, signal) => open((await post("/audits", form, signal)).id),
   });
   return view.element;
 }

@@ -1,7 +1,11 @@
 // Requests to the public API. A request that needs a key waits for one, and is then sent again.
 
-import { askForKey, currentKey } from "./key.js";
 import { Problem } from "./problem.js";
+
+let keys = null;
+
+/** `source.currentKey()` gives the key to send, if any, and `source.askForKey()` resolves once there is a new one. */
+export const useKeys = (source) => (keys = source);
 
 export const get = async (path, signal) => read(await request(path, { signal }));
 
@@ -17,7 +21,7 @@ export async function* getLines(path, signal) {
   const reader = (await request(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   try {
     let rest = "";
-    for (let chunk; !(chunk = await reader.read().catch(unreachable)).done; ) {
+    for (let chunk; !(chunk = await reader.read().catch(unreachable)).done;) {
       const lines = (rest + chunk.value).split("\n");
       rest = lines.pop();
       for (const line of lines) yield JSON.parse(line);
@@ -28,12 +32,12 @@ export async function* getLines(path, signal) {
 }
 
 export async function request(path, options = {}) {
-  const key = currentKey();
+  const key = keys.currentKey();
   const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
   const response = await fetch(`/v1${path}`, { ...options, headers }).catch(unreachable);
   if (response.ok) return response;
   if (response.status === 401) {
-    if (key === currentKey()) await askForKey();
+    if (key === keys.currentKey()) await keys.askForKey();
     return request(path, options);
   }
   const details = await response.json().catch(() => ({}));

@@ -1,6 +1,6 @@
 // What noise of size δ means for a model's features, in numbers and in words.
 
-import { withoutDust } from "./format.js";
+import { capital, withoutDust } from "./format.js";
 
 const CODE_TOLERANCE = 1e-4;
 
@@ -25,9 +25,19 @@ export function noiseSize(model, delta) {
   return numbers.every(({ noise }) => noise === 1) ? `${delta}` : `${delta} times its noise scale`;
 }
 
+/** A sentence on the values that noise leaves alone, if `point` has any. */
+export function takenAsExact({ features }, point) {
+  const kinds = [
+    features.some((feature) => holdsCode(feature, point[feature.name])) && "codes for “no data”",
+    !features.every(isNumeric) && "categories",
+    features.some((feature) => isNumeric(feature) && !feature.noise) && "numbers with a noise scale of 0",
+  ].filter(Boolean);
+  return kinds.length ? `${capital(new Intl.ListFormat("en-GB").format(kinds))} are taken as exact.` : "";
+}
+
 /** Completes "… holds". `noise` is "all" or "changed". */
 export function underNoise(model, delta, noise = "all") {
-  if (delta === 0) return "only if every number is exactly as stated";
+  if (delta === 0) return "for the exact numbers, with no room for error";
   const which = noise === "changed" ? "every number that changes" : "every number";
   return `even if ${which} is off by up to ${noiseSize(model, delta)}`;
 }

@@ -23,14 +23,20 @@ export function applicantFields() {
     clearErrors(list);
   }
 
+  /** Values carry over to features of the same name, as when a retrained model is uploaded. */
   function setModel(model) {
+    const typed = new Map(rows.map((row) => [row.name, row.text()]));
     examples = model.examples;
     rows = model.features.map(featureRow);
+    for (const row of rows) if (typed.has(row.name)) row.write(typed.get(row.name));
     const choices = examples.map(({ id }, at) => [at, `Invented applicant ${id}`]);
     const codes = [...new Set(model.features.flatMap((feature) => feature.codes))].map(exact).join(", ");
     fill(chooser.select, options([...choices, [OWN, "Values that I enter"]]));
     fill(hint, "Lock a value to keep plans from changing it.", codes && ` Codes for “no data”: ${codes}.`);
-    fill(list, rows.map((row) => row.element));
+    fill(
+      list,
+      rows.map((row) => row.element),
+    );
     showExample();
   }
 
@@ -50,7 +56,7 @@ export function applicantFields() {
 
 function featureRow(feature) {
   const [name, label, fixed] = [`feature:${feature.name}`, capital(feature.label), feature.change === "none"];
-  const levels = feature.values.map((value, at) => [at, String(value)]);
+  const levels = feature.values.map((value) => [String(value), String(value)]);
   const input = isNumeric(feature) ? numberInput("") : h("select", {}, options(levels));
   const lock = h("input", { type: "checkbox", "aria-label": `Lock ${feature.label}`, checked: fixed, disabled: fixed });
   const body = [input, h("span", { class: "lock" }, lock, padlock())];
@@ -58,8 +64,9 @@ function featureRow(feature) {
     name: feature.name,
     element: field({ name, label, hint: limitsInWords(feature), kind: "feature" }, input, body),
     locked: () => lock.checked && !fixed,
-    write: (value) => (input.value = isNumeric(feature) ? value : feature.values.indexOf(value)),
-    read: () => (isNumeric(feature) ? readNumber(input, name) : feature.values[input.value]),
+    text: () => input.value,
+    write: (value) => (input.value = value),
+    read: () => (isNumeric(feature) ? readNumber(input, name) : (feature.values[input.selectedIndex] ?? null)),
   };
 }
 

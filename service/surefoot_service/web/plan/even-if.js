@@ -10,16 +10,13 @@ import { badge, note, unknown } from "../ui/states.js";
 
 const SHOWN = 4;
 
+const isBounded = ({ type, range }) => range !== null || type === "ordinal";
+
 export async function evenIf({ model, body, delta }, decision, signal) {
   if (decision.class === null) return note("The model is tied on this applicant, so there is no decision to keep.");
+  if (!model.features.some(isBounded)) return note("These statements need ranges, which a feature file gives.");
   const ask = (at) => post("/generate", { ...body, kind: "semifactual", delta: at, certificate: true }, signal);
-  let result;
-  try {
-    result = await ask(delta);
-  } catch (problem) {
-    if (problem.status === 422) return note("No number is free to move for this applicant.");
-    throw problem;
-  }
+  let result = await ask(delta);
   const fragile = result.status === "none_exists" && delta > 0;
   if (fragile) result = await ask(0);
   const warning =
@@ -32,7 +29,12 @@ export async function evenIf({ model, body, delta }, decision, signal) {
 function statements(model, result, noise) {
   const moved = [result, ...(result.alternatives ?? [])].filter(({ changes }) => Object.keys(changes).length);
   if (!moved.length) return note("No single number could be proved to move without changing the decision.");
-  const list = (results) => h("ul", { class: "statements" }, results.map((each) => statement(model, each)));
+  const list = (results) =>
+    h(
+      "ul",
+      { class: "statements" },
+      results.map((each) => statement(model, each)),
+    );
   const scope = ` Each statement covers the whole way there, and holds ${underNoise(model, result.delta, noise)}.`;
   return [
     h("p", {}, badge("proved", "Proved."), scope),

@@ -34,7 +34,14 @@ function curve(plans, asked) {
   const top = 1.15 * Math.max(0, ...found.map((plan) => plan.cost)) || 1;
   const marks = (toX, toY) => {
     const line = (kind, key) =>
-      s("polyline", { class: kind, points: points(found.map((plan) => [plan.delta, plan[key]]), toX, toY) });
+      s("polyline", {
+        class: kind,
+        points: points(
+          found.map((plan) => [plan.delta, plan[key]]),
+          toX,
+          toY,
+        ),
+      });
     const mark = ({ status, delta, cost }) =>
       status === "found"
         ? s("circle", { class: "dot", cx: toX(delta), cy: toY(cost), r: 4.5 })

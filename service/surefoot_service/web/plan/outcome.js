@@ -3,7 +3,7 @@
 import { fill, h, newId } from "../lib/dom.js";
 import { save } from "../lib/files.js";
 import { count, quoted, rounded, roundedDown, sentence } from "../lib/format.js";
-import { underNoise } from "../lib/noise.js";
+import { takenAsExact, underNoise } from "../lib/noise.js";
 import { certificateActions } from "../ui/certificate.js";
 import { moves } from "../ui/moves.js";
 import { actionButton, actions, disclosure } from "../ui/parts.js";
@@ -27,13 +27,17 @@ export function outcome(question, decision, result, plans) {
 function found(question, plans) {
   const { model, body, delta, target } = question;
   const slot = h("div", { class: "stack" }, details(question, plans[0]));
-  const needed = Object.keys(plans[0].changes).length > 0;
-  const subject = needed ? (plans.length > 1 ? "each of these plans gets" : "this plan gets") : "no change is needed for";
+  const scope = `It holds ${underNoise(model, delta, body.noise)}. ${delta > 0 ? takenAsExact(model, body.point) : ""}`;
   return [
-    verdict("proved", `Proved: ${subject} ${quoted(target)}`, `It holds ${underNoise(model, delta, body.noise)}.`),
+    verdict("proved", `Proved: ${subject(plans)} ${quoted(target)}`, scope),
     plans.length > 1 && chooser(plans, (plan) => fill(slot, details(question, plan))),
     slot,
   ];
+}
+
+function subject(plans) {
+  if (!Object.keys(plans[0].changes).length) return "no change is needed for";
+  return plans.length > 1 ? "each of these plans gets" : "this plan gets";
 }
 
 function chooser(plans, onChoice) {
@@ -55,19 +59,18 @@ function details({ model, body }, plan) {
   return [
     moves(model, plan, { noise: body.noise }),
     plan.letter && disclosure("Letter to the applicant", h("p", { class: "letter" }, plan.letter)),
-    plan.cost > 0 && h("p", { class: "remark" }, costInWords(plan)),
     actions(certificateActions(plan), saveLetter),
+    plan.cost > 0 && h("p", { class: "remark" }, costInWords(plan)),
   ];
 }
 
 function costInWords({ cost, cost_lower_bound: bound, optimal, optimality_evidence: evidence, reason }) {
   const source = evidence === "solver" ? " (a solver’s bound, which the certificate does not cover)" : "";
-  const least = optimal
-    ? `It is within 0.1% of the least possible${source}.`
-    : bound > 0
-      ? `No plan with this much room costs less than ${roundedDown(bound)}${source}.`
-      : "A cheaper plan may exist.";
-  const meaning = `The cost, ${rounded(cost)}, adds up the sizes of the changes, as the feature file weighs them.`;
+  const least =
+    (optimal && `It is within 0.1% of the least possible${source}.`) ||
+    (bound > 0 && `No plan with this much room costs less than ${roundedDown(bound)}${source}.`) ||
+    "A cheaper plan may exist.";
+  const meaning = `The cost, ${rounded(cost)}, adds up the sizes of the changes, each weighted by how hard it is taken to be.`;
   return [meaning, least, reason && `The search stopped early: ${reason}.`].filter(Boolean).join(" ");
 }
 

@@ -13,7 +13,7 @@ import { planName } from "./outcome.js";
 
 const USUAL_DELTA = 0.02;
 
-/** It starts with the plan that leaves no room for error, as most other tools would give it. */
+/** It starts with a plan that was made for δ = 0, to show what the room for error is for. */
 export async function stressTest(question, proved, signal) {
   const { body, delta, target } = question;
   const bare = delta > 0 ? await post("/generate", { ...body, target, delta: 0 }, signal) : null;
@@ -54,8 +54,16 @@ async function check({ model, body, target }, plan, signal) {
   if (result.verdict === "unknown") return unknown("this plan was neither proved nor broken", result.reason);
   const heading = counterexample
     ? verdict("refuted", "Broken: a near miss loses the decision", nearMiss(model, plan, counterexample, target))
-    : verdict("proved", "Proved: this plan cannot be broken", `It holds ${underNoise(model, plan.delta, noise)}.`);
-  return [heading, moves(model, plan, { noise, counterexample }), actions(certificateActions(result))];
+    : verdict(
+        "proved",
+        "Proved: errors of this size cannot break it",
+        `It holds ${underNoise(model, plan.delta, noise)}.`,
+      );
+  return [
+    heading,
+    moves(model, plan, { noise, counterexample, proved: !counterexample }),
+    actions(certificateActions(result)),
+  ];
 }
 
 function nearMiss(model, { point, delta }, counterexample, target) {

@@ -47,8 +47,8 @@ export async function planView() {
 
   setModel(picker.read());
   return workspace({
-    title: "A plan that holds when life is inexact",
-    lead: "Find what an applicant could change to get a different decision, with proof that near enough is good enough.",
+    title: "Plans with room for error",
+    lead: "Find what an applicant could change to get a different decision, with a proof that near misses work too.",
     fields: [picker.element, applicant.chooser, target.element, delta.element],
     action: "Find a plan",
     below: [moreOptions(noise.element, timeout.element, optimal.element), applicant.values],

@@ -16,7 +16,10 @@ export function mazeGrid({ size, obstacles, goal }, look, onSelect) {
   let selected = null;
 
   function stateAt(x, y) {
-    const blocked = Object.entries(MOVES).map(([move, [dx, dy]]) => [`blocked_${move}`, isFree(x + dx, y + dy) ? 0 : 1]);
+    const blocked = Object.entries(MOVES).map(([move, [dx, dy]]) => [
+      `blocked_${move}`,
+      isFree(x + dx, y + dy) ? 0 : 1,
+    ]);
     return { x, y, ...Object.fromEntries(blocked) };
   }
 
@@ -48,7 +51,15 @@ export function mazeGrid({ size, obstacles, goal }, look, onSelect) {
   }
 
   const numbers = [...Array(size).keys()];
-  const rows = numbers.map((y) => h("div", { role: "row" }, numbers.map((x) => cell(x, y)))).reverse();
+  const rows = numbers
+    .map((y) =>
+      h(
+        "div",
+        { role: "row" },
+        numbers.map((x) => cell(x, y)),
+      ),
+    )
+    .reverse();
   select(...[...cells.keys()][0].split(",").map(Number));
   return [
     h("div", { class: "maze", role: "grid", "aria-label": "Cells of the maze" }, rows),

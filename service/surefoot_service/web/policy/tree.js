@@ -28,7 +28,7 @@ export function treeCard(title, meaning, tree) {
 
   function item(node, answer) {
     const leaf = tree.leaves[node.leaf];
-    const edge = answer && h("span", { class: "edge" }, answer);
+    const edge = answer && h("span", { class: "edge" }, `${answer}:`);
     const line = h("div", { class: "node" }, edge, leaf ? leafPill(leaf) : `${node.text}?`);
     const branches = !leaf && h("ul", {}, item(node.true, "True"), item(node.false, "False"));
     items.set(node, h("li", {}, line, leaf?.counterexample && counterexample(leaf.counterexample), branches));

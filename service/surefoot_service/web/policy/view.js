@@ -28,7 +28,11 @@ export async function policyView() {
     intro: empty(
       "No trees yet",
       h("p", {}, "Press “Explain” to see how the bundled network finds its way through a maze."),
-      h("p", {}, "The complete tree gives its action everywhere. The contrastive tree shows where it departs from a rule."),
+      h(
+        "p",
+        {},
+        "The complete tree gives its action everywhere. The contrastive tree shows where it departs from a rule.",
+      ),
     ),
     busy: "Fitting the trees and proving their leaves…",
     wide: true,
@@ -48,11 +52,15 @@ function explanation(result, body) {
   if (!result.complete) return unknown("no tree was finished", result.reason);
   const against = result.maze && !body.contrast ? MAZE_CONTRAST : `The contrast is ${result.contrast}.`;
   const trees = [
-    treeCard("Complete tree", "What the network does in every state.", result.complete),
+    treeCard("Complete tree", "An answer for every state.", result.complete),
     result.contrastive && treeCard("Contrastive tree", against, result.contrastive),
   ].filter(Boolean);
   const remarks = [...result.warnings, result.reason].filter(Boolean).map((text) => note(sentence(text)));
-  const cards = h("div", { class: "trees" }, trees.map((tree) => tree.element));
+  const cards = h(
+    "div",
+    { class: "trees" },
+    trees.map((tree) => tree.element),
+  );
   return [remarks, result.maze ? h("div", { class: "policy" }, mazeCard(result, trees), cards) : cards];
 }
 
@@ -68,6 +76,10 @@ function mazeCard({ maze, complete, contrastive }, trees) {
     fill(reading, h("p", {}, h("strong", {}, `At x = ${state.x}, y = ${state.y}`)), lines);
   }
 
-  const hint = h("p", { class: "remark" }, "Click a cell, or use the arrow keys, to light its path through the trees.");
+  const hint = h(
+    "p",
+    { class: "remark" },
+    "Arrows show the complete tree’s action. Click a cell, or use the arrow keys, to light its path.",
+  );
   return card("Maze", hint, mazeGrid(maze, look, select), reading);
 }

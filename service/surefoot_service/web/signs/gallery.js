@@ -15,7 +15,7 @@ const FIRST = "stop";
 export function galleryFields(signs, readModel) {
   const name = newId();
   const preview = h("div", { class: "preview" });
-  const hint = [`PNG, JPEG or PPM, up to ${MAX_MEGABYTES} MB.`];
+  const hint = `PNG, JPEG or PPM, up to ${MAX_MEGABYTES} MB.`;
   const upload = fileField({ name: "image", label: "Or your own picture", hint, onChange: showUpload });
   let sign = signs.find(({ id }) => id === FIRST) ?? signs[0];
   const radios = signs.map((each) => h("input", { type: "radio", name, onchange: () => pick(each) }));

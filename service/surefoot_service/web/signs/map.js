@@ -6,7 +6,8 @@ import { legend } from "../ui/parts.js";
 
 const NAMES = { proved: "Proved", refuted: "Holds a failure", open: "Unknown" };
 
-const holds = (box, light) => ["contrast", "brightness"].every((key) => box[key][0] <= light[key] && light[key] <= box[key][1]);
+const holds = (box, light) =>
+  ["contrast", "brightness"].every((key) => box[key][0] <= light[key] && light[key] <= box[key][1]);
 
 /** Cells share their edges, and a proof of any cell that holds a light is a proof for that light. */
 export function stateAt({ map, proved_range: range }, light) {
@@ -39,7 +40,8 @@ export function lightMap(result, light, onPoint) {
 
 /** An interval of one value fills its axis. */
 function rectangle(kind, { contrast, brightness }, toX, toY) {
-  const pixels = ([low, high], to) => (to.invert(to.start) === to.invert(to.end) ? [to.start, to.end] : [to(low), to(high)]);
+  const pixels = ([low, high], to) =>
+    to.invert(to.start) === to.invert(to.end) ? [to.start, to.end] : [to(low), to(high)];
   const [[left, right], [bottom, top]] = [pixels(contrast, toX), pixels(brightness, toY)];
   return s("rect", { class: kind, x: left, y: top, width: right - left, height: bottom - top });
 }

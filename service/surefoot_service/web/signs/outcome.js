@@ -7,7 +7,8 @@ import { certificateActions } from "../ui/certificate.js";
 import { actionButton, actions } from "../ui/parts.js";
 import { unknown, verdict } from "../ui/states.js";
 
-const rangeInWords = ({ contrast, brightness }) => `contrast ${interval(contrast)} and brightness ${interval(brightness)}`;
+const rangeInWords = ({ contrast, brightness }) =>
+  `contrast ${interval(contrast)} and brightness ${interval(brightness)}`;
 
 export const figure = (picture, title, remark) =>
   h("figure", { class: "picture" }, picture, h("figcaption", {}, h("strong", {}, title), h("span", {}, remark)));
@@ -38,15 +39,24 @@ function heading(result) {
   const { target, counterexample: failing, reason } = result;
   if (result.verdict === "unknown") return unknown("this range was neither proved nor refuted", reason);
   if (!failing) {
-    return verdict("proved", `Proved: always ${quoted(target)}`, `It holds for every light with ${rangeInWords(result)}.`);
+    return verdict(
+      "proved",
+      `Proved: always ${quoted(target)}`,
+      `It holds for every light with ${rangeInWords(result)}.`,
+    );
   }
   const light = `contrast ${exact(failing.contrast)} and brightness ${exact(failing.brightness)}`;
-  return verdict("refuted", `Refuted: not always ${quoted(target)}`, `At ${light}, the model gives ${quoted(failing.class)}.`);
+  return verdict(
+    "refuted",
+    `Refuted: not always ${quoted(target)}`,
+    `At ${light}, the model gives ${quoted(failing.class)}.`,
+  );
 }
 
 function comparison(picture, failing) {
   const title = `α = ${rounded(failing.contrast)}, β = ${rounded(failing.brightness)}`;
-  const saved = failing.saved_class === failing.class ? "" : `, but as ${quoted(failing.saved_class)} once saved in 8 bits`;
+  const saved =
+    failing.saved_class === failing.class ? "" : `, but as ${quoted(failing.saved_class)} once saved in 8 bits`;
   const image = h("img", { src: failing.image, alt: "The failing picture" });
   const remark = `Read as ${quoted(failing.class)}${saved}`;
   return h("div", { class: "pair" }, originalFigure(picture), figure(image, title, remark));

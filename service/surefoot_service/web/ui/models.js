@@ -20,13 +20,14 @@ let models = null;
 
 export const describeModel = (id, signal) => get(`/models/${encodeURIComponent(id)}`, signal);
 
-/** `kind` is what the view can use. `onChange` gets each such model's description. `none` words an empty choice. */
+/** `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice. */
 export async function modelPicker({ name = "model", label = "Model", kind, initial = "", none, onChange }) {
   models ??= await get("/models");
   const select = h("select", { onchange: choose }, choices(kind, none));
   const upload = h("button", { type: "button", class: "link corner", onclick: uploadAndChoose }, "Upload a model");
   const element = field({ name, label }, select, [select, !none && upload]);
   let model = initial ? await describeModel(initial) : null;
+  let inUse = model;
   select.value = initial;
 
   function read() {
@@ -41,8 +42,8 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
       const described = id ? await describeModel(id) : null;
       if (id !== select.value) return;
       model = described;
-      read();
-      onChange?.(model);
+      if (read()?.id !== inUse?.id) onChange?.(model);
+      inUse = model;
     } catch (error) {
       showAtField(select.form, new Problem(messageOf(error), name));
     }

@@ -8,28 +8,40 @@ import { disclosure, legend, table } from "./parts.js";
 const HEADROOM = 1.04;
 const DIGITS = 4;
 
-/** `plan` has `point`, `changes` and `delta`. `noise` says whether the features that stay put have bands too. */
-export function moves(model, plan, { noise = "all", counterexample = null } = {}) {
+/**
+ * `plan` has `point`, `delta` and `changes`, which is null where the starting point is not known. `noise` says
+ * whether the features that stay put have bands too. A band is called room for error only if it was `proved`.
+ */
+export function moves(model, plan, { noise = "all", counterexample = null, proved = true } = {}) {
+  const bandName = proved ? "Room for error" : "Range tested";
   const rows = model.features.map((feature) => {
-    const change = Object.hasOwn(plan.changes, feature.name) ? plan.changes[feature.name] : null;
+    const change = Object.hasOwn(plan.changes ?? {}, feature.name) ? plan.changes[feature.name] : null;
     const after = plan.point[feature.name];
     const range = change || noise === "all" ? band(feature, after, plan.delta) : null;
-    return { feature, change, before: change?.from ?? after, after, range, failing: counterexample?.[feature.name] };
+    const before = plan.changes ? (change?.from ?? after) : "not given";
+    return { feature, change, before, after, range, failing: counterexample?.[feature.name] };
   });
   const changed = rows.filter((row) => row.change);
   const key = legend(
     ["before", "Now"],
     ["after", "Plan"],
-    changed.some((row) => row.range) && ["band", "Room for error"],
+    changed.some((row) => row.range) && ["band", bandName],
     counterexample && ["failing", "Counterexample"],
   );
   return [
-    changed.length > 0 && [h("ul", { class: "moves" }, changed.map(move)), key],
-    rows.length > 0 && everyValue(rows, counterexample),
+    changed.length > 0 && [
+      h(
+        "ul",
+        { class: "moves" },
+        changed.map((row) => move(row, bandName)),
+      ),
+      key,
+    ],
+    rows.length > 0 && everyValue(rows, bandName, counterexample),
   ];
 }
 
-function move(row) {
+function move(row, bandName) {
   const { feature, before, after, range, failing } = row;
   const words = h(
     "div",
@@ -37,7 +49,10 @@ function move(row) {
     h("p", { class: "name" }, capital(feature.label)),
     h("p", { class: "change" }, `${exact(before)} → `, h("strong", {}, exact(after))),
   );
-  const remark = [range && `Room for error: ${inside(range)}`, failing != null && `fails at ${rounded(failing, DIGITS)}`];
+  const remark = [
+    range && `${bandName}: ${inside(range)}`,
+    failing != null && `Counterexample: ${rounded(failing, DIGITS)}`,
+  ];
   const picture = isNumeric(feature) && [bars(row), h("p", { class: "remark" }, remark.filter(Boolean).join(" · "))];
   return h("li", {}, words, h("div", {}, picture));
 }
@@ -59,8 +74,8 @@ function bars({ before, after, range, failing }) {
   );
 }
 
-function everyValue(rows, counterexample) {
-  const headings = ["Feature", "Now", "Plan", "Room for error", ...(counterexample ? ["Counterexample"] : [])];
+function everyValue(rows, bandName, counterexample) {
+  const headings = ["Feature", "Now", "Plan", bandName, ...(counterexample ? ["Counterexample"] : [])];
   const cells = rows.map(({ feature, change, before, after, range, failing }) => [
     capital(feature.label),
     exact(before),

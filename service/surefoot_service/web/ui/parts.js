@@ -23,8 +23,18 @@ export const facts = (...entries) =>
   );
 
 export function table(label, headings, rows) {
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
   const element = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
   return h("div", { class: "scroller", role: "group", "aria-label": label, tabindex: 0 }, element);
 }

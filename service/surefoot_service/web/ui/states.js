@@ -57,7 +57,11 @@ export async function load(slot, words, work) {
   try {
     fill(slot, await work());
   } catch (error) {
-    if (error.name !== "AbortError") fill(slot, failure(error, () => load(slot, words, work)));
+    if (error.name !== "AbortError")
+      fill(
+        slot,
+        failure(error, () => load(slot, words, work)),
+      );
   }
 }
 

@@ -13,7 +13,7 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
   const stale = h("div", { class: "stale", role: "status" });
   const button = h("button", { class: "primary" }, action);
   const form = h("form", { class: "card stack", "aria-label": title, novalidate: true }, fields, button, below);
-  const results = h("div", { class: "results" }, stale, output, after);
+  const results = h("div", { class: "results", tabindex: -1 }, stale, output, after);
   let running = null;
 
   /** Abandon the work in hand for `work(signal, show)`. */
@@ -23,9 +23,8 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
     const show = (...content) => signal.aborted || fill(output, content);
     fill(stale);
     show(h("div", { class: "card" }, waiting(words)));
-    if (results.getBoundingClientRect().top > innerHeight / 2 || results.getBoundingClientRect().top < 0) {
-      results.scrollIntoView();
-    }
+    const { top } = results.getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 2) results.scrollIntoView();
     try {
       await work(signal, show);
     } catch (error) {
@@ -37,6 +36,8 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
     clearErrors(form);
     try {
       const question = read();
+      // The next Tab should lead into the answer, and not through the rest of the form.
+      if (document.activeElement === button) results.focus({ preventScroll: true });
       run(busy, (signal, show) => answer(question, signal, show));
     } catch (error) {
       if (!showAtField(form, error)) run(busy, () => Promise.reject(error));
@@ -54,5 +55,5 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
 
   const heading = h("div", { class: "heading" }, h("h1", {}, title), h("p", {}, lead));
   const element = [heading, h("div", { class: wide ? "workspace wide" : "workspace" }, form, results)];
-  return { element, form, run, submit };
+  return { element, run, submit };
 }

@@ -1,9 +1,9 @@
 // The API key: asked for when the server wants one, and kept until the tab is closed.
 
-import { dialog } from "../ui/dialog.js";
-import { field } from "../ui/fields.js";
-import { h } from "./dom.js";
-import { Problem } from "./problem.js";
+import { h } from "../lib/dom.js";
+import { Problem } from "../lib/problem.js";
+import { dialog } from "./dialog.js";
+import { field } from "./fields.js";
 
 const STORED_AS = "surefoot-key";
 const forget = document.querySelector("#forget-key");
