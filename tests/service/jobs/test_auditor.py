@@ -1,9 +1,10 @@
-"""Audits against kill -9, a full disk and a cluster, each on a server of its own."""
+"""Audits against kill -9, a full disk and a cluster."""
 
 import os
 import resource
 import signal
 import sqlite3
+from contextlib import closing, contextmanager, suppress
 
 import distributed
 import psutil
@@ -20,6 +21,19 @@ ROWS = 200
 
 def register(server, lender_file):
     return server.client.post("/v1/models", files={"onnx": lender_file.read_bytes(), "features": FEATURES}).json()["id"]
+
+
+@contextmanager
+def unable_to_write(server):
+    before = server.rlimit(resource.RLIMIT_FSIZE)
+    server.rlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        yield
+    finally:
+        server.rlimit(resource.RLIMIT_FSIZE, before)
+        for worker in server.children():  # One that was started meanwhile inherited the limit.
+            with suppress(psutil.NoSuchProcess):
+                worker.rlimit(resource.RLIMIT_FSIZE, before)
 
 
 def test_an_audit_goes_on_after_kill_9_of_its_worker_and_of_the_server(tmp_path, lender_file):
@@ -46,26 +60,21 @@ def test_an_audit_goes_on_after_kill_9_of_its_worker_and_of_the_server(tmp_path,
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="limits the file size of a running process")
-def test_a_full_disk_fails_the_audit_with_a_message_and_corrupts_nothing(tmp_path, lender_file):
-    with serving(tmp_path, "--workers", "1") as server:
-        client, model, process = server.client, register(server, lender_file), psutil.Process(server.process.pid)
-        url = submit(client, model, ROWS)
-        progress(client, url, beyond=5)
-        before = process.rlimit(resource.RLIMIT_FSIZE)
-        process.rlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+def test_a_full_disk_fails_the_audit_with_a_message_and_corrupts_nothing(server, client, lender):
+    url = submit(client, lender, ROWS)
+    progress(client, url, beyond=5)
+    with unable_to_write(psutil.Process(server.process.pid)):
         audit = finished(client, url)
         assert audit["state"] == "failed" and "disk is full" in audit["error"]
-        assert "disk is full" in problem(
-            client.post("/v1/audits", data={"model": model, "delta": 0}, files=audit_files(2)), 507
-        )
+        refused = client.post("/v1/audits", data={"model": lender, "delta": 0}, files=audit_files(2))
+        assert "disk is full" in problem(refused, 507)
 
-        for limited in (process, *process.children()):  # A worker that was started meanwhile inherited the limit.
-            limited.rlimit(resource.RLIMIT_FSIZE, before)
-        audit = wait_for(lambda: (audit := client.get(url).json())["finished_at"] and audit)
-        so_far = verdicts(client, url, partial=True)
-        assert audit["state"] == "failed" and len(so_far) == audit["done"] and set(so_far) < set(audit_verdicts(ROWS))
-        assert finished(client, submit(client, model, 2))["state"] == "done"
-    assert sqlite3.connect(tmp_path / "data" / "surefoot.db").execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    audit = wait_for(lambda: (audit := client.get(url).json())["finished_at"] and audit)
+    so_far = verdicts(client, url, partial=True)
+    assert audit["state"] == "failed" and len(so_far) == audit["done"] and set(so_far) < set(audit_verdicts(ROWS))
+    assert finished(client, submit(client, lender, 2))["error"] is None
+    with closing(sqlite3.connect(server.log.with_name("data") / "surefoot.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
 def test_rows_run_on_a_dask_cluster(tmp_path, lender_file):
