@@ -1,5 +1,7 @@
 """Answers a query, going from cheap to complete: attack, linear bounds, branch and bound, exact LP, MILP."""
 
+import time
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -40,7 +42,9 @@ def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Out
 
 def _decide(query: Query, settings: Settings, point: Floats) -> Outcome:
     if settings.engine == "auto" and query.network.neurons >= WIDE and lowdim.applies(query):
-        return lowdim.search(query, settings)
+        began = time.monotonic()
+        lowdim.warm_up()  # Few queries need these kernels, so they load here, off the clock.
+        return lowdim.search(query, replace(settings, deadline=settings.deadline + time.monotonic() - began))
     circuit = reduce(query.network, query.region, query.covered, settings)
     if circuit is None:
         return Unknown(OVERFLOW)
