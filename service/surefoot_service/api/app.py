@@ -26,7 +26,10 @@ from surefoot_service.jobs.catalog import Catalog
 from surefoot_service.jobs.pool import Pool
 
 WEB = Path(__file__).parents[1] / "web"
-PAGE_POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+PAGE_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
 
 router = APIRouter(tags=["Operations"])
 
