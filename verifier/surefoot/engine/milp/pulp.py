@@ -13,6 +13,9 @@ from surefoot.engine.milp.program import Solution
 from surefoot.engine.milp.scaling import Scaled
 from surefoot.engine.settings import TIMED_OUT
 
+ROW_ROOM = 1e-9
+"""PuLP writes 12 digits, and without this room CBC's preprocessing calls some feasible equalities infeasible."""
+
 
 def solve(problem: Scaled, limits: Limits) -> Solution:
     with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="surefoot-cbc-") as folder:
@@ -51,9 +54,9 @@ def _model(problem: Scaled) -> tuple[pulp.LpProblem, list[pulp.LpVariable]]:
         terms = zip(matrix.indices[span], matrix.data[span].tolist(), strict=True)
         total = pulp.LpAffineExpression([(variables[place], coefficient) for place, coefficient in terms])
         if lower > -math.inf:
-            model += total >= lower
+            model += total >= lower - ROW_ROOM
         if upper < math.inf:
-            model += total <= upper
+            model += total <= upper + ROW_ROOM
     return model, variables
 
 
