@@ -1,7 +1,6 @@
 """The best proved plan so far, and what the attempts to beat it have taught."""
 
 import time
-from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.explain.plans.kernels.descent import descend
 from surefoot.explain.plans.problem import Problem
-from surefoot.explain.plans.task import Plan, Task, prove
+from surefoot.explain.plans.task import Plan, Task, at_most, prove
 from surefoot.network.layers import Floats
 from surefoot.network.query import Refuted, Unknown
 
@@ -102,7 +101,7 @@ class Incumbent:
         if not self._is_gain(positions, np.inf):
             return "ruled out"
         start = time.monotonic()
-        settings = replace(self.settings, deadline=start + self._patience())
+        settings = at_most(self.settings, self._patience())
         outcome = prove(self.task, self.problem.moves.point(positions), settings)
         if isinstance(outcome, Plan):
             self.plan, self.slowest = outcome, max(self.slowest, time.monotonic() - start)
@@ -131,7 +130,7 @@ class Incumbent:
         self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
 
     def random_corners(self, count: int) -> Floats:
-        return 1.0 * (self.random.random((count, self.problem.margins.inputs)) < 0.5)
+        return self.random.random((count, self.problem.margins.inputs)).round()
 
     def random_starts(self, count: int) -> list[Floats]:
         """Points at which some of the variables have gone to an end or to anywhere, and the rest are at home."""

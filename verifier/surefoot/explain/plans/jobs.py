@@ -15,7 +15,7 @@ from surefoot.explain.plans.budget import most_robust
 from surefoot.explain.plans.lifting import Limits, blocking_limit
 from surefoot.explain.plans.report import Reporter
 from surefoot.explain.plans.search import Effort, cheapest
-from surefoot.explain.plans.task import Answer, Plan, Task
+from surefoot.explain.plans.task import Answer, Plan, Task, at_most
 from surefoot.explain.plans.warm import warm_up
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, RadiusResult
@@ -24,6 +24,9 @@ from surefoot.features.feature import Point
 
 MAX_COUNT = 100
 MAX_DELTAS = 100
+CHOICE_PATIENCE = 10.0
+"""Seconds to look for each further plan, unless it has to be optimal."""
+
 DEFAULT_DELTAS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1)
 
 
@@ -154,7 +157,8 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
     plans: list[Plan] = [first.plan] if first.plan else []
     while len(plans) < count and plans[-1].point != task.original and settings.remaining > 0:
         others = replace(task, delta=plans[0].delta, avoid=[task.changed(plan.point) for plan in plans])
-        plan = cheapest(others, share(settings, min(1.0, 1.5 / (count - len(plans)))), effort).plan
+        time_left = share(settings, min(1.0, 1.5 / (count - len(plans))))
+        plan = cheapest(others, time_left if effort.optimal else at_most(time_left, CHOICE_PATIENCE), effort).plan
         if plan is None:
             break
         plans.append(plan)

@@ -1,7 +1,6 @@
 """When no plan exists: a single limit whose lifting gives one."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -9,7 +8,7 @@ from typing import Any, TypeAlias
 from surefoot.engine.settings import Settings
 from surefoot.explain.options import share
 from surefoot.explain.plans.search import Effort, cheapest
-from surefoot.explain.plans.task import Plan, Task
+from surefoot.explain.plans.task import Plan, Task, at_most
 from surefoot.explain.results import changes_between
 from surefoot.features.actions import room, with_limits
 from surefoot.features.feature import Feature, shown
@@ -39,7 +38,7 @@ def blocking_limit(task: Task, limits: Limits | None, settings: Settings) -> dic
 
     The request's own limits come first, since the person can reconsider them, and features that are fixed come last.
     """
-    settings = replace(settings, deadline=min(settings.deadline, time.monotonic() + PATIENCE), proof=False)
+    settings = replace(at_most(settings, PATIENCE), proof=False)
     for lifts in (_of_request(task, limits or {}), _of_file(task, limits)):
         tried = []
         for lift in lifts:

@@ -1,6 +1,5 @@
 """From what a search found to the result that users get, with its certificate."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.plans.lifting import Limits
-from surefoot.explain.plans.task import Answer, Plan, Task
+from surefoot.explain.plans.task import Answer, Plan, Task, at_most
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.network.query import Proved
 from surefoot.proof.certificate import issue
@@ -94,7 +93,7 @@ class Reporter:
         if settings.remaining <= 0 or not np.isfinite([query.region.lower, query.region.upper]).all():
             return row
         if row.status == "none_exists":
-            settings = replace(settings, deadline=time.monotonic() + min(settings.remaining / 2, NO_PLAN_PATIENCE))
+            settings = at_most(settings, min(settings.remaining / 2, NO_PLAN_PATIENCE))
         outcome = solve(query, settings)
         if not isinstance(outcome, Proved):
             return row

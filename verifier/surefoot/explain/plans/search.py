@@ -16,7 +16,7 @@ from surefoot.features.feature import Point
 EXACT_GAP = 1e-7
 """The gap at which an optimal search stops, when every move is a whole step."""
 
-STARTS = 4
+STARTS = 7
 
 REACHES = (1.0, 32.0, 1e3, 3e4, 1e6)
 """The costs up to which features without a range are searched, one after another."""

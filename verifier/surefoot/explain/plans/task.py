@@ -1,8 +1,9 @@
 """What is asked of a plan, and the one door through which a point becomes one."""
 
 import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import Noise, noise_box
@@ -81,6 +82,10 @@ class Answer:
     @property
     def none_exists(self) -> bool:
         return self.plan is None and self.lower_bound == math.inf
+
+
+def at_most(settings: Settings, seconds: float) -> Settings:
+    return replace(settings, deadline=min(settings.deadline, time.monotonic() + seconds))
 
 
 def prove(task: Task, point: Point, settings: Settings, starts: Floats | None = None) -> Plan | Refuted | Unknown:

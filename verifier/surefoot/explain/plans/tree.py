@@ -81,7 +81,7 @@ class Tree:
         more = empty_nodes(
             len(self.nodes.bound) // 2 + count, len(self.problem.outer.whole), self.problem.margins.inputs
         )
-        self.nodes = Nodes(*map(np.concatenate, zip(self.nodes, more, strict=True)))
+        self.nodes = Nodes._make(map(np.concatenate, zip(self.nodes, more, strict=True)))
         return self._vacancies(count)
 
     def _examine(self, batch: Ints) -> None:
@@ -109,7 +109,7 @@ class Tree:
             if rounded is None or incumbent.offer(rounded) != "proved" or not self.problem.moves.discrete:
                 incumbent.search_from([positions])
         elif self.examined >= self.next_descent:
-            self.next_descent = self.examined * 1.1 + 100
+            self.next_descent = self.examined + self.examined // 10 + 100
             nearest = batch[nodes.margin[batch].argmax()]
             if nodes.margin[nearest] > -incumbent.least_aim / 100:
                 incumbent.least_aim /= 4
