@@ -117,7 +117,7 @@ def _gate(summary: Json, share: float) -> tuple[Status, str]:
     if summary["share_robust"] >= share:
         return Status.OK, "is met"
     if (outcomes["robust"] + outcomes["unknown"]) / summary["rows"] >= share:
-        return Status.UNKNOWN, "is not proved: it depends on the undecided rows"
+        return Status.UNKNOWN, "is not proved: it depends on the rows that are unknown"
     return Status.REFUTED, "is not met"
 
 
@@ -151,7 +151,7 @@ def _say_summary(screen: Screen, summary: Json) -> None:
         extra = (
             "" if repairs["mean_extra_cost"] is None else f", at a mean extra cost of {repairs['mean_extra_cost']:.3g}"
         )
-        for status, label in {"found": f"Proved{extra}", "none_exists": "None exists", "unknown": "Undecided"}.items():
+        for status, label in {"found": f"Proved{extra}", "none_exists": "None exists", "unknown": "Unknown"}.items():
             if repairs[status]:
                 line(label, repairs[status], repairs["tried"])
     if summary["groups"]:

@@ -24,7 +24,6 @@ class Chart:
 
 
 def curve_chart(tally: Json, delta: float, width: int, height: int) -> Chart:
-    """Both edges are drawn as steps that hold between the sampled values of δ too, since the true share only falls."""
     left, right, top, bottom = 44.0, width - 18.0, 24.0, height - 42.0
     curve, end = tally["curve"], tally["curve"][-1]["delta"]
 
@@ -34,10 +33,8 @@ def curve_chart(tally: Json, delta: float, width: int, height: int) -> Chart:
     def y(rows: float) -> float:
         return round(bottom - (bottom - top) * rows / tally["rows"], 1)
 
-    lower, upper = [(left, y(curve[0]["robust"]))], []
-    for before, after in zip(curve, curve[1:], strict=False):  # noqa: RUF007
-        lower += [(x(at["delta"]), y(after["robust"])) for at in (before, after)]
-        upper += [(x(at["delta"]), y(before["robust"] + before["unknown"])) for at in (before, after)]
+    lower = [(x(at["delta"]), y(at["robust"])) for at in curve]
+    upper = [(x(at["delta"]), y(at["robust"] + at["unknown"])) for at in curve]
     return Chart(
         *(width, height, left, right, top, bottom),
         line=_points(lower),

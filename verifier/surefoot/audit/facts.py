@@ -12,7 +12,7 @@ from surefoot.features.points import problems
 OUTCOMES = {
     "robust": "Proved robust",
     "not_robust": "Not robust",
-    "unknown": "Undecided",
+    "unknown": "Unknown",
     "not_found": "No explanation found",
     "unreadable": "Unreadable",
 }

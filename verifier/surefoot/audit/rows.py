@@ -25,7 +25,7 @@ __all__ = ["AuditSettings", "Finding", "audit_row", "row_seconds", "unknown_find
 
 NOT_FOUND = "the tool found no explanation"
 
-RADIUS_SHARE = 1 / 30
+RADIUS_SHARE = 1 / 60
 """The most of a row's time-out that its radius may take. A bracket that is left wide changes no verdict."""
 
 _FIELDS = (

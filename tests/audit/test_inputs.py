@@ -1,0 +1,123 @@
+import csv
+import json
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+
+from surefoot import InputError, Model
+from surefoot.audit.inputs import read_explanations
+from tests.service.lender import APPLICANT
+
+SCALER = {"names": ["age", "income", "debt"], "min": [17, 0, 0], "max": [97, 100, 100]}
+HEADER = {
+    "data_interface": {"outcome_name": "loan"},
+    "feature_names_including_target": ["income", "debt", "age", "loan"],
+}
+PLAN = {"income": 70, "debt": 50, "age": 37}
+
+
+def cem(mode, point):
+    data = {"PN": None, "PP": None, mode: point and [point], "X": [[0.25, 0.4, 0.5]], "X_pred": 0, "PN_pred": 1}
+    return {"meta": {"name": "CEM", "params": {"mode": mode}}, "data": data}
+
+
+def read(model, *sources, **options):
+    with read_explanations(model.classifier, *sources, **options) as items:
+        return list(items)
+
+
+def test_alibi_is_unscaled_and_matched_to_its_applicant_by_value(bank):
+    people = bank.table("x,10,50,37", "y,40,50,37")
+    for place, run in enumerate([cem("PN", [0.25, 0.7, 0.5]), cem("PP", [0.25, 0.1, 0.5]), cem("PN", None)]):
+        (bank.folder / f"{place + 9}.json").write_text(json.dumps(run))
+    negative, positive, failed = read(bank.loaded, bank.folder, people, SCALER)
+    assert (negative.id, negative.original, negative.target) == ("y", APPLICANT, "Approved")
+    assert negative.point == pytest.approx(PLAN) and positive.kind == "semifactual"
+    assert (failed.point, failed.error) == (None, None)
+
+
+@pytest.mark.parametrize("version", ["2.0", "1.0"])
+def test_dice_gives_a_row_for_each_counterfactual_and_one_for_none(bank, version):
+    people, found = [[[40, 50, 37, 0]], [[10, 50, 37, 0]]], [[[70, 50, 37, 1], [40, 20, 37, 1]], None]
+    examples = [HEADER | {"test_instance_list": x, "final_cfs_list": y} for x, y in zip(people, found, strict=True)]
+    documents = {
+        "2.0": HEADER | {"test_data": people, "cfs_list": found},
+        "1.0": {"cf_examples_list": list(map(json.dumps, examples))},
+    }
+    items = read(bank.loaded, documents[version])
+    assert [(item.id, item.original["income"], bool(item.point)) for item in items] == [
+        (1, 40, True),
+        (1, 40, True),
+        (2, 10, False),
+    ]
+    assert items[0].point == PLAN
+
+
+def test_generated_plans_bring_their_originals(bank):
+    plans = [bank.loaded.generate(APPLICANT | {"id": "a"}, delta) for delta in (0.02, 0.9)]
+    found, none = read(bank.loaded, plans)
+    assert (found.id, found.original, found.point) == ("a", APPLICANT, plans[0].point)
+    assert (none.point, none.error) == (None, None)
+
+
+def test_tables_without_ids_match_in_order_only_if_they_are_as_long(bank):
+    people = bank.table("x,10,50,37", "y,40,50,37")
+    assert [item.id for item in read(bank.loaded, pd.DataFrame([PLAN, PLAN]), people)] == ["x", "y"]
+    with pytest.raises(InputError, match="id column"):
+        read(bank.loaded, pd.DataFrame([PLAN]), people)
+
+
+def test_a_bad_row_costs_only_itself(bank):
+    people = bank.table("a,40,50,37", "b,40,50,37", "b,41,50,37", "c,?,50,37", name="people.csv")
+    rows = "a,70,50,37", "b,70,50,37", "c,70,50,37", "d,70,50,37", "a,0.7,0.5,0.2", "a,70", "a,not found", "a,NaN,,"
+    errors = [item.error for item in read(bank.loaded, bank.table(*rows), people)]
+    words = [None, "share this id", "cannot be used", "no original", "look scaled", "cells", None, None]
+    assert all(word in error if word else error is None for word, error in zip(words, errors, strict=True)), errors
+
+
+@pytest.mark.parametrize(
+    ("explanations", "scaler", "words"),
+    [
+        (cem("PN", [0.25, 0.7, 0.5]), None, "look scaled"),
+        (cem("PN", None), None, "look scaled"),
+        ([[-1.3, 0.4, 2.2]], None, "look scaled"),
+        ([PLAN], SCALER, "raw units already"),
+        ([PLAN], SCALER | {"min": [0]}, "different lengths"),
+        ([PLAN], {"min": [0], "max": [1]}, "takes 3"),
+        ([PLAN], {"low": 1}, "not a scaler"),
+        ({"meta": {"name": "AnchorTabular"}, "data": {}}, None, "only CEM"),
+        (HEADER | {"cfs_list": [None], "test_data": []}, None, "0 applicants"),
+    ],
+)
+def test_nonsense_is_named_and_not_judged(bank, explanations, scaler, words):
+    with pytest.raises(InputError, match=words):
+        read(bank.loaded, explanations, None, scaler)
+
+
+def test_the_real_tools_files(shared, tmp_path):
+    cases, folder = shared / "cases/heloc", shared / "data/explanations"
+    model, people = Model.load(cases / "medium.onnx", cases / "features.toml"), folder / "applicants_medium.csv"
+    tables = {path.name: read(model, path, people) for path in folder.glob("[cd]*")}
+    assert not any(item.error for items in tables.values() for item in items)
+    assert [item.id for item in tables["dice_random.json"]] == [item.id for item in tables["dice_random.csv"]]
+    assert {name for name, items in tables.items() if items[0].same_for_everyone} == {"cem_pp_medium.csv"}
+    negative, positive, failed = (
+        read(model, folder / f"alibi_{name}.json", people, folder / "alibi_scaler.json")[0]
+        for name in ("pn", "pp", "not_found")
+    )
+    assert (negative.id, positive.id, failed.id, failed.point) == (7602, 7602, 462, None)
+    assert negative.point == pytest.approx(tables["cem_pn_medium.csv"][0].point, abs=1e-4)
+
+    rows = list(model.audit(folder / "cem_pn_medium.csv", people, delta=0.01, out=tmp_path).rows())
+    with (folder / "cem_pn_medium.csv").open() as stream:
+        given = np.array(list(csv.reader(stream))[1:], dtype=float)[:, 1:]
+    session = onnxruntime.InferenceSession(str(cases / "medium.onnx"))
+
+    def approved(points):
+        return [bool(session.run(None, {session.get_inputs()[0].name: np.float32([x])})[0].argmax()) for x in points]
+
+    assert [row["valid"] for row in rows] == approved(given)
+    assert not any(approved(list(row["counterexample"].values()) for row in rows))
+    assert [row["valid_rounded"] for row in rows] == approved(list(row["rounded"].values()) for row in rows)
