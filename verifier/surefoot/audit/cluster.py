@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
@@ -162,7 +162,7 @@ def _unpacked(parcel: _Parcel) -> Classifier:
 
     features = parse_features(parcel.features) if isinstance(parcel.features, bytes) else parcel.features
     with TemporaryDirectory() as folder:
-        paths: Sequence[Path] = [Path(folder, name) for name in parcel.files]
+        paths = [Path(folder, name) for name in parcel.files]
         for path, content in zip(paths, parcel.files.values(), strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)

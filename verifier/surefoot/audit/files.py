@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,11 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
             raise InputError(f"Cannot read the {role}: there is no file {fspath(source)}.", role)
         if fspath(source) != "-" and (path.is_file() or path.is_dir()):
             return path
-        with copy.open("wb") as stream:
-            shutil.copyfileobj(sys.stdin.buffer if fspath(source) == "-" else path.open("rb"), stream)
+        with (
+            nullcontext(sys.stdin.buffer) if fspath(source) == "-" else path.open("rb") as given,
+            copy.open("wb") as saved,
+        ):
+            shutil.copyfileobj(given, saved)
     elif hasattr(source, "to_csv"):
         source.to_csv(copy, index=source.index.name is not None)
     elif isinstance(source, Iterable) or hasattr(source, "to_json"):

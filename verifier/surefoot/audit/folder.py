@@ -124,7 +124,7 @@ class Folder:
             whole = head | {"files": files, "summary": record.summary()}
             _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(whole, outcomes.values())))
         (self._path / UNFINISHED).unlink()
-        return whole["summary"]
+        return record.summary()
 
     def close(self) -> None:
         self._results.close()

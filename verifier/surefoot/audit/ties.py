@@ -7,6 +7,7 @@ from pathlib import Path
 
 from surefoot.audit.facts import causes_of, extra_cost, outcome_of, point_facts, unchanged_as_given
 from surefoot.audit.item import Item, Json
+from surefoot.audit.summary import CHECKS
 from surefoot.claims.claim import exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import RadiusClaim
@@ -19,8 +20,7 @@ from surefoot.proof.verify import Verifier
 _WORDING = ("problems", "obstacles")
 """Facts whose sentences may change between releases. Only their number is compared."""
 
-_JUDGED = ("verdict", "evidence", "counterexample", "radius", "valid", "valid_rounded", "valid_within_limits")
-_JUDGED += ("feasible", "reachable", "cost")
+_JUDGED = ("verdict", "evidence", "counterexample", "radius", "cost", *CHECKS)
 
 
 class Mismatch(Exception):

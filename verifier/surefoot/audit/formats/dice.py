@@ -62,7 +62,7 @@ def _frame(text: Any) -> list[Json]:
     columns = _decoded(text) if text else {}
     if not all(isinstance(column, dict) for column in columns.values()):
         raise InputError("one of its tables is not laid out as DiCE writes them.")
-    labels = next(iter(columns.values()), {})
+    labels: Json = next(iter(columns.values()), {})
     return [{name: column.get(label) for name, column in columns.items()} for label in labels]
 
 
