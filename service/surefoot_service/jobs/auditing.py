@@ -36,6 +36,7 @@ def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: 
     classifier, settings = model.load().classifier, AuditSettings(**options)
     settings.check_against(classifier)
     with read_explanations(classifier, **files, kind=settings.kind, by=settings.by, max_rows=most) as items:
+        settings.check_items(items)
         write_lines(out, (item.to_dict() for item in items))
         return settings.to_dict(), items.inputs
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from surefoot.errors import InputError
@@ -19,12 +21,11 @@ Json: TypeAlias = dict[str, Any]
 
 def warm_up() -> None:
     """Load all that a check, a radius or a plan may need, so that no request's clock runs meanwhile."""
-    import highspy  # noqa: F401
-
-    import surefoot.model  # noqa: F401
     from surefoot.engine import solve
     from surefoot.explain import plans
 
+    for module in ("highspy", "surefoot.model", "surefoot.audit.letter"):
+        import_module(module)
     solve.warm_up()
     plans.warm_up()
 
@@ -70,8 +71,9 @@ def generate(model: Model, timeout: float, point: Any, also: tuple[ModelRef, ...
 
 
 def frontier(model: Model, timeout: float, point: Any, also: tuple[ModelRef, ...], options: Json) -> Json:
+    started = time.perf_counter()
     plans = model.frontier(point, timeout=timeout, also=[ref.load() for ref in also], **options)
-    return {"plans": [_row(plan) for plan in plans], "seconds": sum(plan.seconds for plan in plans)}
+    return {"plans": [_row(plan) for plan in plans], "seconds": time.perf_counter() - started}
 
 
 def decide(model: ModelRef, point: Any) -> Json:

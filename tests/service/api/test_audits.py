@@ -57,9 +57,10 @@ def test_a_long_audit_holds_up_nothing_and_can_be_cancelled_and_deleted(client, 
         ({}, {"explanations": ("plans.csv", "incom,debt,age\n1,2,30\n")}, "explanations", "plans.csv"),
         ({}, {"explanations": ("plans.csv", "")}, "explanations", "plans.csv"),
         ({}, {"originals": ("people.csv", "name,town\nAda,London\n")}, "originals", "people.csv"),
+        ({"repair": "true"}, {"originals": ("", "")}, "originals", "originals"),
         ({}, audit_files(MAX_AUDIT_ROWS + 1), "explanations", "100,000"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input_is_refused_before_a_job_exists(client, server, lender, form, files, field, words):
     before = len(client.get("/v1/audits").json())

@@ -10,7 +10,7 @@ from pathlib import Path
 from surefoot.errors import InputError
 
 
-def nothing():
+def nothing(*_arguments):
     pass
 
 
