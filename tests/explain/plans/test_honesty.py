@@ -21,6 +21,12 @@ def test_a_tie_is_no_plan(tmp_path, back_end):
     assert model.generate([0, 0], 0.0, limits=limits, **back_end).status == "none_exists"
 
 
+def test_a_tie_is_passed_over_from_off_the_grid(tmp_path, back_end):
+    model = build(tmp_path, linear([0, 1], -3), WHOLE)
+    result = model.generate([2.4137291, 0], 0.0, optimal=True, **back_end)
+    assert (result.point, result.optimal) == ({"a": 2.4137291, "b": 4}, True)
+
+
 def test_a_plan_too_thin_to_prove_holds_the_bound_down(tmp_path, back_end):
     model = build(tmp_path, linear([1], -np.nextafter(np.float32(4), 0)), numbers("a", type="integer"))
     result = model.generate([0], 0.0, optimal=True, **back_end)

@@ -209,7 +209,7 @@ def test_a_large_network_gets_a_proved_plan_but_no_bound(tmp_path, monkeypatch, 
 
 
 def test_a_large_network_is_denied_only_by_a_proof(monkeypatch, model):
-    monkeypatch.setattr(problem, "LARGEST_CIRCUIT", 0)
+    monkeypatch.setattr(problem, "LARGEST_NETWORK", 0)
     assert model.generate([1, 2], 0.7).status == "unknown"
     result = model.generate([1, 2], 0.0, limits={"a": {"change": "down"}, "b": {"max_change": 1}})
     assert (result.status, result.evidence) == ("none_exists", "proof")

@@ -71,7 +71,7 @@ def most_robust(task: Task, settings: Settings, effort: Effort) -> tuple[Answer,
         return first, 0.0 if first.none_exists else covering
     bracket, cap = _Bracket(task, first.plan), covering or ENDLESS_CAP
     bracket.climb(cap, share(settings, 0.6))
-    bracket.close(cap, share(settings, 0.7 if effort.optimal else 0.9))
+    bracket.close(cap, share(settings, 0.7 if effort == Effort.OPTIMAL else 0.9))
     plan = bracket.plan
     answer = cheapest(replace(task, delta=plan.delta), settings, effort, plan=plan)
     if plan.delta < cap and bracket.upper - plan.delta > bracket.tolerance:

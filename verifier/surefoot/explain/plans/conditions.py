@@ -101,12 +101,12 @@ def _ways(task: Task, layout: Layout, test: Comparison, negated: bool = False) -
 
 
 def _elsewhere(layout: Layout, positions: Floats) -> Clause:
-    """Some variable is above or below its place in `positions`."""
-    ways = []
-    for variable in range(len(layout.axes)):
+    """Some variable is above or below its place in `positions`, counted in half steps so that off the grid is odd."""
+    ways, anchors = [], layout.columns["anchor"]
+    for variable, place in enumerate(positions[: len(layout.axes)]):
         own = 1.0 * (layout.owner == variable)
-        above = Inequality(own * (layout.columns["anchor"] - positions[variable]), own, 0.0, strict=True)
-        ways += [[above], [above.flipped(True)]]
+        half_steps = np.floor(anchors) + np.ceil(anchors) - np.floor(place) - np.ceil(place)
+        ways += [[Inequality(side * own * half_steps, side * own * 2, -1.0)] for side in (1, -1)]
     return ways
 
 

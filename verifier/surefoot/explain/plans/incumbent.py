@@ -18,10 +18,13 @@ TIE = 1e-9
 """Margins this close to 0 may be ties."""
 
 THINNEST = 1e-7
+"""The least clearance that is asked for once a proof has failed."""
+
 POOL = 10
 RETRIES = 12
 FIRST_PATIENCE = 4.0
 LEAST_PATIENCE = 0.2
+"""Seconds that a quick search waits for its first proof, and at least for one that would only improve on it."""
 
 
 class Incumbent:
@@ -30,6 +33,7 @@ class Incumbent:
     Proofs get harder as the margin shrinks, and impossible within the float cover. So a candidate should have a margin
     of `clearance`, which rises after each proof that fails for either reason. `pool` holds the scenarios that attacks
     start from, the prover's counterexamples among them. `reason` is the last cause of an undecided proof.
+    The local search aims at a margin of `least_aim` or more, which should cost less than the share `gap`.
     """
 
     def __init__(self, task: Task, problem: Problem, settings: Settings, plan: Plan | None, gap: float) -> None:
@@ -61,23 +65,31 @@ class Incumbent:
         """From now on, give proofs as much of the time as they need, short of all of it."""
         self.patient, self.hard = True, -TIE
 
+    def try_home(self) -> None:
+        """Prove that the person need change nothing, if no attack says otherwise. That is worth a long wait."""
+        if self.problem.attack(self.home, self.pool)[0] >= -TIE:
+            self.patient = True
+            self.offer(self.home)
+            self.patient = False
+
     def search_from(self, starts: list[Floats]) -> None:
         """Run the local search from each start, and prove its cheapest find; again if that fails."""
         for _ in range(RETRIES):
-            cost, positions, aim = self.cost, None, max(self.least_aim, 2 * self.clearance, THINNEST)
-            for start in starts:
-                found = descend(
-                    self.problem.inner, self.problem.margins, self.problem.moves.box, start, self.pool, aim, cost
-                )
-                if found[0] < cost or (found[0] == cost and self.plan is None):
-                    cost, positions = found
-            if positions is None or self.settings.remaining <= 0 or not self._failed(positions):
+            positions = self._cheapest_find(starts)
+            rounded = None if positions is None else self.rounded(positions)
+            if rounded is None or self.offer(rounded) == "proved":
                 return
 
-    def _failed(self, positions: Floats) -> bool:
-        """Offer a candidate, and say whether the prover turned it down."""
-        rounded = self.rounded(positions)
-        return rounded is not None and self.offer(rounded) != "proved"
+    def _cheapest_find(self, starts: list[Floats]) -> Floats | None:
+        problem, aim = self.problem, max(self.least_aim, 2 * self.clearance, THINNEST)
+        least, best, until = self.cost, None, time.monotonic() + self.settings.remaining / 3
+        for start in starts:
+            if self.settings.remaining <= 0 or (best is not None and time.monotonic() > until):
+                break
+            cost, positions = descend(problem.inner, problem.margins, problem.moves.box, start, self.pool, aim, least)
+            if cost < least or (cost == least and self.plan is None):
+                least, best = cost, positions
+        return best
 
     def rounded(self, positions: Floats) -> Floats | None:
         """The candidate with as few digits as keep its cost, its margin and the rules; None if it is no use."""
@@ -118,7 +130,7 @@ class Incumbent:
     def _learn(self, positions: Floats, outcome: Refuted | Unknown) -> None:
         weak_spot = outcome.witness if isinstance(outcome, Refuted) else outcome.thin
         if weak_spot is not None:
-            self.remember(self.problem.scenario_of(positions, weak_spot))
+            self._remember(self.problem.scenario_of(positions, weak_spot))
         margin = self.problem.attack(positions, self.pool)[0]
         if isinstance(outcome, Unknown) and outcome.reason == TIMED_OUT:
             self.hard, self.reason = max(3 * max(self.hard, margin), self.scale / 200), TIMED_OUT
@@ -126,7 +138,7 @@ class Incumbent:
             self.thin = max(2 * max(self.thin, margin), THINNEST)
             self.reason = outcome.reason if isinstance(outcome, Unknown) else TOO_THIN
 
-    def remember(self, scenario: Floats) -> None:
+    def _remember(self, scenario: Floats) -> None:
         self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
 
     def random_corners(self, count: int) -> Floats:

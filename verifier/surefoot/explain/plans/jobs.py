@@ -158,7 +158,9 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
     while len(plans) < count and plans[-1].point != task.original and settings.remaining > 0:
         others = replace(task, delta=plans[0].delta, avoid=[task.changed(plan.point) for plan in plans])
         time_left = share(settings, min(1.0, 1.5 / (count - len(plans))))
-        plan = cheapest(others, time_left if effort.optimal else at_most(time_left, CHOICE_PATIENCE), effort).plan
+        plan = cheapest(
+            others, time_left if effort == Effort.OPTIMAL else at_most(time_left, CHOICE_PATIENCE), effort
+        ).plan
         if plan is None:
             break
         plans.append(plan)

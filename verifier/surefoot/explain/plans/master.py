@@ -72,9 +72,8 @@ class Master:
         solution = solve_program(program, settings, cutoff=cutoff, gap=SOLVER_GAP, first=self.incumbent.plan is None)
         if solution.values is None:
             return solution, None
-        return solution, self.problem.moves.snapped(
-            positions_of(stops, solution.values[weights])[: len(self.incumbent.home)]
-        )
+        positions = positions_of(stops, solution.values[weights])
+        return solution, self.problem.moves.snapped(positions[: len(self.incumbent.home)])
 
     def _learn(self, positions: Floats) -> None:
         incumbent, before = self.incumbent, self.incumbent.plan
@@ -91,10 +90,8 @@ class Master:
         elif incumbent.plan is not before:
             self.demand = 0.0
         elif stuck:
-            self.demand, self.demands = (
-                max(8 * self.demand, 2 * incumbent.clearance, incumbent.least_aim),
-                self.demands + 1,
-            )
+            self.demand = max(8 * self.demand, 2 * incumbent.clearance, incumbent.least_aim)
+            self.demands += 1
             self.closed, self.reason = self.demands > MOST_DEMANDS, incumbent.reason or TOO_THIN
 
     def _cut_off(self, positions: Floats) -> bool:

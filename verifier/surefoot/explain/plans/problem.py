@@ -14,8 +14,9 @@ from surefoot.explain.plans.moves import Moves
 from surefoot.explain.plans.task import Task
 from surefoot.network.layers import Floats, Network
 
-LARGEST_CIRCUIT = 3000
-"""The most inputs and ReLUs together for which a dense circuit is worth its memory and time."""
+LARGEST_NETWORK = 3000
+LARGEST_CIRCUIT = 1200
+"""The most inputs and ReLUs together that are cut down to a dense circuit, and that the kernels then search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,10 @@ class Problem:
     free: Ints
     outer: Pieces
     inner: Pieces
+
+    @property
+    def is_large(self) -> bool:
+        return self.margins.inputs + self.margins.relus > LARGEST_CIRCUIT
 
     def noise_ends(self, positions: Floats) -> Floats:
         return noise_ends(stops_of(self.outer, positions, positions), self.margins.inputs)
@@ -48,7 +53,7 @@ class Problem:
 
 def is_large(task: Task) -> bool:
     network = joint_network(task)
-    return network.inputs + network.neurons > LARGEST_CIRCUIT
+    return network.inputs + network.neurons > LARGEST_NETWORK
 
 
 def joint_network(task: Task) -> Network:

@@ -13,7 +13,7 @@ from surefoot.explain.plans.incumbent import THINNEST, TIE, Incumbent
 from surefoot.explain.plans.kernels.nodes import Nodes, empty_nodes, examine, split_nodes
 from surefoot.explain.plans.kernels.stops import Ints, snap, stops_of
 
-MEMORY = 64e6
+MEMORY = 40e6
 """Bytes of open boxes beyond which the search goes depth first, so as to close more than it opens."""
 
 PATIENCE = 5000
