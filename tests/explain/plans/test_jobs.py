@@ -101,6 +101,13 @@ def test_rules_between_real_features(tmp_path, back_end, rule, least):
     assert result.cost_lower_bound <= least < result.cost
 
 
+def test_staying_on_the_edge_of_a_strict_rule_does_not_lower_the_bound(tmp_path, back_end):
+    model = build(tmp_path, SUM, numbers("ab", cost=1), [{"require": "a < 1"}])
+    result = model.generate([1, 2], 0.02, optimal=True, noise="changed", **back_end)
+    assert result.optimal
+    assert result.cost_lower_bound <= 7.1 < result.cost
+
+
 def test_a_rule_lapses_for_someone_who_holds_a_code(tmp_path):
     model = build(tmp_path, linear([1, 0], -4.5), numbers("ab", type="integer", codes=[-9]), [{"require": "a <= b"}])
     assert model.generate([0, 0], 0.0).point == {"a": 5, "b": 5}

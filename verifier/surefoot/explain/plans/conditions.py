@@ -127,11 +127,24 @@ def _closed(layout: Layout, inequality: Inequality) -> Inequality:
         return inequality
     moving = (layout.columns["start"] < layout.columns["end"]) & (inequality.slope != 0)
     if not all(layout.axes[variable].whole for variable in layout.owner[moving]):
-        return inequality
+        return _without_edge(layout, inequality)
     spacing = _common_divisor({inequality.constant, *inequality.base, *inequality.slope[moving]}, inequality.dust)
     if spacing is None:
         return inequality
     return inequality._replace(constant=inequality.constant - spacing, strict=False)
+
+
+def _without_edge(layout: Layout, inequality: Inequality) -> Inequality:
+    """A strict inequality on one real feature, made to fail plainly for someone who stays put on its edge.
+
+    Bounds read > as ≥, and staying put can be worth much more than the smallest move: it may escape noise, say.
+    """
+    involved = np.unique(layout.owner[(inequality.base != 0) | (inequality.slope != 0)])
+    if len(involved) > 1 or inequality.constant != 0:
+        return inequality
+    least, most = layout.extremes(inequality)
+    at_home = (layout.owner == involved[0]) & ~layout.columns["changed"]
+    return inequality._replace(base=inequality.base - (most - least) * at_home)
 
 
 def _common_divisor(numbers: set[float], dust: float) -> float | None:

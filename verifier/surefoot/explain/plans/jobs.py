@@ -105,10 +105,8 @@ def frontier(
     answers, seconds, results = {}, {}, {}
     seeds: list[Point] = []
     for left, delta in reversed(list(enumerate(rising, 1))):
-        start = time.perf_counter()
-        answers[delta] = cheapest(
-            replace(task, delta=delta), share(settings, min(1.0, 1.5 / left)), effort, seeds=seeds
-        )
+        start, time_left = time.perf_counter(), share(settings, 1.5 / left)
+        answers[delta] = cheapest(replace(task, delta=delta), time_left, effort, seeds=seeds)
         seeds = [plan.point] if (plan := answers[delta].plan) else seeds
         seconds[delta] = time.perf_counter() - start
     lower = 0.0
@@ -157,10 +155,10 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
     plans: list[Plan] = [first.plan] if first.plan else []
     while len(plans) < count and plans[-1].point != task.original and settings.remaining > 0:
         others = replace(task, delta=plans[0].delta, avoid=[task.changed(plan.point) for plan in plans])
-        time_left = share(settings, min(1.0, 1.5 / (count - len(plans))))
-        plan = cheapest(
-            others, time_left if effort == Effort.OPTIMAL else at_most(time_left, CHOICE_PATIENCE), effort
-        ).plan
+        time_left = share(settings, 1.5 / (count - len(plans)))
+        if effort != Effort.OPTIMAL:
+            time_left = at_most(time_left, CHOICE_PATIENCE)
+        plan = cheapest(others, time_left, effort).plan
         if plan is None:
             break
         plans.append(plan)
