@@ -1,5 +1,5 @@
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from benchmarks.server import serving
 from surefoot_service.store import keys
@@ -22,6 +22,13 @@ def test_the_keyboard_reaches_each_view_and_a_view_keeps_what_was_typed(visitor)
     expect(page.get_by_role("link", name="Audit")).to_have_attribute("aria-current", "page")
     page.go_forward()
     expect(visitor.field("Time limit (seconds)")).to_have_value("7")
+
+
+def test_the_browser_refuses_to_make_markup_of_text(visitor):
+    visitor.open("plan")
+    with pytest.raises(Error, match="TrustedHTML"):
+        visitor.page.evaluate("document.body.innerHTML = '<b>text</b>'")
+    visitor.page.errors[:] = [line for line in visitor.page.errors if "TrustedHTML" not in line]
 
 
 def test_a_lost_connection_is_said_and_can_be_tried_again(visitor):

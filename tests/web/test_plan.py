@@ -91,7 +91,7 @@ def test_no_plan_no_need_and_unknown_are_told_apart(at_lender):
 
     at_lender.fill({"Yearly income": 90})
     expect(at_lender.page.get_by_text("The form has changed since this answer")).to_be_visible()
-    at_lender.press("Find a plan")
+    at_lender.press("Ask again")
     expect(answer).to_contain_text("Proved: no change is needed for “Approved”")
 
     at_lender.field("Lock debt").uncheck()
@@ -147,5 +147,5 @@ def test_a_model_without_a_feature_file_asks_for_a_target_and_states_plain_noise
     visitor.field("Decision to reach").select_option(index=1)
     visitor.fill({DELTA: 1})
     visitor.press("Find a plan")
-    expect(visitor.card("Decision and plan")).to_contain_text("It holds even if every number is off by up to 1.")
+    expect(visitor.card("Decision and plan")).to_contain_text("This holds even if every number is off by up to 1.")
     expect(visitor.page.locator(".failure")).to_have_count(0)

@@ -25,7 +25,7 @@ def grey(level):
 def test_a_proved_sign_can_be_relit_and_saved(visitor):
     visitor.open("signs")
     visitor.press(CHECK)
-    expect(visitor.card("Verdict")).to_contain_text("Proved: always “Stop”")
+    expect(visitor.card("Verdict")).to_contain_text("Proved: “Stop” throughout")
     expect(visitor.card("Verdict")).to_contain_text("resized from 128 × 128 to 32 × 32")
     assert surefoot.verify("gtsrb", json.loads(visitor.download("Download certificate"))).valid
 
@@ -70,7 +70,7 @@ def test_a_refuted_range_shows_the_failure_and_claims_only_its_proved_part(visit
     expect(explorer.locator(".position")).to_contain_text("Proved.")
 
     visitor.press("Use the proved range")
-    expect(verdict).to_contain_text("Proved: always “1”")
+    expect(verdict).to_contain_text("Proved: “1” throughout")
     alpha, beta = (float(visitor.field(f"{name} from").input_value()) for name in ("Contrast (α)", "Brightness (β)"))
     assert alpha * 140 / 255 + beta > 0.5
 

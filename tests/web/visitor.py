@@ -33,7 +33,7 @@ class Visitor:
         self.page.get_by_role("heading", level=1).wait_for()
 
     def wait(self):
-        expect(self.page.locator(".waiting:visible, [aria-busy]")).to_have_count(0)
+        expect(self.page.locator(".waiting:visible, [aria-busy], dialog:not([open])")).to_have_count(0)
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
@@ -54,9 +54,8 @@ class Visitor:
             self.field(label).fill(str(value))
 
     def choose_model(self, id):
-        with self.page.expect_response(f"**/v1/models/{id}") as answer:
-            self.field("Model").select_option(id)
-        answer.value.finished()
+        self.field("Model").select_option(id)
+        self.wait()
 
     def upload_model(self, onnx, features=None):
         self.press("Upload a model")

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { capital } from "../lib/format.js";
+import { modelName } from "../ui/models.js";
 import { card, table } from "../ui/parts.js";
 import { load } from "../ui/states.js";
 
@@ -15,7 +16,7 @@ export function auditHistory(onOpen) {
   function cells({ id, model, settings, total, state, created_at: created }) {
     const started = new Date(created).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
     const open = h("button", { type: "button", class: "link", onclick: () => onOpen(id) }, started);
-    return [open, model.slice(0, 8), settings.delta, total, capital(state)];
+    return [open, modelName(model), settings.delta, total, capital(state)];
   }
 
   const refresh = () =>

@@ -4,7 +4,7 @@ import { getLines } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count, rounded, roundedDown, sentence } from "../lib/format.js";
 import { moves } from "../ui/moves.js";
-import { actions } from "../ui/parts.js";
+import { actions, bullets } from "../ui/parts.js";
 import { badge, note } from "../ui/states.js";
 
 const PAGE = 20;
@@ -62,11 +62,7 @@ function details(row, labels, model, { noise }) {
   const faults = [...row.causes.map((cause) => labels.get(cause)), row.error, ...row.problems, ...row.obstacles];
   const open = row.outcome === "unknown" && row.reason;
   return [
-    h(
-      "ul",
-      { class: "faults" },
-      [...new Set([...faults, open])].filter(Boolean).map((text) => h("li", {}, sentence(text))),
-    ),
+    bullets([...new Set([...faults, open])].filter(Boolean).map(sentence)),
     radius?.proved != null && h("p", {}, `It is proved to survive errors up to δ = ${roundedDown(radius.proved)}.`),
     point && moves(model, row, { noise, counterexample, proved: row.outcome === "robust" }),
     repair && [h("h3", {}, "Repair"), repaired(repair, model, noise)],

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { download } from "../lib/files.js";
 import { count, percent } from "../lib/format.js";
+import { modelName } from "../ui/models.js";
 import { actionButton, actions, card, facts, table } from "../ui/parts.js";
 import { verdict } from "../ui/states.js";
 
@@ -40,7 +41,7 @@ function heading(summary, model) {
   const { outcomes, sound, delta, on_solver: onSolver, same_for_everyone: same } = summary;
   return verdict(
     ...standing(summary),
-    `For the model ${model}, with errors of size δ = ${delta}.`,
+    `For ${modelName(model)}, with errors of size δ = ${delta}.`,
     sound < outcomes.robust && `Robust, but failing another check: ${count(outcomes.robust - sound, "row")}.`,
     same > 0 && `The same explanation whoever asks: ${count(same, "row")}.`,
     onSolver > 0 && `On a solver’s word, with no certificate: ${count(onSolver, "row")}.`,

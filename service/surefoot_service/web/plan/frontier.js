@@ -7,25 +7,30 @@ import { chart, points } from "../ui/chart.js";
 import { disclosure, legend, table } from "../ui/parts.js";
 import { badge, unknown } from "../ui/states.js";
 
-const MULTIPLES = [0, 0.25, 0.5, 1, 1.5, 2, 3, 4];
+/** Multiples of the δ that was asked for. Where that has no plan, the interest lies below it. */
+const AROUND = [0, 0.25, 0.5, 1, 1.5, 2, 3, 4];
+const BELOW = [0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1];
 const USUAL_DELTA = 0.02;
 const STATUSES = { found: ["proved", "Proved"], none_exists: ["refuted", "No plan"], unknown: ["unknown", "Unknown"] };
 
-export async function frontier({ body, delta, target }, signal) {
-  const deltas = MULTIPLES.map((multiple) => withoutDust(multiple * (delta || USUAL_DELTA)));
+export async function frontier({ body, delta, target }, { status }, signal) {
+  const multiples = status === "found" ? AROUND : BELOW;
+  const deltas = multiples.map((multiple) => withoutDust(multiple * (delta || USUAL_DELTA)));
   const { plans, reason } = await post("/frontier", { ...body, target, deltas }, signal);
   if (!plans.length) return unknown("the curve was not finished", reason);
   const has = (status) => plans.some((plan) => plan.status === status);
+  const figures = table("Cost against δ", ["δ", "Answer", "Cost", "Lower bound"], plans.map(cells));
+  if (!has("found")) return [h("p", {}, "No plan was found at any of these sizes, so there is no curve."), figures];
   return [
     h("p", {}, "A plan that must survive larger errors asks more of the applicant. Each dot is a proved plan."),
     curve(plans, delta),
     legend(
-      has("found") && ["line", "Cheapest plan found"],
-      has("found") && ["dashes", "No plan is cheaper (solver’s bound)"],
+      ["line", "Cheapest plan found"],
+      ["dashes", "No plan is cheaper (solver’s bound)"],
       has("none_exists") && ["none", "No plan exists"],
       has("unknown") && ["query", "Unknown"],
     ),
-    disclosure("As a table", table("Cost against δ", ["δ", "Answer", "Cost", "Lower bound"], plans.map(cells))),
+    disclosure("As a table", figures),
   ];
 }
 
@@ -48,7 +53,7 @@ function curve(plans, asked) {
         : s("text", { class: `mark ${status}`, x: toX(delta), y: toY.end + 12 }, status === "unknown" ? "?" : "×");
     return [
       s("line", { class: "rule", x1: toX(asked), x2: toX(asked), y1: toY.start, y2: toY.end }),
-      s("text", { x: toX(asked) + 6, y: toY.end + 28 }, "your δ"),
+      s("text", { x: toX(asked), y: toY.end - 6, "text-anchor": "middle" }, "your δ"),
       line("dashes", "cost_lower_bound"),
       line("line", "cost"),
       plans.map(mark),

@@ -27,7 +27,7 @@ export function outcome(question, decision, result, plans) {
 function found(question, plans) {
   const { model, body, delta, target } = question;
   const slot = h("div", { class: "stack" }, details(question, plans[0]));
-  const scope = `It holds ${underNoise(model, delta, body.noise)}. ${delta > 0 ? takenAsExact(model, body.point) : ""}`;
+  const scope = `This holds ${underNoise(model, delta, body.noise)}. ${delta > 0 ? takenAsExact(model, body.point) : ""}`;
   return [
     verdict("proved", `Proved: ${subject(plans)} ${quoted(target)}`, scope),
     plans.length > 1 && chooser(plans, (plan) => fill(slot, details(question, plan))),

@@ -62,7 +62,7 @@ export async function planView() {
 const intro = () =>
   empty(
     "No plan yet",
-    h("p", {}, "An invented applicant is already filled in. Press “Find a plan” to see:"),
+    h("p", {}, "Keep the invented applicant or enter your own values, and press “Find a plan” to see:"),
     h(
       "ol",
       {},
@@ -83,7 +83,7 @@ async function answer(question, signal, show) {
   const result = await post("/generate", { ...body, ...wanted }, signal);
   const plans = result.status === "found" ? [result, ...(result.alternatives ?? [])] : [];
   const parts = [
-    ["What more room costs", "Finding a plan for each δ…", () => frontier(question, signal)],
+    ["What more room costs", "Finding a plan for each δ…", () => frontier(question, result, signal)],
     ["Try to break a plan", "Looking for a counterexample…", () => stressTest(question, plans, signal)],
     ["What would not change the decision", "Proving “even if” statements…", () => evenIf(question, decision, signal)],
   ].map(([title, words, work]) => ({ title, words, work, slot: h("div", { class: "stack" }, waiting(words)) }));

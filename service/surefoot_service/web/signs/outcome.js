@@ -41,7 +41,7 @@ function heading(result) {
   if (!failing) {
     return verdict(
       "proved",
-      `Proved: always ${quoted(target)}`,
+      `Proved: ${quoted(target)} throughout this range`,
       `It holds for every light with ${rangeInWords(result)}.`,
     );
   }

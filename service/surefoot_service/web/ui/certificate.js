@@ -4,8 +4,11 @@ import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { download } from "../lib/files.js";
 import { sentence } from "../lib/format.js";
-import { actionButton } from "./parts.js";
-import { note, unknown, verdict } from "./states.js";
+import { modelName } from "./models.js";
+import { actionButton, bullets, disclosure } from "./parts.js";
+import { unknown, verdict } from "./states.js";
+
+const ON_SOLVER = "This rests on a solver’s word, so it has no certificate.";
 
 export function downloadCertificate({ certificate_id: id }, label = "Download certificate") {
   return id && actionButton(label, () => download(`certificate-${id.slice(0, 12)}.json`, `/certificates/${id}`));
@@ -14,7 +17,7 @@ export function downloadCertificate({ certificate_id: id }, label = "Download ce
 /** The buttons for a result's certificate, or why it has none. */
 export function certificateActions(result) {
   if (!result.certificate_id) {
-    return result.evidence === "solver" && note("This rests on a solver’s word, so it has no certificate.");
+    return result.evidence === "solver" && h("p", { class: "remark" }, ON_SOLVER);
   }
   const verify = async () => verification(await post("/verify", { certificate: result.certificate_id }));
   return [downloadCertificate(result), actionButton("Verify it", verify)];
@@ -23,6 +26,8 @@ export function certificateActions(result) {
 export function verification({ status, reason, statement, model }) {
   if (status === "unknown") return unknown("the check did not finish", reason);
   if (status !== "verified") return verdict("refuted", "Rejected: do not rely on this certificate", sentence(reason));
-  const checked = h("span", { class: "remark" }, `Checked afresh against the model ${model}.`);
-  return verdict("proved", "Verified: this certificate is true", ...statement, checked);
+  const [claim, ...terms] = statement;
+  const details = disclosure("The claim in full, and what it assumes", bullets(terms));
+  const checked = `Checked afresh against ${modelName(model)}, with the feature definitions in the certificate.`;
+  return h("div", { class: "stack" }, verdict("proved", "Verified: this certificate is true", claim, checked), details);
 }

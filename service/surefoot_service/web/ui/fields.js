@@ -29,7 +29,8 @@ export function showAtField(form, problem) {
   fill(found.querySelector(".error"), problem.message);
   found.closest("details")?.setAttribute("open", "");
   control.setAttribute("aria-invalid", "true");
-  control.focus();
+  control.focus({ preventScroll: true });
+  found.scrollIntoView({ block: "nearest" });
   return true;
 }
 

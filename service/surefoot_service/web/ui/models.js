@@ -20,6 +20,12 @@ let models = null;
 
 export const describeModel = (id, signal) => get(`/models/${encodeURIComponent(id)}`, signal);
 
+/** With the start of its id, since two uploads may share a name. A model that has been deleted has only that. */
+export function modelName(id) {
+  const model = models.find((each) => each.id === id);
+  return model ? `${BUNDLED[id] ?? model.name} (${id.slice(0, 8)})` : id.slice(0, 8);
+}
+
 /** `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice. */
 export async function modelPicker({ name = "model", label = "Model", kind, initial = "", none, onChange }) {
   models ??= await get("/models");
@@ -38,6 +44,7 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
 
   async function choose() {
     const id = select.value;
+    select.ariaBusy = "true";
     try {
       const described = id ? await describeModel(id) : null;
       if (id !== select.value) return;
@@ -47,6 +54,7 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
     } catch (error) {
       showAtField(select.form, new Problem(messageOf(error), name));
     }
+    select.ariaBusy = null;
   }
 
   async function uploadAndChoose() {
@@ -65,10 +73,9 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
 }
 
 function choices(usable, none) {
-  const words = ({ id, name, bundled }) => (bundled ? `${BUNDLED[id] ?? name} (${id})` : `${name} (${id.slice(0, 8)})`);
   const group = (kind) => {
     const members = models.filter((model) => model.kind === kind);
-    return h("optgroup", { label: KINDS[kind] }, options(members.map((model) => [model.id, words(model)])));
+    return h("optgroup", { label: KINDS[kind] }, options(members.map((model) => [model.id, modelName(model.id)])));
   };
   return [none && options([["", none]]), [...new Set([usable, ...Object.keys(KINDS)])].map(group)];
 }

@@ -1,57 +1,55 @@
 // A plan as before-and-after bars with their tolerance bands, and a counterexample drawn against them.
 
 import { h } from "../lib/dom.js";
-import { capital, exact, rounded, roundedDown, roundedUp } from "../lib/format.js";
+import { capital, clamp, exact, rounded, roundedDown, roundedUp } from "../lib/format.js";
 import { band, isNumeric } from "../lib/noise.js";
 import { disclosure, legend, table } from "./parts.js";
 
 const HEADROOM = 1.04;
 const DIGITS = 4;
 
+/** A proved plan is shown to its last digit, and its bands are rounded inwards, so that all that is shown is covered. */
+const PROVED = { name: "Room for error", value: exact, low: roundedUp, high: roundedDown };
+const TESTED = { name: "Range tested", value: (value) => rounded(value, 6), low: rounded, high: rounded };
+
 /**
  * `plan` has `point`, `delta` and `changes`, which is null where the starting point is not known. `noise` says
  * whether the features that stay put have bands too. A band is called room for error only if it was `proved`.
  */
 export function moves(model, plan, { noise = "all", counterexample = null, proved = true } = {}) {
-  const bandName = proved ? "Room for error" : "Range tested";
+  const wording = proved ? PROVED : TESTED;
   const rows = model.features.map((feature) => {
     const change = Object.hasOwn(plan.changes ?? {}, feature.name) ? plan.changes[feature.name] : null;
     const after = plan.point[feature.name];
-    const range = change || noise === "all" ? band(feature, after, plan.delta) : null;
     const before = plan.changes ? (change?.from ?? after) : "not given";
+    const range = change || noise === "all" ? band(feature, after, plan.delta) : null;
     return { feature, change, before, after, range, failing: counterexample?.[feature.name] };
   });
   const changed = rows.filter((row) => row.change);
+  const items = changed.map((row) => move(row, wording));
   const key = legend(
     ["before", "Now"],
     ["after", "Plan"],
-    changed.some((row) => row.range) && ["band", bandName],
+    changed.some((row) => row.range) && ["band", wording.name],
     counterexample && ["failing", "Counterexample"],
   );
   return [
-    changed.length > 0 && [
-      h(
-        "ul",
-        { class: "moves" },
-        changed.map((row) => move(row, bandName)),
-      ),
-      key,
-    ],
-    rows.length > 0 && everyValue(rows, bandName, counterexample),
+    items.length > 0 && [h("ul", { class: "moves" }, items), key],
+    rows.length > 0 && everyValue(rows, wording, counterexample),
   ];
 }
 
-function move(row, bandName) {
+function move(row, wording) {
   const { feature, before, after, range, failing } = row;
   const words = h(
     "div",
     {},
     h("p", { class: "name" }, capital(feature.label)),
-    h("p", { class: "change" }, `${exact(before)} → `, h("strong", {}, exact(after))),
+    h("p", { class: "change" }, `${wording.value(before)} → `, h("strong", {}, wording.value(after))),
   );
   const remark = [
-    range && `${bandName}: ${inside(range)}`,
-    failing != null && `Counterexample: ${rounded(failing, DIGITS)}`,
+    range && `${wording.name}: ${ends(range, wording)}`,
+    failing != null && `Counterexample: ${rounded(failing, range ? digitsFor(range) : DIGITS)}`,
   ];
   const picture = isNumeric(feature) && [bars(row), h("p", { class: "remark" }, remark.filter(Boolean).join(" · "))];
   return h("li", {}, words, h("div", {}, picture));
@@ -74,21 +72,22 @@ function bars({ before, after, range, failing }) {
   );
 }
 
-function everyValue(rows, bandName, counterexample) {
-  const headings = ["Feature", "Now", "Plan", bandName, ...(counterexample ? ["Counterexample"] : [])];
+function everyValue(rows, wording, counterexample) {
+  const headings = ["Feature", "Now", "Plan", wording.name, ...(counterexample ? ["Counterexample"] : [])];
   const cells = rows.map(({ feature, change, before, after, range, failing }) => [
     capital(feature.label),
     exact(before),
     change ? h("strong", {}, exact(after)) : exact(after),
-    range ? inside(range) : "none",
+    range ? ends(range, wording) : "none",
     ...(counterexample ? [exact(failing)] : []),
   ]);
   return disclosure(`All ${rows.length} values`, table("Every value", headings, cells));
 }
 
-/** Rounded inwards, so that nothing is shown that was not covered. Narrow bands get more digits. */
-function inside([low, high]) {
+const ends = (range, { low, high }) => `${low(range[0], digitsFor(range))} to ${high(range[1], digitsFor(range))}`;
+
+/** Narrow bands get more digits, so that their ends differ. */
+function digitsFor([low, high]) {
   const narrowness = Math.log10(Math.max(Math.abs(low), Math.abs(high)) / (high - low)) || 0;
-  const digits = Math.min(14, Math.max(DIGITS, Math.ceil(narrowness) + 2));
-  return `${roundedUp(low, digits)} to ${roundedDown(high, digits)}`;
+  return clamp(Math.ceil(narrowness) + 2, [DIGITS, 14]);
 }

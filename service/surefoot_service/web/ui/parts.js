@@ -11,6 +11,11 @@ export const disclosure = (title, ...content) =>
 
 export const actions = (...buttons) => h("div", { class: "actions" }, buttons);
 
+export function bullets(texts) {
+  const items = texts.map((text) => h("li", {}, text));
+  return h("ul", { class: "bullets" }, items);
+}
+
 /** A row of figures, each given as [label, value, remark]. */
 export const facts = (...entries) =>
   h(

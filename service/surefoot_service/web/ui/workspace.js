@@ -12,6 +12,7 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
   const output = h("div", { class: "answer stack" }, intro);
   const stale = h("div", { class: "stale", role: "status" });
   const button = h("button", { class: "primary" }, action);
+  const again = h("button", { type: "button", onclick: submit }, "Ask again");
   const form = h("form", { class: "card stack", "aria-label": title, novalidate: true }, fields, button, below);
   const results = h("div", { class: "results", tabindex: -1 }, stale, output, after);
   let running = null;
@@ -37,7 +38,7 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
     try {
       const question = read();
       // The next Tab should lead into the answer, and not through the rest of the form.
-      if (document.activeElement === button) results.focus({ preventScroll: true });
+      if ([button, again].includes(document.activeElement)) results.focus({ preventScroll: true });
       run(busy, (signal, show) => answer(question, signal, show));
     } catch (error) {
       if (!showAtField(form, error)) run(busy, () => Promise.reject(error));
@@ -50,7 +51,7 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
   });
   form.addEventListener("input", (event) => {
     clearErrors(event.target.closest(".field") ?? form);
-    if (!output.contains(intro)) fill(stale, note(`The form has changed since this answer. Press “${action}” again.`));
+    if (!output.contains(intro)) fill(stale, note("The form has changed since this answer.", again));
   });
 
   const heading = h("div", { class: "heading" }, h("h1", {}, title), h("p", {}, lead));
