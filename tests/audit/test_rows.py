@@ -48,6 +48,25 @@ def test_a_row_that_runs_out_of_time_is_a_band_and_never_robust(bank):
     assert verify(bank.model, bank.out)
 
 
+def test_a_value_that_overflows_is_unknown_and_does_not_stall_the_radius(bank):
+    assert [row["verdict"] for row in bank.audit("a,1e39,50,37", "b,70,50,37", timeout=6).rows()] == [
+        "unknown",
+        "robust",
+    ]
+
+
+def test_a_radius_without_time_still_starts_at_a_proved_delta(bank, monkeypatch):
+    monkeypatch.setattr("surefoot.audit.rows.RADIUS_SHARE", 0.0)
+    (row,) = bank.audit("a,70,50,37").rows()
+    assert row["radius"]["proved"] == 0.02 and verify(bank.model, bank.out)
+
+
+@pytest.mark.parametrize("delta", [0, 1e308])
+def test_the_ends_of_delta_give_a_record(bank, delta):
+    assert bank.audit("a,70,50,37", delta=delta).share_robust == (delta == 0)
+    assert verify(bank.model, bank.out)
+
+
 def test_float_dust_is_no_change(bank):
     (row,) = bank.audit("a,63.00001,50.00002,36.99999", noise="changed").rows()
     assert (row["verdict"], row["causes"], list(row["changes"])) == ("robust", [], ["income"])

@@ -20,6 +20,7 @@ from surefoot.explain.options import Options
 from surefoot.explain.radius import radius
 from surefoot.explain.results import CheckResult, Result
 from surefoot.features.feature import Point
+from surefoot.network.query import Proved
 
 __all__ = ["AuditSettings", "Finding", "audit_row", "row_seconds", "unknown_finding", "warm_up"]
 
@@ -89,13 +90,26 @@ def audit_row(classifier: Classifier, item: Item, settings: AuditSettings) -> Fi
         if point is not None:
             options = within(1.0, RADIUS_SHARE * row_seconds(settings))
             parts["radius"] = radius(
-                classifier, point, options, tolerance=settings.tolerance, target=name, original=before
+                classifier,
+                point,
+                options,
+                tolerance=settings.tolerance,
+                target=name,
+                original=before,
+                known=_proof_of(verdict),
             )
             row["radius"] = _part(parts["radius"])
     except InputError as error:
         return Finding(_unreadable(item, settings, error))
     certificates = {part: result.certificate for part, result in parts.items() if result.certificate}
     return Finding(row | {"seconds": time.monotonic() - start}, certificates)
+
+
+def _proof_of(verdict: CheckResult | None) -> tuple[float, Proved] | None:
+    """The radius starts from the verdict's proof, so that it is never left below a δ that is proved."""
+    if verdict is None or verdict.verdict != "robust" or verdict.certificate is None:
+        return None
+    return verdict.delta, Proved(evidence="proof", proof=verdict.certificate["proofs"][0])
 
 
 def unknown_finding(classifier: Classifier, item: Item, settings: AuditSettings, reason: str) -> Finding:

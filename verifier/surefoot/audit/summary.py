@@ -1,6 +1,7 @@
 """An audit's totals, from one pass over its rows. Every share is of all rows, found and readable or not."""
 
 import math
+import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from itertools import accumulate
@@ -32,7 +33,8 @@ class Summary:
 
     def __init__(self, delta: float, labels: dict[str, str]) -> None:
         unit = delta or DELTA_WHEN_ZERO
-        deltas = [float(f"{unit * step / STEPS_TO_DELTA:.12g}") for step in range(CURVE_STEPS + 1)]
+        deltas = [float(f"{unit * (step / STEPS_TO_DELTA):.12g}") for step in range(CURVE_STEPS + 1)]
+        deltas = [min(value, sys.float_info.max) for value in deltas]
         deltas[STEPS_TO_DELTA] = unit
         self._delta, self._deltas, self._labels = delta, deltas, labels
         self._all, self._groups = _Tally(deltas), dict[str, _Tally]()
