@@ -47,7 +47,7 @@ def line_above(low: float, high: float) -> tuple[float, float]:
 def hand_back(problem: Problem, column: int, passed: float, held: Floats) -> float:
     """Replace passed · column by the columns that it reads. Returns what that adds to the constant."""
     first = problem.first[np.uintp(column)]
-    offset = (column - problem.n) * problem.width + first
+    offset = problem.offset[np.uintp(column)] + first
     add_scaled(held, first, passed, problem.weights, offset, problem.last[np.uintp(column)] - first)
     return passed * problem.bias[np.uintp(column)] - abs(passed) * problem.noise[np.uintp(column)]
 
@@ -55,7 +55,7 @@ def hand_back(problem: Problem, column: int, passed: float, held: Floats) -> flo
 @helper
 def value_of(problem: Problem, column: int, values: Floats) -> float:
     first = problem.first[np.uintp(column)]
-    offset = (column - problem.n) * problem.width + first
+    offset = problem.offset[np.uintp(column)] + first
     total = dot(values, first, problem.weights, offset, problem.last[np.uintp(column)] - first)
     return total + problem.bias[np.uintp(column)]
 
@@ -132,7 +132,10 @@ def ascend(problem: Problem, node: Floats, scratch: Floats, steps: int) -> float
 
 @helper
 def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: float) -> float:
-    """Run the relaxed circuit at the cut's lowest corner. Leaves the direction in `STEP`, and returns its square."""
+    """Run the relaxed circuit at the cut's lowest corner. Leaves the direction in `STEP`, and returns its slope.
+
+    Each ReLU is measured in units of its range at this node, which can be a millionth of that at the root.
+    """
     n, m = problem.n, problem.m
     held, values, mean = scratch[HELD], scratch[VALUE], scratch[MEAN]
     for column in range(n):
@@ -158,17 +161,25 @@ def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: floa
             values[at] += line_above(low, high)[1]
             free = False
         if free:
-            scratch[STEP, at] = pull * problem.scale[at]
-            norm += scratch[STEP, at] ** 2
-    if problem.r > 1:
-        middle = 0.0
-        for column in range(n + m, n + m + problem.r):
-            mean[column] = momentum * mean[column] + (1 - momentum) * value_of(problem, column, values)
-            middle += node[MULTIPLIER, column] * mean[column]
-        for column in range(n + m, n + m + problem.r):
-            free = mean[column] > middle or node[MULTIPLIER, column] > 0
-            scratch[STEP, column] = (mean[column] - middle) * problem.scale[column] * free
-            norm += scratch[STEP, column] ** 2
+            scratch[STEP, at] = pull / (high - low + 1e-100) ** 2
+            norm += scratch[STEP, at] * pull
+    return norm + _weigh_rows(problem, node, scratch, momentum) if problem.r > 1 else norm
+
+
+@helper
+def _weigh_rows(problem: Problem, node: Floats, scratch: Floats, momentum: float) -> float:
+    """The same for the weights of the polyhedron's rows, which move towards the rows that are furthest from unsafe."""
+    rows, mean = range(problem.n + problem.m, problem.n + problem.m + problem.r), scratch[MEAN]
+    middle, unit, norm = 0.0, 1e-100, 0.0
+    for column in rows:
+        mean[column] = momentum * mean[column] + (1 - momentum) * value_of(problem, column, scratch[VALUE])
+        middle += node[MULTIPLIER, column] * mean[column]
+        if mean[column] > 0 or node[MULTIPLIER, column] > 0:
+            unit = max(unit, abs(mean[column]))
+    for column in rows:
+        pull = mean[column] - middle
+        scratch[STEP, column] = pull / unit**2 if pull > 0 or node[MULTIPLIER, column] > 0 else 0.0
+        norm += scratch[STEP, column] * pull
     return norm
 
 
@@ -176,7 +187,7 @@ def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: floa
 def _move(problem: Problem, node: Floats, scratch: Floats, length: float) -> None:
     n, m = problem.n, problem.m
     for column in range(n, n + m):
-        change = length * scratch[STEP, column] * problem.scale[column]
+        change = length * scratch[STEP, column]
         if change == 0:
             continue
         if node[HIGH, column] <= 0:
@@ -188,7 +199,7 @@ def _move(problem: Problem, node: Floats, scratch: Floats, length: float) -> Non
     if problem.r > 1:
         total = 0.0
         for column in range(n + m, n + m + problem.r):
-            change = length * scratch[STEP, column] * problem.scale[column]
+            change = length * scratch[STEP, column]
             node[MULTIPLIER, column] = max(node[MULTIPLIER, column] + change, 0.0)
             total += node[MULTIPLIER, column]
         for column in range(n + m, n + m + problem.r):

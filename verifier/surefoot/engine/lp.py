@@ -18,7 +18,7 @@ def solve_leaf(problem: Problem, node: Floats) -> Floats | None:
 
     n, m, r = problem.n, problem.m, problem.r
     lower, width = node[LOW, :n], node[HIGH, :n] - node[LOW, :n]
-    weights = problem.weights.reshape(m + r, problem.width)
+    weights = problem.weights.reshape(-1, problem.width)[problem.offset[n : n + m + r] // problem.width]
     on = node[HIGH, n : n + m] > 0
     through = np.eye(m + r)
     through[:, :m] -= weights[:, n : n + m] * on

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.engine.attack import attack, confirm
+from surefoot.engine.attack import attack, confirm, goals_of
 from surefoot.engine.circuit import Circuit
 from surefoot.engine.domain import domain_of
 from surefoot.engine.problem import pose
@@ -32,14 +32,14 @@ def search(query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -
 class _Search:
     def __init__(self, query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> None:
         self.query, self.circuit, self.settings, self.anchor = query, circuit, settings, anchor
-        self.domain = domain_of(query.region, circuit.free)
         self.walkers: list[Walker] = []  # in the order of their steps in the proof
         self.thin: Floats | None = None
         self.started, self.attacking, self.attacks = time.monotonic(), 0.0, 0
 
     def run(self) -> Outcome:
-        for index, polyhedron in enumerate(self.query.unsafe):
-            walker = Walker(self.circuit, index, *pose(self.circuit, polyhedron, self.domain), self.settings.proof)
+        goals, domain = goals_of(tuple(self.query.unsafe)), domain_of(self.query.region, self.circuit.free)
+        for index, (problem, root) in enumerate(pose(self.circuit, goals, domain)):
+            walker = Walker(self.circuit, index, problem, root, self.settings.proof)
             self.walkers.append(walker)
             if outcome := self._judge(walker, walker.run(time.monotonic() + FIRST_TURN)):
                 return outcome

@@ -81,7 +81,7 @@ class Walker:
         problem, margin = self.problem, self.walk.margins[LATEST]
         goals = slice(problem.n + problem.m, problem.n + problem.m + problem.r)
         problem.noise[:] = 0.0
-        problem.bias[goals] += 2 * max(-margin, 0.0) + 2.0**-32 / problem.scale[goals]
+        problem.bias[goals] += 2 * max(-margin, 0.0) + 2.0**-32 * problem.span + 1e-100
 
     def _make_room(self) -> None:
         if self.depth == len(self.walk.stack):

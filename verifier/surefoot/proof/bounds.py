@@ -117,7 +117,8 @@ class Bounds:
         if isinstance(layer, Relu):
             self.narrow(value, np.maximum(self.low[layer.source], 0), np.maximum(self.high[layer.source], 0))
             return
-        size, parts, middle, spread = np.maximum(layer.bias_size, np.abs(layer.bias)), 1.0, layer.bias, 0.0
+        size, middle = np.maximum(layer.bias_size, np.abs(layer.bias)), layer.bias
+        parts, spread = np.ones(len(size)), np.zeros(len(size))
         for source, weights, absolute in terms_of(layer):
             low, high, reach = self.low[source], self.high[source], self.reach(source)
             products = absolute @ np.array([reach, (high - low) / 2, np.ones(len(reach))]).T
