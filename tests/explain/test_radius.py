@@ -11,7 +11,7 @@ from surefoot.engine.settings import TIMED_OUT
 from surefoot.engine.solve import solve
 from surefoot.explain.options import Options
 from surefoot.explain.radius import radius
-from surefoot.network.query import Proved, Unknown
+from surefoot.network.query import Proved, Refuted, Unknown
 from tests.classifiers import linear, make_model, random_case, scores_of, true_radius
 from tests.networks import save_onnx
 from tests.oracles import needle_weights
@@ -86,7 +86,7 @@ def test_the_lower_end_never_falls_below_a_delta_that_is_already_proved(tmp_path
 
 @pytest.mark.parametrize("reach", [0.02, 0.6, 0.97])
 def test_a_time_out_near_the_radius_keeps_a_good_lower_end(tmp_path, monkeypatch, reach):
-    module = import_module("surefoot.explain.radius")
+    module = import_module("surefoot.explain.flips")
     clock = [time.monotonic()]
 
     def slow_beyond_reach(query, settings, starts):
@@ -117,3 +117,26 @@ def test_known_brackets_are_not_contradicted(shared, name):
     for row in list(csv.DictReader((folder / f"radius_{name}.csv").read_text().splitlines()))[:8]:
         result = model.radius(row, timeout=20)
         assert result.proved < float(row["radius_below"]) and result.refuted >= float(row["radius_at_least"])
+
+
+def test_the_upper_end_comes_down_where_onnxruntime_flips_well_after_real_arithmetic(tmp_path):
+    # Over the reals (x + 2²⁰) − 2²⁰ − 0.2 falls to 0 at x = 0.2. In float32 it does so only below 0.1875.
+    pairs = [([[1]], [2.0**20]), ([[1]], [-(2.0**20)]), ([[1]], [-0.2])]
+    model = make_model(tmp_path / "m.onnx", pairs, favourable="yes")
+    assert model.radius([0.9], 1e-7, timeout=5).refuted == pytest.approx((0.9 - 0.1875) / 2, abs=1e-5)
+
+
+def test_counterexamples_that_keep_coming_do_not_outlast_the_time_out(tmp_path, monkeypatch):
+    clock, probes = [time.monotonic()], []
+
+    def barely_refuted(query, settings, starts):
+        clock[0] += 1
+        probes.append(query)
+        assert len(probes) < 100
+        return Refuted(query.region.lower) if query.region.lower[0] < 0.5 else Proved("proof")
+
+    model = make_model(tmp_path / "m.onnx", linear([1], 2))
+    monkeypatch.setattr(import_module("surefoot.explain.flips"), "solve", barely_refuted)
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    assert model.radius([0.5], timeout=3).reason == TIMED_OUT
+    assert len(probes) <= 6

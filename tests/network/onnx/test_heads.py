@@ -137,7 +137,7 @@ def test_text_and_whole_numbers_become_categories_in_the_order_of_the_inputs(gra
     assert model.columns == (
         Column("x", (7, 3)),
         Column("colour", colours),
-        Column("rooms"),
+        Column("rooms", bits=64),
         Column("size", ("s", "l")),
     )
 

@@ -47,7 +47,10 @@ class Claim(BaseModel):
 
     def witness(self, classifier: Classifier, counterexample: dict[str, Any]) -> Floats:
         """The counterexample as an input of that query's network."""
-        return classifier.space.encode(exact_point(classifier, counterexample, "counterexample"))
+        vector = classifier.space.encode(exact_point(classifier, counterexample, "counterexample"))
+        if not classifier.space.runnable(vector):
+            raise FalseClaim("the counterexample holds a value that the model's integer inputs cannot hold")
+        return vector
 
     def describe(self, classifier: Classifier) -> list[str]:
         """The claim in sentences, with everything that it assumes. The first one sums it up."""

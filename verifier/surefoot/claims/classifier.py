@@ -84,7 +84,12 @@ class Classifier:
         return self.decision.decide(scores) if np.isfinite(scores).all() else None
 
     def misses(self, vector: Floats, target: int) -> bool:
-        """Whether onnxruntime gives another class or a tie. An overflow shows nothing, so it is not a miss."""
+        """Whether onnxruntime gives another class or a tie. An overflow shows nothing, so it is not a miss.
+
+        Nor is a vector that the file's integer inputs cannot hold.
+        """
+        if not self.space.runnable(vector):
+            return False
         scores = self.scores(vector)
         return bool(np.isfinite(scores).all()) and self.decision.decide(scores) != target
 
@@ -105,8 +110,18 @@ class Classifier:
         return np.min([(logits @ part.rows.T - part.limits).max(axis=-1) for part in self.unsafe(target)], axis=0)
 
     def query(self, region: Region, target: int) -> Query:
-        """Can any point of the region miss `target`?"""
-        return Query(self.space.network, region, self.unsafe(target), lambda vector: self.misses(vector, target))
+        """Can any point of the region miss `target`?
+
+        Where the file cannot be run, real arithmetic judges. Only a witness that is `runnable` is a counterexample.
+        """
+
+        def replay(vector: Floats) -> bool:
+            if self.space.runnable(vector):
+                return self.misses(vector, target)
+            logits = self.space.network(vector)
+            return any((part.rows @ logits <= part.limits).all() for part in self.unsafe(target, exact=True))
+
+        return Query(self.space.network, region, self.unsafe(target), replay)
 
     def reach_query(self, region: Region, target: int) -> Query:
         """Can any point of the region get `target`?"""

@@ -96,8 +96,10 @@ def leaf_replay(classifier: Classifier, contrast: Contrast | None, cell: Cell, l
     `leaf_queries` refutes the leaf only if it passes here too.
     """
     query = disagreement(classifier, contrast, cell) if contrast else leaf_queries(classifier, None, cell, label)[0]
+    models = [classifier, contrast.other] if isinstance(contrast, ModelContrast) else [classifier]
 
     def refutes(vector: Floats) -> bool:
-        return cell.contains(classifier.space.decode(vector), classifier.features.features) and query.replay(vector)
+        inside = cell.contains(classifier.space.decode(vector), classifier.features.features)
+        return inside and all(model.space.runnable(vector) for model in models) and query.replay(vector)
 
     return replace(query, replay=refutes)

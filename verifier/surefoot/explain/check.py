@@ -6,7 +6,7 @@ from dataclasses import replace
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box
 from surefoot.claims.robustness import CheckClaim
-from surefoot.engine.solve import solve
+from surefoot.explain.flips import prove_or_flip
 from surefoot.explain.options import Options, amount
 from surefoot.explain.results import CheckResult
 from surefoot.features.feature import Point
@@ -30,7 +30,7 @@ def check(
     wanted = classifier.target(target, point)
     region = noise_box(classifier, point, delta, options.noise, original)
     settings, start = options.start(), time.perf_counter()
-    outcome = solve(classifier.query(region, wanted), settings)
+    outcome = prove_or_flip(classifier, region, wanted, settings)
     faults = problems(classifier.features, point)
     proved, refuted = isinstance(outcome, Proved), isinstance(outcome, Refuted)
     result = CheckResult(

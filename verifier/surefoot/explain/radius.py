@@ -16,7 +16,7 @@ from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.robustness import RadiusClaim
 from surefoot.engine.attack import attack
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
-from surefoot.engine.solve import solve
+from surefoot.explain.flips import prove_or_flip
 from surefoot.explain.options import Options, amount, share
 from surefoot.explain.results import RadiusResult
 from surefoot.features.feature import Point
@@ -132,6 +132,9 @@ class _Bracket:
         """Prove just under the upper end, stepping further down while that fails. False if a proof ran out of time."""
         failures = 0
         while not self.closed:
+            if self.settings.remaining <= 0:  # Attacks never time out, so they could go on for ever.
+                self.reason = TIMED_OUT
+                return False
             top = min(self.high, self.ceiling)
             if top - self.low <= self._grain:
                 self._lower_towards_ceiling()
@@ -176,7 +179,8 @@ class _Bracket:
 
     def _probe(self, delta: float, part: float) -> Outcome:
         """Solve at δ within that part of the remaining time, and move whichever end it settles."""
-        outcome = solve(self._query(delta), share(self.settings, part), self._starts(delta))
+        settings = share(self.settings, part)
+        outcome = prove_or_flip(self.classifier, self._region(delta), self.target, settings, self._starts(delta))
         if isinstance(outcome, Proved):
             self.low, self.proof = delta, outcome
         elif isinstance(outcome, Refuted):
@@ -206,17 +210,36 @@ class _Bracket:
         The search stops a little beyond the boundary, so that the flip does not hang on one runtime's rounding.
         """
         near, far = self.low, delta
-        while far - near > self._grain / 4:
+        while far - near > max(self._grain / 4, 1e-13 * far):
             deltas = near + (far - near) * _RAY_STEPS
             flips = self.classifier.margins(self._clipped(found, deltas[:, None]), self.target) <= 0
             first = int(flips.argmax()) if flips.any() else len(deltas) - 1
             near, far = float(deltas[first - 1]) if first else near, float(deltas[first])
-        for beyond in (0.4, 4, 32, 1e6):
+        for beyond in (0.4, 4, 32):
             size = min(self._tidy(far + beyond * self._grain), delta)
-            candidate = self._clipped(found, size)
-            if size <= self.high and self.classifier.misses(candidate, self.target):
-                return self._accept(candidate, size)
-        return False
+            if (flip := self._flip(found, size)) is not None:
+                return self._accept(flip, size)
+        return self._bisect_flips(found, size, delta)
+
+    def _bisect_flips(self, found: Floats, near: float, far: float) -> bool:
+        """Where onnxruntime flips well after real arithmetic does, only its own runs can say where."""
+        if (best := self._flip(found, far)) is None:
+            return False
+        while far - near > max(self._grain, 1e-12 * far):
+            size = self._tidy((near + far) / 2)
+            if (flip := self._flip(found, size)) is None:
+                near = size
+            else:
+                best, far = flip, size
+        return self._accept(best, far)
+
+    def _flip(self, found: Floats, delta: float) -> Floats | None:
+        """The point of the box at δ that is nearest to `found`, if onnxruntime confirms it as a counterexample."""
+        box = self.classifier.space.runnable_part(self._region(delta))
+        point = np.clip(found, box.lower, box.upper)
+        if box.whole is not None:
+            point = np.where(box.whole, np.clip(np.rint(point), np.ceil(box.lower), np.floor(box.upper)), point)
+        return point if box.contains(point) and self.classifier.misses(point, self.target) else None
 
     def _accept(self, witness: Floats, delta: float) -> bool:
         """Take a replayed witness from the box at δ as the upper end, at the smallest δ that holds it."""

@@ -10,7 +10,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import CheckClaim
 from surefoot.claims.semifactual import SemifactualClaim, path_box, ranges_between
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.engine.solve import solve
+from surefoot.explain.flips import prove_or_flip
 from surefoot.explain.options import Options, amount, share
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, changes_between
@@ -89,7 +89,7 @@ class _Search:
 
     def solve(self, end: Point, settings: Settings) -> Outcome:
         region = path_box(self.classifier, self.person, end, self.delta, self.options.noise)
-        return solve(self.classifier.query(region, self.target), settings)
+        return prove_or_flip(self.classifier, region, self.target, settings)
 
     def furthest(self, stretches: Sequence[Stretch], still: Proved, settings: Settings) -> _Reach:
         """Bisect on the fraction. Each far end is rounded before it is proved, and none is solved twice."""

@@ -1,6 +1,7 @@
 """The vector that queries range over, and its way into the model's own inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy import sparse
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
-from surefoot.features.feature import Feature, Point, shown
+from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
 from surefoot.network.file import Column, ModelFile
 from surefoot.network.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
+from surefoot.network.query import Region
 
 SCALING_ROUNDINGS = 6
 """The most roundings that a term of (value − offset) / scale meets, in the caller's own code.
@@ -20,6 +22,9 @@ Storing the term, storing the scale, taking its reciprocal, one product, one sum
 type. That includes value · (1 / scale) − offset / scale, which is how some scalers compute it. Each is counted in
 float32, which covers float64 too.
 """
+
+_SCALING_DUST = 2.0**-40
+"""How far from a whole number, as a share of its size, dividing by a scale may leave a value that is meant as one."""
 
 
 class _Input(NamedTuple):
@@ -54,6 +59,8 @@ class Space:
         self._scale = np.array([feature.scale for feature, _ in inputs])
         self._scaled = bool(np.any(self._offset != 0) or np.any(self._scale != 1))
         self._direct = len(inputs) == self.size and all(one.taps == [(at, 1)] for at, one in enumerate(inputs))
+        bits = np.array([column.bits for column in model_file.columns for _ in column.categories or [0]])
+        self._integers = [(place, inputs[place].feature, 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
         self.network = model_file.network
         if self._scaled or not self._direct:
             self.network = Network(self.size, self._front()).then(model_file.network)
@@ -89,6 +96,30 @@ class Space:
     def run(self, vectors: Floats) -> Floats:
         """The scores that onnxruntime gives on the file itself, a row for each vector."""
         return self.file.run(self.inputs(vectors))
+
+    def runnable(self, vector: Floats) -> bool:
+        """Whether the file's integer inputs can hold the vector. If not, `run` gives the scores of another point."""
+        if not self._integers:
+            return True
+        inputs = self.inputs(vector)[0]
+        return all(
+            -limit <= inputs[place] < limit
+            and abs(inputs[place] - np.rint(inputs[place])) <= _SCALING_DUST * abs(inputs[place]) * (item.scale != 1)
+            for place, item, limit in self._integers
+        )
+
+    def runnable_part(self, region: Region) -> Region:
+        """The region, narrowed to the vectors that are `runnable` in each feature that is not scaled."""
+        if not self._integers:
+            return region
+        lower, upper = region.lower.copy(), region.upper.copy()
+        whole = np.zeros(self.size, dtype=bool) if region.whole is None else region.whole.copy()
+        for _, item, limit in self._integers:
+            if item.is_number and item.scale == 1 and item.offset % 1 == 0:
+                at = self.slots[item.name].start
+                lower[at], upper[at] = max(lower[at], item.offset - limit), min(upper[at], item.offset + limit - 1)
+                whole[at] = True
+        return replace(region, lower=lower, upper=upper, whole=whole)
 
     def _inputs(self) -> Iterator[_Input]:
         features, columns = self.features.features, self.file.columns
@@ -168,13 +199,17 @@ def _wrong_count(features: tuple[Feature, ...], needed: int, columns: tuple[Colu
 
 
 def _check_order(features: FeatureSet, model_file: ModelFile) -> None:
-    theirs = [column.name for column in model_file.columns]
-    if len(theirs) == len(features.names) and set(theirs) == set(features.names):
-        for number, (name, expected) in enumerate(zip(features.names, theirs, strict=True), 1):
-            if name != expected:
-                raise InputError(
-                    f"feature {number} is {name}, but the model's input {number} is {expected}. Reorder them."
-                )
+    theirs = [column.name or "" for column in model_file.columns]
+    ours = [name for item in features.features for name in _input_names(item)]
+    if len(ours) == len(theirs) and (place := _misplaced(ours, theirs)) is not None:
+        number, expected = features.names.index(ours[place]) + 1, theirs[place] or "another"
+        raise InputError(
+            f"feature {number} is {ours[place]}, but the model's input {place + 1} is {expected}. Reorder them."
+        )
+
+
+def _input_names(feature: Feature) -> list[str]:
+    return [""] * len(feature.values) if feature.encoding == "one_hot" else [feature.name]
 
 
 def _check_classes(features: FeatureSet, model_file: ModelFile) -> None:
@@ -182,6 +217,16 @@ def _check_classes(features: FeatureSet, model_file: ModelFile) -> None:
         return
     if len(features.classes) != (count := max(model_file.network.outputs, 2)):
         raise InputError(f"it names {len(features.classes)} classes, but the model has {count}.")
-    theirs = model_file.classes
-    if theirs and theirs != features.classes and set(theirs) == set(features.classes):
+    theirs = model_file.classes or ()
+    if _misplaced(features.classes, theirs) is not None:
         raise InputError(f"classes must be in the model's order, which is {shown(list(theirs))}.")
+
+
+def _misplaced(ours: Sequence[str], theirs: Sequence[str]) -> int | None:
+    """The first place where we have a name that the graph gives to another place. Names of our own are free."""
+    exact = set(theirs) - {""}
+    alike = set(map(folded, exact))
+    for place, (name, other) in enumerate(zip(ours, theirs, strict=False) if exact else ()):
+        if name != other and (name in exact or (folded(name) in alike and folded(name) != folded(other))):
+            return place
+    return None

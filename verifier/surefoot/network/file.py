@@ -14,10 +14,12 @@ class Column:
     """One number of the file's flattened inputs; or one category that the graph itself one-hot encodes.
 
     A category takes one input of the network for each of its `categories`. `name` is the graph's, where it has one.
+    `bits` is the width of a number that the file takes as an integer, and else 0.
     """
 
     name: str | None = None
     categories: tuple[str | int, ...] | None = None
+    bits: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -129,7 +129,11 @@ class Layout:
     def columns(self) -> tuple[Column, ...]:
         named = len(self.inputs) > 1
         return tuple(
-            Column(each.name if named and each.size == 1 else None, self.categories.get(column))
+            Column(
+                each.name if named and each.size == 1 else None,
+                self.categories.get(column),
+                8 * each.dtype.itemsize if each.dtype.kind == "i" and self._is_number[column] else 0,
+            )
             for each, first in zip(self.inputs, self._firsts, strict=True)
             for column in range(first, first + each.size)
             if self._widths[column]
