@@ -116,3 +116,15 @@ def test_a_single_point_and_an_empty_region():
     assert_proved(make_query(network, Region(point, point), below, covered=True))
     assert_refuted(make_query(network, Region(point, point), shifted(below, 0.02)))
     assert_proved(make_query(network, Region(point, point + 0.1, whole=np.ones(2, bool)), shifted(below, 100)))
+
+
+@pytest.mark.parametrize("reach", [1e20, 1e26, 1e39])
+def test_a_huge_input_that_no_weight_reads_gives_no_proof_that_the_checker_rejects(reach):
+    unsafe = [Polyhedron(np.ones((1, 1)), np.zeros(1))]
+    weights = [[1] + [0] * 20]
+    region = Region(np.r_[2e-5, np.zeros(20)], np.r_[1e-4, np.zeros(19), reach])
+    query = make_query(as_network([(weights, [0])]), region, unsafe, covered=True)
+    if reach < 1e22:
+        assert_proved(query)
+    else:
+        assert isinstance(solve(query, Settings()), Unknown)

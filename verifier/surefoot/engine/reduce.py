@@ -33,9 +33,6 @@ def reduce(network: Network, region: Region, covered: bool = True, settings: Set
     lower, upper = region.widened()
     if domain.discrete:
         snap_box(domain, lower, upper)
-    # The table holds no zero weights, and 0 times an input that has overflowed is NaN.
-    if covered and max(-lower.min(), upper.max()) > table.cover[1, table.inputs :, 2].min(initial=np.inf):
-        return None
     slots = len(table.source)
     bounds = np.zeros((4, slots))
     bounds[LOW, : table.inputs], bounds[HIGH, : table.inputs] = lower, upper
@@ -60,10 +57,14 @@ def _bound_slots(table: Table, domain: Domain, cover: Floats, bounds: Floats, fi
     """Bound the slots in order. False on overflow."""
     low, high = bounds[LOW], bounds[HIGH]
     coefficients = np.zeros(len(low) + LANES)
+    total = 0.0
+    for slot in range(first - 1):
+        total += max(-low[slot], high[slot])
     for slot in range(first, last):
         source = table.source[slot]
+        total += max(-low[slot - 1], high[slot - 1])
         if source < 0:
-            if not _intervals(table, cover, bounds, slot):
+            if not _intervals(table, cover, bounds, slot, total):
                 return False
             continue
         if low[source] < 0 < high[source]:
@@ -77,15 +78,15 @@ def _bound_slots(table: Table, domain: Domain, cover: Floats, bounds: Floats, fi
 
 
 @helper
-def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int) -> bool:
-    """Interval bounds and float cover of an affine slot.
+def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int, total: float) -> bool:
+    """Interval bounds and float cover of an affine slot. `total` is Σ|v| over all slots before it.
 
     The search uses `SLACK` in place of `NOISE`. It is a little larger, by more than the checker's outward rounding
     takes away, so that what the search finds proved the checker does too.
     """
     low, high = bounds[LOW], bounds[HIGH]
     least = most = table.bias[slot]
-    size, parts = table.bias_size[slot], 1.0
+    size, parts = table.bias_size[slot], 1.0 + total
     for run in range(table.first_run[slot], table.first_run[slot + 1]):
         start, offset = table.start[run], table.offset[run]
         for place in range(min(table.offset[run + 1] - offset, slot - start)):
@@ -93,9 +94,8 @@ def _intervals(table: Table, cover: Floats, bounds: Floats, slot: int) -> bool:
             left, right = low[np.uintp(start + place)], high[np.uintp(start + place)]
             least += min(weight * left, weight * right)
             most += max(weight * left, weight * right)
-            reach = max(-left, right)
-            size += abs(weight) * reach
-            parts += abs(weight) + reach
+            size += abs(weight) * max(-left, right)
+            parts += abs(weight)
     noise = cover[slot, 0] * size + cover[slot, 1] * parts
     low[slot], high[slot] = least - noise, most + noise
     bounds[NOISE, slot] = noise
