@@ -49,7 +49,7 @@ def test_a_certificate_survives_being_saved_again_by_other_tools(format1, name, 
 def test_the_plain_words_state_the_claim_and_what_it_assumes(format1):
     certificate = stored(format1, "check")
     words = str(verify(format1 / "model.onnx", certificate))
-    for part in ["δ = 0.05", "'approved'", "income = 70", "above 0.6", "no noise: age, degree", "--features"]:
+    for part in ["δ = 0.05", "'approved'", "income = 70", "above 0.6", "no noise: age, degree", "not compared"]:
         assert part in words
     assert certificate["model"]["sha256"] in words
 

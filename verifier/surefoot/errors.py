@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The error that bad input raises, and how messages quote that input."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,3 +20,8 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     spellings = {name.casefold(): name for name in valid}
     nearest = get_close_matches(word[:200].casefold(), spellings, n=1, cutoff=0.5)
     return f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+
+
+def printable(text: object) -> str:
+    """Text from a user's file must not forge a line, steer a terminal or break XML."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))

@@ -120,8 +120,3 @@ def require_originals(noise: Noise, originals: str | None) -> None:
 
 def json_line(row: Mapping[str, Any]) -> str:
     return json.dumps(row, allow_nan=False)
-
-
-def printable(text: object) -> str:
-    """Text from a user's file must not forge a line or steer the terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))

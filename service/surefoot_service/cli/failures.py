@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from surefoot.errors import InputError
-from surefoot_service.cli.common import Status, printable
+from surefoot.errors import InputError, printable
+from surefoot_service.cli.common import Status
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
 """What a shell reports for SIGINT and SIGPIPE."""

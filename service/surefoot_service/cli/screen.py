@@ -12,7 +12,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from surefoot_service.cli.common import Status, json_line, printable
+from surefoot.errors import printable
+from surefoot_service.cli.common import Status, json_line
 
 COLOURS = {Status.OK: "green", Status.REFUTED: "red", Status.BAD_INPUT: "bold red", Status.UNKNOWN: "yellow"}
 NARROWEST_DETAILS = 30

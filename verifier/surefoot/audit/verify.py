@@ -239,7 +239,7 @@ def _statement(folder: Path, head: Json, checker: RowChecker, features_given: bo
             f"NOT checked: that no repair exists, for {counts['unrefuted']} rows. That is a solver's word."
         )
     if not features_given:
-        sentences.append("The feature definitions are the manifest's own: compare them with yours by --features.")
+        sentences.append("The feature definitions are the manifest's own, and were not compared with a feature file.")
     source = head["inputs"]["explanations"]
     return [
         *sentences,

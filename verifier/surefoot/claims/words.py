@@ -15,11 +15,6 @@ def number(value: float | int | str) -> str:
     return value if isinstance(value, str) else repr(value).removesuffix(".0")
 
 
-def printable(text: str) -> str:
-    """Text from a file must not forge a line, steer a terminal or break XML."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-
-
 def listing(items: Iterable[str]) -> str:
     listed = list(items)
     rest = f", and {len(listed) - MAX_LISTED} more (see the certificate)" if len(listed) > MAX_LISTED else ""

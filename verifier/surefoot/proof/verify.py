@@ -11,8 +11,8 @@ from typing import Any, Literal, TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_features, locate
-from surefoot.claims.words import decision_words, point_words, printable
-from surefoot.errors import InputError
+from surefoot.claims.words import decision_words, point_words
+from surefoot.errors import InputError, printable
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.points import named_after
 from surefoot.network.file import ModelFile
@@ -181,7 +181,7 @@ class Verifier:
             lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
         if self._features is not None:
             return [*lines, "The feature definitions are those of the given feature file."]
-        return [*lines, "The feature definitions are the certificate's own: compare them with yours by --features."]
+        return [*lines, "The feature definitions are the certificate's own, and were not compared with a feature file."]
 
 
 def certificate_files(path: FilePath) -> list[Path]:

@@ -6,7 +6,7 @@ from html import escape
 from itertools import accumulate
 
 from surefoot.claims.contrast import SAME
-from surefoot.claims.words import printable
+from surefoot.errors import printable
 from surefoot.explain.policy.tree import Node, Split, Tree
 
 MARKS = {"proved": "✓ proved", "refuted": "✗ refuted", "unknown": "? unknown"}
