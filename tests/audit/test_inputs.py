@@ -69,6 +69,23 @@ def test_tables_without_ids_match_in_order_only_if_they_are_as_long(bank):
         read(bank.loaded, pd.DataFrame([PLAN]), people)
 
 
+@pytest.mark.parametrize("units", [",-,-,-,", "-,–,--,-,-", ",,,,%"])
+def test_a_row_of_units_is_not_a_missing_explanation(bank, tmp_path, units):
+    table, people = tmp_path / "units.csv", bank.table("a,40,50,37", "b,41,50,37", name="people.csv")
+    table.write_text(f"id,income,debt,age,score\n{units}\na,70,50,37,1\nb,-,-,-,\n", encoding="utf-8")
+    items = read(bank.loaded, table, people)
+    assert [(item.id, item.point, item.error) for item in items] == [("a", PLAN, None), ("b", None, None)]
+
+
+def test_a_first_row_of_dashes_is_kept_if_it_may_be_an_applicants(bank, tmp_path):
+    table, people = tmp_path / "dashes.csv", bank.table("a,40,50,37", "b,41,50,37", name="people.csv")
+    table.write_text("id,income,debt,age\na,-,-,-\nb,70,50,37\n")
+    assert [(item.point, item.error) for item in read(bank.loaded, table, people)] == [(None, None), (PLAN, None)]
+    table.write_text("income,debt,age\n-,-,-\n70,50,37\n")
+    first, second = read(bank.loaded, table, people)
+    assert "units" in first.error and second.point == PLAN
+
+
 def test_a_bad_row_costs_only_itself(bank):
     people = bank.table("a,40,50,37", "b,40,50,37", "b,41,50,37", "c,?,50,37", name="people.csv")
     rows = "a,70,50,37", "b,70,50,37", "c,70,50,37", "d,70,50,37", "a,0.7,0.5,0.2", "a,70", "a,not found", "a,NaN,,"

@@ -4,34 +4,56 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from surefoot.audit.formats.entry import Entry
 from surefoot.features.feature import folded
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import MISSING, is_bookkeeping
 from surefoot.features.tables import read_rows
+from surefoot.features.tables.header import is_empty
 from surefoot.features.tables.record import Record
 from surefoot.features.tables.source import read_records
 
 _NOT_FOUND = re.compile(r"not found|no \w+ found|no counterfactuals?")
+_DASHES = frozenset("-–—")
 
 
 def table_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
     rows, records = read_rows(path, features, path.name), read_records(path, features.names)
     for row, record in zip(rows, records, strict=True):
-        named = isinstance(record.cells, dict) and any(key.strip().lower() == "id" for key in record.cells)
-        error = None if row.error and _says_not_found(record, features) else row.error
-        yield Entry(id=row.id if named else None, point=row.point, error=error, extra=row.extra)
+        ids, error = _id_cells(record), row.error
+        cells = _feature_cells(record, features) if error else []
+        like_units = row.number == 1 and record.header and bool(cells) and all(map(_is_filler, cells + ids))
+        if like_units and ids:
+            continue  # It is about nobody. Without an id column, it might be about the first applicant.
+        if like_units and not all(map(is_empty, cells)):
+            error = f"{path.name}, row 1: it holds only dashes. Remove it if it gives units, or else write 'not found'."
+        elif error and _says_not_found(record, cells):
+            error = None
+        yield Entry(id=row.id if ids else None, point=row.point, error=error, extra=row.extra)
 
 
-def _says_not_found(record: Record, features: FeatureSet) -> bool:
-    """Whether every feature's cell is empty, or says that nothing was found."""
+def _id_cells(record: Record) -> list[Any]:
     if isinstance(record.cells, list):
-        cells = record.cells
-    else:
-        names = set(map(folded, features.names))
-        own = (lambda key: not is_bookkeeping(key)) if features.unnamed else (lambda key: folded(key) in names)
-        cells = [cell for key, cell in record.cells.items() if own(key)]
+        return []
+    return [cell for key, cell in record.cells.items() if key.strip().lower() == "id"]
+
+
+def _feature_cells(record: Record, features: FeatureSet) -> list[Any]:
+    if isinstance(record.cells, list):
+        return record.cells
+    names = set(map(folded, features.names))
+    own = (lambda key: not is_bookkeeping(key)) if features.unnamed else (lambda key: folded(key) in names)
+    return [cell for key, cell in record.cells.items() if own(key)]
+
+
+def _is_filler(cell: Any) -> bool:
+    return is_empty(cell) or set(str(cell).strip()) <= _DASHES
+
+
+def _says_not_found(record: Record, cells: list[Any]) -> bool:
+    """Whether every feature's cell is empty, or says that nothing was found."""
     words = {folded(str(cell)) for cell in cells if not (isinstance(cell, float) and math.isnan(cell))} - MISSING
     if record.error == "it has no point.":
         return True
