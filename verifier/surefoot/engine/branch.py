@@ -45,6 +45,7 @@ ASCENT_STEPS = np.int64(6)
 ROUNDS = 4
 WORTHWHILE = 0.75
 """Tightening goes on while it brings the bound to this share of what it was."""
+FEW_RELUS = 3
 ENTRIES_PER_NODE = 2 * ROUNDS + 4
 
 
@@ -183,17 +184,19 @@ def _choose(problem: Problem, node: Floats, scratch: Floats) -> int:
     """The ReLU whose relaxation costs the cut most, or an input that widens many ranges; −1 if no ReLU is undecided.
 
     Halving an input narrows every range at once, which pays when there are few inputs: the weight of an input's
-    influence, found by measurement, is 3 with five inputs and about 0.3 from ten.
+    influence, found by measurement, is 3 with five inputs and about 0.3 from ten. But the last few ReLUs are split
+    themselves, since no box is small enough to decide a ReLU whose bend runs through it.
     """
-    chosen, best = -1, -1.0
+    chosen, best, undecided = -1, -1.0, 0
     for column in range(problem.n, problem.n + problem.m):
         low, high, held = node[LOW, column], node[HIGH, column], scratch[BEST_HELD, column]
         if low < 0 < high:
+            undecided += 1
             loss = max(-held, 0.01 * held) * -low * high / (high - low)
             if loss > best or chosen < 0:
                 chosen, best = column, loss
     weight = 0.3 + (6 / max(problem.n, 1)) ** 6
-    for column in range(problem.n if chosen >= 0 else 0):
+    for column in range(problem.n if undecided > FEW_RELUS else 0):
         loss = weight * scratch[INFLUENCE, column]
         if loss > best and node[LOW, column] < _middle(problem, node, column) < node[HIGH, column]:
             chosen, best = column, loss
