@@ -6,6 +6,8 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
@@ -71,18 +73,15 @@ def _plain(network: Network) -> list[tuple[Floats, Floats]]:
 
 CONTENDERS = {"surefoot": _surefoot, "baseline": _baseline, "marabou": _marabou}
 
-_checkers: list[Checker] = []
 
-
-def _load(name: str, suite: Suite) -> None:
+def _serve(name: str, suite: Suite, pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    _checkers.append(CONTENDERS[name](Model.load(suite.network, suite.features)))
+    checker = CONTENDERS[name](Model.load(suite.network, suite.features))
     first = suite.cases[0]
-    _checkers[0](Case(first.id, first.point, first.delta / 10), PATIENCE)
-
-
-def _run(case: Case, limit: float) -> tuple[str, float, float]:
-    return *timed(lambda: _checkers[0](case, limit)), peak_megabytes()
+    checker(Case(first.id, first.point, first.delta / 10), PATIENCE)
+    pipe.send("ready")
+    while True:
+        pipe.send((*timed(partial(checker, *pipe.recv())), peak_megabytes()))
 
 
 class Contender:
@@ -93,14 +92,21 @@ class Contender:
         _, self.start_up = timed(self._start)
 
     def _start(self) -> None:
-        self._pool = multiprocessing.get_context("spawn").Pool(1)
-        self._pool.apply_async(_load, (self.name, self._suite)).get(600)
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(self.name, self._suite, theirs), daemon=True)
+        self._process.start()
+        theirs.close()
+        self._pipe.recv()
 
     def run(self, case: Case, limit: float) -> tuple[str, float]:
         """The verdict and its time. A late answer is no answer, and no answer takes the whole limit."""
         try:
-            verdict, seconds, megabytes = self._pool.apply_async(_run, (case, limit)).get(limit + PATIENCE)
-        except multiprocessing.TimeoutError:
+            self._pipe.send((case, limit))
+            if not self._pipe.poll(limit + PATIENCE):
+                raise TimeoutError
+            verdict, seconds, megabytes = self._pipe.recv()
+        except (EOFError, OSError):
             self.close()
             self._start()
             return "unknown", limit
@@ -108,4 +114,5 @@ class Contender:
         return ("unknown", limit) if verdict == "unknown" or seconds > limit else (verdict, seconds)
 
     def close(self) -> None:
-        self._pool.terminate()
+        self._process.kill()  # Marabou catches SIGTERM.
+        self._process.join()
