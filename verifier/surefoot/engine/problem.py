@@ -51,38 +51,60 @@ class Problem(NamedTuple):
 def pose(circuit: Circuit, goals: Goals, domain: Domain) -> Iterator[tuple[Problem, Floats]]:
     """For each polyhedron, the problem of reaching it and its root node. They all share one array of weights."""
     n, m = len(circuit.free), len(circuit.neurons)
-    edges = goals.first_row.tolist()
-    width = padded(n + m + max(end - begin for begin, end in pairwise(edges))) + LANES
-    weights, extents = _pack(circuit.weights[:m], goals.rows @ circuit.weights[m:], width)
-    goal_noise, spans = np.array([circuit.noise[m:], circuit.high[m:] - circuit.low[m:]]) @ np.abs(goals.rows).T
-    goal_noise += 2.0**-44 * np.abs(goals.limits) + 1e-100
-    goal_bias = goals.rows @ circuit.bias[m:] - goals.limits
-    for begin, end in pairwise(edges):
-        r = end - begin
-        relus, rows = slice(n, n + m), slice(n + m, n + m + r)
-        places, numbers, root = np.zeros((3, width), np.int64), np.zeros((2, width)), np.zeros((5, width))
-        places[:, relus], places[:, rows] = extents[:, :m], extents[:, m + begin : m + end]
-        numbers[:, relus] = circuit.bias[:m], circuit.noise[:m]
-        numbers[:, rows] = goal_bias[begin:end], goal_noise[begin:end]
+    edges = list(pairwise(goals.first_row.tolist()))
+    width = padded(n + m + max(end - begin for begin, end in edges)) + LANES
+    facts = np.array([circuit.bias, circuit.noise, circuit.low, circuit.high])
+    weights, places, numbers = _pack(circuit.weights, facts, goals.rows, goals.limits, width)
+    for begin, end in edges:
+        offset, first, last, bias, noise, span, root = _select(places, numbers, n, m, m + begin, m + end, width)
         root[LOW, :n], root[HIGH, :n] = circuit.lower, circuit.upper
-        root[LOW, relus], root[HIGH, relus] = circuit.low[:m], circuit.high[:m]
-        root[SLOPE] = root[HIGH] > -root[LOW]
-        root[MULTIPLIER, rows] = 1 / r
-        (offset, first, last), (bias, noise), span = places, numbers, float(spans[begin:end].max())
-        yield Problem(n, m, r, width, span, weights, offset, first, last, bias, noise, domain), root
+        yield Problem(n, m, end - begin, width, span, weights, offset, first, last, bias, noise, domain), root
 
 
 @kernel
-def _pack(relus: Floats, goals: Floats, width: int) -> tuple[Floats, Ints]:
-    """All rows at this width, end to end; and the offset, first and last of each."""
-    count = len(relus) + len(goals)
-    weights, extents = np.zeros(count * width), np.zeros((3, count), np.int64)
+def _pack(circuit: Floats, facts: Floats, rows: Floats, limits: Floats, width: int) -> tuple[Floats, Ints, Floats]:
+    """The ReLUs' rows and then every polyhedron's, at this width and end to end.
+
+    With them come the offset, first and last of each; and its bias, noise, low and high, as in `facts`.
+    """
+    m = len(circuit) - rows.shape[1]
+    count = m + len(rows)
+    weights, places, numbers = np.zeros(count * width), np.zeros((3, count), np.int64), np.zeros((4, count))
     for index in range(count):
-        extents[0, index] = index * width
-        for column, weight in enumerate(relus[index] if index < len(relus) else goals[index - len(relus)]):
-            if weight != 0:
-                weights[index * width + column] = weight
-                if extents[2, index] == 0:
-                    extents[1, index] = column // LANES * LANES
-                extents[2, index] = column + 1
-    return weights, extents
+        offset = places[0, index] = index * width
+        if index >= m:
+            numbers[0, index], numbers[1, index] = -limits[index - m], 2.0**-44 * abs(limits[index - m]) + 1e-100
+        for source in range(index, index + 1) if index < m else range(m, len(circuit)):
+            scale = 1.0 if index < m else rows[index - m, source - m]
+            if scale != 0:
+                for column in range(circuit.shape[1]):
+                    weights[offset + column] += scale * circuit[source, column]
+                numbers[0, index] += scale * facts[0, source]
+                numbers[1, index] += abs(scale) * facts[1, source]
+                numbers[2, index] += min(scale * facts[2, source], scale * facts[3, source])
+                numbers[3, index] += max(scale * facts[2, source], scale * facts[3, source])
+        for column in range(circuit.shape[1]):
+            if weights[offset + column] != 0:
+                if places[2, index] == 0:
+                    places[1, index] = column // LANES * LANES
+                places[2, index] = column + 1
+    return weights, places, numbers
+
+
+@kernel
+def _select(
+    places: Ints, numbers: Floats, n: int, m: int, begin: int, end: int, width: int
+) -> tuple[Ints, Ints, Ints, Floats, Floats, float, Floats]:
+    """By column, what `_pack` gave for the ReLUs and the rows from `begin` to `end`; their span; and the root node."""
+    own, sums, root, span = np.zeros((3, width), np.int64), np.zeros((2, width)), np.zeros((5, width)), 0.0
+    for column in range(n, n + m + end - begin):
+        index = column - n if column < n + m else column - n - m + begin
+        for row in range(3):
+            own[row, column] = places[row, index]
+        sums[0, column], sums[1, column] = numbers[0, index], numbers[1, index]
+        low, high = numbers[2, index], numbers[3, index]
+        if column < n + m:
+            root[LOW, column], root[HIGH, column], root[SLOPE, column] = low, high, high > -low
+        else:
+            root[MULTIPLIER, column], span = 1 / (end - begin), max(span, high - low)
+    return own[0], own[1], own[2], sums[0], sums[1], span, root

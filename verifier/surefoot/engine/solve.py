@@ -25,7 +25,7 @@ def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Out
     region = query.region
     if not (np.isfinite(region.lower).all() and np.isfinite(region.upper).all()):
         return Unknown(OVERFLOW)
-    if not query.unsafe or not snap_box(domain_of(region), *region.widened()):
+    if not query.unsafe or _is_empty(region):
         return Proved("proof", {"neurons": [], "steps": [["close"]]} if settings.proof else None)
     point, margin = attack(query, starts, restarts=1)
     if margin <= 0 and (witness := confirm(query, point)) is not None:
@@ -38,6 +38,11 @@ def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Out
         return Unknown(TIMED_OUT)
     except MemoryError:
         return Unknown("too many neurons are undecided to fit in memory")
+
+
+def _is_empty(region: Region) -> bool:
+    domain = domain_of(region)
+    return not snap_box(domain, *region.widened()) if domain.discrete else bool((region.lower > region.upper).any())
 
 
 def _decide(query: Query, settings: Settings, point: Floats) -> Outcome:
@@ -64,5 +69,5 @@ def warm_up() -> None:
     hidden = Affine(((0, np.array([[1.0], [-1.0]])),), np.zeros(2), np.zeros(2), roundings=1)
     output = Affine(((2, np.ones((1, 2))),), np.ones(1), np.ones(1), roundings=3)
     unsafe = Polyhedron(np.ones((1, 1)), np.zeros(1))
-    region = Region(-np.ones(1), np.ones(1))
+    region = Region(-np.ones(1), np.ones(1), whole=np.ones(1, dtype=bool))
     solve(Query(Network(1, (hidden, Relu(1), output)), region, (unsafe,), replay=lambda _: False), Settings())
