@@ -4,10 +4,10 @@ from functools import cache
 
 import numpy as np
 import pytest
-from surefoot.engine.reduce import reduce
 
 from surefoot.engine.milp.solvers import PACKAGES
 from surefoot.engine.milp.verify import solve_milp
+from surefoot.engine.reduce import reduce
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.network.query import Polyhedron, Proved, Refuted, Region, Unknown
 from tests.networks import as_network, random_weights
