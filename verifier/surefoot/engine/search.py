@@ -18,6 +18,8 @@ from surefoot.network.query import Outcome, Proof, Proved, Query, Refuted, Unkno
 FIRST_TURN, LONGEST_TURN = 2e-4, 0.02
 """Seconds for which a walker runs before the next one, or the attack, has its turn."""
 ATTACK_SHARE = 0.1
+SAMPLES = 200
+"""Random points of which an attack starts from the best. Where the margin is flat, gradients show no way."""
 MAX_STEPS = 400_000
 
 
@@ -96,6 +98,7 @@ class _Search:
             return None
         self.attacks += 1
         starts = [self._lifted(point) for walker in active if (point := walker.take_best()) is not None]
+        starts.append(attack(self.query, restarts=SAMPLES, steps=0, seed=2**30 + self.attacks)[0])
         point, margin = attack(self.query, np.array(starts), restarts=3, seed=self.attacks)
         witness = confirm(self.query, point) if margin <= 0 else None
         self.attacking += time.monotonic() - began
