@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -22,6 +23,9 @@ ROWS_AHEAD = 64
 
 GRACE_SECONDS = 2.0
 """Beyond the pool's own allowance, for handing over a large certificate."""
+
+SWITCH_SECONDS = 2e-4
+"""How long the caller's thread may keep the pool's from handing an idle worker its next row."""
 
 OVERRAN = "ran out of time, and its worker process had to be stopped"
 WORKER_DIED = "worker processes kept dying on this row (it may have run out of memory)"
@@ -71,6 +75,8 @@ class _Runner:
         self._pool, self._loop = pool, asyncio.new_event_loop()
         self._calls: WeakSet[asyncio.Task[Any]] = WeakSet()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._interval = sys.getswitchinterval()
+        sys.setswitchinterval(SWITCH_SECONDS)
         self._thread.start()
 
     def submit(self, item: object, limit: float) -> Future[Any]:
@@ -81,6 +87,7 @@ class _Runner:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+        sys.setswitchinterval(self._interval)
 
     async def _call(self, item: object, limit: float) -> Any:
         call = asyncio.create_task(self._pool.persist(_apply, item, limit=limit))
