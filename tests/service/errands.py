@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from tests.service.jobs.chores import crash, hang
+from tests.service.jobs.chores import crash, hang, refuse
 
 
 def start():
@@ -15,9 +15,21 @@ def _do(item):
         hang()
     if item == "crash":
         crash()
+    if item == "refuse":
+        refuse()
+    if isinstance(item, tuple):
+        return _meet(*item)
     if isinstance(item, Path) and not item.exists():
         item.touch()
         crash()
     if isinstance(item, float):
         time.sleep(item)
     return item
+
+
+def _meet(mine, other):
+    """Ends only if another worker takes the other row meanwhile."""
+    mine.touch()
+    while not other.exists():
+        time.sleep(0.01)
+    return "met"

@@ -4,6 +4,7 @@ Each message is a pickle behind its length. A call is (function, arguments), and
 """
 
 import ctypes
+import gc
 import os
 import pickle
 import signal
@@ -34,6 +35,7 @@ def frame(message: object) -> bytes:
 
 def main(server: int) -> None:
     _die_with(server)
+    gc.set_threshold(50_000)  # Imports and proofs make many objects and little garbage.
     for stop in (signal.SIGINT, signal.SIGTERM):  # A supervisor may signal every process. The server drains first.
         signal.signal(stop, lambda *_: None)
     calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
