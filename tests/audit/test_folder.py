@@ -70,7 +70,7 @@ def test_a_folder_that_holds_anything_else_is_left_alone(bank):
 
 
 def test_two_runs_cannot_share_a_folder(bank):
-    with open_folder(bank.out, {}), pytest.raises(InputError, match="right now"):
+    with open_folder(bank.out, {"delta": 0.1, "features": {}}), pytest.raises(InputError, match="right now"):
         bank.audit(*MIXED)
 
 

@@ -58,7 +58,7 @@ def audit(
     """Judge another tool's explanations at δ, and write a record that anyone can verify."""
     from surefoot.audit.run import run_audit
     from surefoot.audit.settings import AuditSettings
-    from surefoot_service.cli.auditing import RowRunner, conclude
+    from surefoot_service.cli.auditing import conclude, row_runner
     from surefoot_service.cli.screen import Screen
 
     if require is not None and not 0 <= require <= 1:
@@ -72,6 +72,6 @@ def audit(
         | {"timeout": timeout, "tolerance": tolerance}
     )
     classifier, screen = common.load_model(model, features).classifier, Screen()
-    runner = RowRunner(screen, model, classifier, settings, workers, scheduler)
-    result = run_audit(classifier, explanations, originals, scaler, settings, out, runner)
+    with row_runner(screen, model, classifier, settings, workers, scheduler) as runner:
+        result = run_audit(classifier, explanations, originals, scaler, settings, out, runner)
     conclude(screen, result, require, certificates, as_json)

@@ -2,19 +2,18 @@
 
 import shutil
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from surefoot.audit.facts import OUTCOMES
 from surefoot.audit.item import Item, Json
 from surefoot.audit.manifest import CERTIFICATES
 from surefoot.audit.report import percent
-from surefoot.audit.rows import AuditSettings, Finding, audit_row, unknown_finding, warm_up
-from surefoot.audit.run import AuditResult
+from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row, unknown_finding, warm_up
+from surefoot.audit.run import AuditResult, Runner
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import load_classifier, locate
 from surefoot.claims.words import number
@@ -25,6 +24,8 @@ from surefoot_service.cli.screen import COLOURS, Screen
 
 SHOWN_ERRORS = 10
 
+_Audit: TypeAlias = Callable[[Iterator[Item]], Generator[PackedFinding, None, None]]
+
 _STATUSES = {
     "robust": Status.OK,
     "not_robust": Status.REFUTED,
@@ -34,60 +35,73 @@ _STATUSES = {
 }
 
 
-@dataclass(frozen=True)
-class RowRunner:
-    """Audits rows in this process, on `workers` processes, or on the cluster of a `scheduler`."""
+@contextmanager
+def row_runner(
+    screen: Screen,
+    model: str,
+    classifier: Classifier,
+    settings: AuditSettings,
+    workers: int | None,
+    scheduler: str | None,
+) -> Iterator[Runner]:
+    """Audits rows on the cluster of a `scheduler`, on `workers` processes, or in this one.
 
-    screen: Screen
-    model: str
-    classifier: Classifier
-    settings: AuditSettings
-    workers: int | None
-    scheduler: str | None
+    The processes start here, so that they warm up while the files are read.
+    """
+    if scheduler:
+        yield partial(_with_progress, screen, partial(_on_cluster, scheduler, model, classifier, settings))
+    elif workers:
+        from surefoot_service.batch import Workers
 
-    def __call__(self, items: Iterator[Item], done: int, total: int) -> Generator[Finding, None, None]:
-        findings = self._on_cluster(self.scheduler, items) if self.scheduler else self._on_this_machine(items)
-        try:
-            with self.screen.progress("Auditing", total - done), closing(findings):
-                for finding in findings:
-                    yield finding
-                    self.screen.advance()
-        except BaseException:
-            self.screen.note("The audit is unfinished. The same command goes on from where it stopped.")
-            raise
-
-    def _on_this_machine(self, items: Iterator[Item]) -> Generator[Finding, None, None]:
-        if self.workers is None:
-            return (_audit(self.classifier, self.settings, item) for item in items)
-        from surefoot_service.batch import map_rows
-
-        start = partial(_start_worker, self.model, self.classifier.features, self.settings)
-        return map_rows(start, items, workers=self.workers, seconds=self.settings.timeout, lost=self._lost)
-
-    def _on_cluster(self, address: str, items: Iterator[Item]) -> Generator[Finding, None, None]:
-        from surefoot.audit.cluster import Cluster
-
-        onnx, external = locate(self.model)[0], self.classifier.file.external
-        with closing(Cluster(address, onnx, self.classifier.features, self.settings.to_dict(), external)) as cluster:
-            yield from cluster.map(items, Finding.from_dict, self._lost)
-
-    def _lost(self, item: Item, reason: str) -> Finding:
-        return unknown_finding(self.classifier, item, self.settings, reason)
+        start = partial(_start_worker, model, classifier.features, settings)
+        with closing(Workers(start, workers, settings.timeout)) as crew:
+            yield partial(_with_progress, screen, partial(crew.map, lost=partial(_lost, classifier, settings)))
+    else:
+        yield partial(_with_progress, screen, lambda items: (_audit(classifier, settings, item) for item in items))
 
 
-def _start_worker(model: str, features: FeatureSet, settings: AuditSettings) -> Callable[[Item], Finding]:
+def _with_progress(
+    screen: Screen, audit: _Audit, items: Iterator[Item], done: int, total: int
+) -> Generator[PackedFinding, None, None]:
+    try:
+        with screen.progress("Auditing", total - done), closing(audit(items)) as findings:
+            for finding in findings:
+                yield finding
+                screen.advance()
+    except BaseException:
+        screen.note("The audit is unfinished. The same command goes on from where it stopped.")
+        raise
+
+
+def _on_cluster(
+    address: str, model: str, classifier: Classifier, settings: AuditSettings, items: Iterator[Item]
+) -> Generator[PackedFinding, None, None]:
+    from surefoot.audit.cluster import Cluster
+
+    onnx, external = locate(model)[0], classifier.file.external
+    with closing(Cluster(address, onnx, classifier.features, settings.to_dict(), external)) as cluster:
+        yield from cluster.map(
+            items, lambda found: Finding.from_dict(found).packed(), partial(_lost, classifier, settings)
+        )
+
+
+def _start_worker(model: str, features: FeatureSet, settings: AuditSettings) -> Callable[[Item], PackedFinding]:
     warm_up(settings)
     return partial(_audit, load_classifier(model, features), settings)
 
 
-def _audit(classifier: Classifier, settings: AuditSettings, item: Item) -> Finding:
+def _audit(classifier: Classifier, settings: AuditSettings, item: Item) -> PackedFinding:
     """A fault of our own costs one row, and not the audit."""
     try:
-        return audit_row(classifier, item, settings)
+        return audit_row(classifier, item, settings).packed()
     except Exception as error:
         if debugging():
             raise
-        return unknown_finding(classifier, item, settings, fault_words(error))
+        return _lost(classifier, settings, item, fault_words(error))
+
+
+def _lost(classifier: Classifier, settings: AuditSettings, item: Item, reason: str) -> PackedFinding:
+    return unknown_finding(classifier, item, settings, reason).packed()
 
 
 def conclude(screen: Screen, result: AuditResult, require: float | None, copy: Path | None, as_json: bool) -> NoReturn:

@@ -10,7 +10,8 @@ from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, BinaryIO
 
 from surefoot.audit import manifest
 from surefoot.audit.item import Json
@@ -24,7 +25,7 @@ from surefoot.errors import InputError
 from surefoot.explain.filing import Stems
 
 if TYPE_CHECKING:
-    from surefoot.audit.rows import AuditSettings, Finding
+    from surefoot.audit.rows import AuditSettings, Finding, PackedFinding
 
 _PACKAGES = ("surefoot", "onnx", "onnxruntime", "numpy")
 
@@ -35,7 +36,7 @@ def write_folder(
     """Write all the findings of an audit to a new folder, and give their summary."""
     with open_folder(Path(out), terms_of(classifier, settings, inputs)) as folder:
         for finding in findings:
-            folder.add(finding)
+            folder.add(finding.packed())
         return folder.finish()
 
 
@@ -82,60 +83,63 @@ def open_folder(out: Path, terms: Json) -> Iterator[Folder]:
     if out.exists() and not out.is_dir():
         raise _occupied(out, "is a file")
     out.mkdir(parents=True, exist_ok=True)
-    with _locked(out), closing(Scratch()) as uses, ExitStack() as stack:
+    with _locked(out), ExitStack() as stack:
         if {path.name for path in out.iterdir()} - {_draft(out / UNFINISHED).name}:
             refuse_other_audit(out, terms, _parsed(out / UNFINISHED))
         else:
             _write(out / UNFINISHED, [json_line(terms).encode()])
         (out / CERTIFICATES).mkdir(exist_ok=True)
-        yield stack.enter_context(closing(Folder(out, terms, Stems(uses))))
+        uses, outcomes = (stack.enter_context(closing(Scratch())) for _ in range(2))
+        results, sheet = stack.enter_context((out / RESULTS).open("a+b")), stack.enter_context(TemporaryFile())
+        yield Folder(out, terms, Stems(uses), results, sheet, outcomes)
 
 
 class Folder:
-    """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them."""
+    """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them.
 
-    def __init__(self, path: Path, terms: Json, stems: Stems) -> None:
-        self._path, self._terms, self._stems = path, terms, stems
-        self.done = 0
-        self._results = (path / RESULTS).open("a+b")
-        self._results.truncate(self._whole_rows())
+    Rows are tallied as they come, while any workers are still busy. `sheet` and `outcomes` wait for `finish`.
+    """
 
-    def add(self, finding: Finding) -> None:
+    def __init__(
+        self, path: Path, terms: Json, stems: Stems, results: BinaryIO, sheet: BinaryIO, outcomes: Scratch
+    ) -> None:
+        self._path, self._stems = path, stems
+        self._results, self._sheet, self._outcomes = results, sheet, outcomes
+        self._record, self.done = Record(dict(terms)), 0
+        sheet.write(sheet_header())
+        results.truncate(self._whole_rows())
+
+    def add(self, finding: PackedFinding) -> None:
         names = manifest.certificate_names(self._stems, finding.result["id"])
-        for part, name in names.items():
-            if part in finding.certificates:
-                text = json.dumps(finding.certificates[part], allow_nan=False, separators=(",", ":"))
-                (self._path / name).write_bytes(text.encode() + b"\n")
         written = {part: name for part, name in names.items() if part in finding.certificates}
-        self._results.write(json_line(finding.result | {"certificates": written}).encode())
+        for part, name in written.items():
+            (self._path / name).write_bytes(finding.certificates[part])
+        line = json_line(finding.result | {"certificates": written})
+        self._results.write(line.encode())
         self._results.flush()
-        self.done += 1
+        self._tally(json.loads(line))
 
     def finish(self) -> Json:
         """Write the files that speak of all rows, and give the summary."""
         os.fsync(self._results.fileno())
         versions = {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]}
-        head = self._terms | {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
-        record = Record(head)
-        with closing(Scratch()) as outcomes:
-            _write(self._path / SHEET, self._sheet(record, outcomes))
-            _write(self._path / REPORT, [record.report(manifest.sha256_of(self._path / RESULTS))])
-            files = {name: manifest.sha256_of(self._path / name) for name in (RESULTS, SHEET, REPORT)}
-            whole = head | {"files": files, "summary": record.summary()}
-            _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(whole, outcomes.values())))
+        self._record.head |= {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
+        results, summary = manifest.sha256_of(self._path / RESULTS), self._record.summary()
+        self._sheet.seek(0)
+        _write(self._path / SHEET, self._sheet)
+        _write(self._path / REPORT, [self._record.report(results)])
+        files = {RESULTS: results} | {name: manifest.sha256_of(self._path / name) for name in (SHEET, REPORT)}
+        whole = self._record.head | {"files": files, "summary": summary}
+        _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(whole, self._outcomes.values())))
         (self._path / UNFINISHED).unlink()
-        return record.summary()
+        return summary
 
-    def close(self) -> None:
-        self._results.close()
-
-    def _sheet(self, record: Record, outcomes: Scratch) -> Iterator[bytes]:
-        """The lines of the sheet. The same pass fills `record` and `outcomes`."""
-        yield sheet_header()
-        for row in manifest.read_results(self._path):
-            outcome = outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
-            record.add(row, outcome)
-            yield sheet_line(row)
+    def _tally(self, row: Json) -> None:
+        """It takes the row as read from its line, which is all that `verify` will have."""
+        outcome = self._outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
+        self._record.add(row, outcome)
+        self._sheet.write(sheet_line(row))
+        self.done += 1
 
     def _whole_rows(self) -> int:
         """Count the rows that an earlier run finished, and remove the certificates of any others. Gives their bytes."""
@@ -147,7 +151,8 @@ class Folder:
                     break
                 manifest.certificate_names(self._stems, row["id"])
                 kept.update(dict.fromkeys(row["certificates"].values()))
-                self.done, size = self.done + 1, size + len(line)
+                self._tally(row)
+                size += len(line)
             for file in os.scandir(self._path / CERTIFICATES):
                 if f"{CERTIFICATES}/{file.name}" not in kept:
                     os.unlink(file)

@@ -9,11 +9,11 @@ from surefoot.audit.summary import Summary
 
 
 class Record:
-    """`head` is the manifest, without the parts that depend on the rows."""
+    """`head` is the manifest, without the parts that depend on the rows. Its date and versions may come last."""
 
     def __init__(self, head: Json) -> None:
         labels = {entry["name"]: entry.get("label", entry["name"]) for entry in head["features"].get("feature", ())}
-        self._head, self._summary = head, Summary(head["delta"], labels)
+        self.head, self._summary = head, Summary(head["delta"], labels)
         self._listed: list[Json] = []
         self._outcomes = hashlib.sha256()
 
@@ -29,4 +29,4 @@ class Record:
     def report(self, results_sha256: str) -> bytes:
         """It quotes the hashes of the rows and of their certificates, so a printed copy pins the whole folder."""
         hashes = {"results": results_sha256, "outcomes": self._outcomes.hexdigest()}
-        return render_report(self._head, self.summary(), self._listed, hashes)
+        return render_report(self.head, self.summary(), self._listed, hashes)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +24,7 @@ from surefoot.explain.results import CheckResult, Result
 from surefoot.features.feature import Point
 from surefoot.network.query import Proved
 
-__all__ = ["AuditSettings", "Finding", "audit_row", "row_seconds", "unknown_finding", "warm_up"]
+__all__ = ["AuditSettings", "Finding", "PackedFinding", "audit_row", "row_seconds", "unknown_finding", "warm_up"]
 
 NOT_FOUND = "the tool found no explanation"
 
@@ -50,6 +52,18 @@ class Finding:
     @classmethod
     def from_dict(cls, fields: Json) -> Finding:
         return cls(**fields)
+
+    def packed(self) -> PackedFinding:
+        dump = partial(json.dumps, allow_nan=False, separators=(",", ":"))
+        return PackedFinding(self.result, {part: f"{dump(one)}\n".encode() for part, one in self.certificates.items()})
+
+
+@dataclass(frozen=True)
+class PackedFinding:
+    """A finding with its certificates as their files' bytes. The worker packs it, which spares the one writer."""
+
+    result: Json
+    certificates: dict[str, bytes]
 
 
 def warm_up(settings: AuditSettings) -> None:

@@ -13,12 +13,12 @@ from surefoot.audit.folder import open_folder, refuse_other_audit, terms_of
 from surefoot.audit.inputs import Explanations, read_explanations
 from surefoot.audit.item import Item, Json
 from surefoot.audit.manifest import MANIFEST, REPORT, UNFINISHED, read_results
-from surefoot.audit.rows import AuditSettings, Finding, audit_row
+from surefoot.audit.rows import AuditSettings, PackedFinding, audit_row
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath
 from surefoot.errors import InputError
 
-Runner: TypeAlias = Callable[[Iterator[Item], int, int], Generator[Finding, None, None]]
+Runner: TypeAlias = Callable[[Iterator[Item], int, int], Generator[PackedFinding, None, None]]
 """Takes the items that are left, the number that are done and the number in all, and gives findings in order."""
 
 
@@ -54,8 +54,8 @@ def run_audit(
 ) -> AuditResult:
     """Without a `runner`, the rows are audited in this process."""
 
-    def here(items: Iterator[Item], _done: int, _total: int) -> Generator[Finding, None, None]:
-        return (audit_row(classifier, item, settings) for item in items)
+    def here(items: Iterator[Item], _done: int, _total: int) -> Generator[PackedFinding, None, None]:
+        return (audit_row(classifier, item, settings).packed() for item in items)
 
     settings.check_against(classifier)
     out = Path(out)
