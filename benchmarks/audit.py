@@ -1,8 +1,10 @@
 """How an audit scales: time and peak memory for ten times the rows, and the gain from a second worker.
 
-python -m benchmarks.audit [--rows 1000]
+python -m benchmarks.audit [--rows 1000] [--rounds 3]
 
 The rows are DiCE's and CEM's explanations for medium.onnx, repeated under new ids, each with an applicant of its own.
+A shared machine's speed drifts, so the runs take turns, in reverse order every other round, and totals are compared.
+Two separate commands at once, on half the rows each, show how much a second core can give on this machine at all.
 """
 
 import argparse
@@ -12,9 +14,12 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks.common import Target, hardware, heloc_folder, out_folder, read_csv, shared_folder
@@ -27,15 +32,12 @@ TOOLS = ("cem_pn_medium.csv", "dice_random.csv", "dice_genetic.csv")
 class Run:
     """`megabytes` is the peak of the command's largest process, and `cpu_seconds` is for all of its processes."""
 
-    rows: int
-    workers: int
     seconds: float
     cpu_seconds: float
     megabytes: float
 
     def __str__(self) -> str:
-        times = f"{self.seconds:6.1f} s ({self.cpu_seconds:.1f} s of CPU)"
-        return f"{self.rows:>7,} rows, {self.workers} worker(s): {times}, {self.megabytes:.0f} MB"
+        return f"{self.seconds:6.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.megabytes:.0f} MB"
 
 
 def write_tables(folder: Path, rows: int) -> tuple[Path, Path]:
@@ -66,27 +68,46 @@ def run(rows: int, workers: int) -> Run:
         summary = json.loads(Path(name, "audit", "manifest.json").read_text())["summary"]
     if summary["outcomes"]["robust"] + summary["outcomes"]["not_robust"] != rows:
         raise SystemExit(f"Not every row was decided: {summary['outcomes']}")
-    return Run(rows, workers, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+
+
+def run_halves(rows: int) -> Run:
+    with ThreadPoolExecutor(2) as threads:
+        halves = list(threads.map(partial(run, workers=1), [rows // 2] * 2))
+    return _together(halves, seconds=fmean(half.seconds for half in halves))
+
+
+def _together(runs: list[Run], seconds: float) -> Run:
+    return Run(seconds, sum(one.cpu_seconds for one in runs), max(one.megabytes for one in runs))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1000, help="the smaller audit; the larger has ten times as many")
-    rows = parser.parse_args().rows
+    parser.add_argument("--rounds", type=int, default=3)
+    asked = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     print(hardware())
     run(10, 1)  # Compiles the kernels, if they are not cached yet.
-    runs = []
-    for size, workers in ((rows, 1), (10 * rows, 1), (10 * rows, 2)):
-        runs.append(run(size, workers))
-        print(runs[-1], flush=True)
-    small, large, shared = runs
+    few, many = asked.rows, 10 * asked.rows
+    kinds = {
+        f"{few:,} rows": partial(run, few, 1),
+        f"{many:,} rows": partial(run, many, 1),
+        f"{many:,} rows, two workers": partial(run, many, 2),
+        f"{many:,} rows, two commands": partial(run_halves, many),
+    }
+    runs: dict[str, list[Run]] = {name: [] for name in kinds}
+    for turn in range(asked.rounds):
+        for name in reversed(kinds) if turn % 2 else kinds:
+            runs[name].append(kinds[name]())
+            print(f"round {turn + 1}  {name:28}{runs[name][-1]}", flush=True)
+    small, large, shared, apart = (_together(kind, sum(one.seconds for one in kind)) for kind in runs.values())
     targets = [
         Target("time for ten times the rows", large.seconds / small.seconds, 11, at_most=True),
         Target("peak memory for ten times the rows", large.megabytes / small.megabytes, 1.3, at_most=True),
         Target("speed of two workers against one", large.seconds / shared.seconds, 1.7),
     ]
-    print(*targets, sep="\n")
+    print(*targets, f"        speed of two commands against one: {large.seconds / apart.seconds:.3g}", sep="\n")
     sys.exit(not all(target.met for target in targets))
 
 
