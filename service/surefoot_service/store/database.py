@@ -1,7 +1,9 @@
 """Opening the database, and the few places where SQLite and PostgreSQL differ."""
 
 import errno
+import logging
 import sqlite3
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,13 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from surefoot.errors import InputError
+from surefoot_service.logs import log
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-SQLITE_PRAGMAS = ("busy_timeout = 30000", "journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
+BUSY_SECONDS = 30
+BUSY_TIMEOUT = f"busy_timeout = {1000 * BUSY_SECONDS}"
+SQLITE_PRAGMAS = (BUSY_TIMEOUT, "journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON")
+MAX_REBUILT_BYTES = 128 << 20
 MIGRATION_LOCK = int.from_bytes(b"surefoot")
 POSTGRES_DISK_FULL = "53100"
 
@@ -47,8 +53,10 @@ def erase(database: sa.Engine, table: sa.Table, id: str) -> bool:
     with database.begin() as connection:
         found = connection.execute(table.delete().where(table.c.id == id)).rowcount > 0
     if found and database.dialect.name == "sqlite":
-        with database.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        if not _rebuild(database):
+            log("scraps of deleted data may stay in the SQLite file until it is vacuumed", logging.WARNING)
+        if not _empty_log(database):
+            log("deleted data stays in the SQLite files for now, as another program is reading them", logging.WARNING)
     return found
 
 
@@ -60,6 +68,43 @@ def is_disk_full(error: BaseException) -> bool:
     if isinstance(cause, sqlite3.Error):
         return cause.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
     return getattr(cause, "sqlstate", None) == POSTGRES_DISK_FULL
+
+
+def _rebuild(database: sa.Engine) -> bool:
+    """`secure_delete` misses the copies that rows left behind when they moved between pages, and VACUUM does not.
+
+    It rewrites all that is kept, with writers shut out, so a large database is left to the operator.
+    """
+    with database.connect() as connection:
+        pages, free, size = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        if (pages - free) * size > MAX_REBUILT_BYTES:
+            return False
+        try:
+            connection.exec_driver_sql("VACUUM")
+        except OperationalError:
+            return False
+    return True
+
+
+def _empty_log(database: sa.Engine) -> bool:
+    """A checkpoint gives up at once if another is under way, and shuts writers out while it waits for a reader.
+
+    So it is tried briefly and often.
+    """
+    deadline = time.monotonic() + BUSY_SECONDS
+    with database.connect() as connection:
+        connection.exec_driver_sql("PRAGMA busy_timeout = 100")
+        try:
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.1)
+        finally:
+            connection.exec_driver_sql(f"PRAGMA {BUSY_TIMEOUT}")
+    return True
 
 
 def _sqlite_file(data_dir: Path) -> sa.URL:

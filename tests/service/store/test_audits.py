@@ -1,5 +1,8 @@
 import random
+import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -81,6 +84,43 @@ def test_deleted_data_is_gone_from_the_sqlite_files(tmp_path):
     assert on_disk()
     audits.delete(database, id)
     assert not on_disk()
+
+
+def test_deleted_data_is_gone_when_several_audits_are_deleted_at_once(tmp_path):
+    def stored(name):
+        (tmp_path / "results").write_text(name * 50_000)
+        audits.finish(database, id := create(database, 1), {}, {"results.jsonl": tmp_path / "results"})
+        return id
+
+    def gone(id, name):
+        audits.delete(database, id)
+        # In another process: closing one of the files in this one would drop SQLite's locks on it.
+        return subprocess.run(["grep", "-rqF", name, tmp_path / "data"]).returncode == 1
+
+    database, names = open_database(tmp_path / "data"), [f"<applicant {number}>" for number in range(24)]
+    ids = [stored(name) for name in names]
+    with ThreadPoolExecutor(8) as threads:
+        assert all(threads.map(gone, ids, names))
+
+
+def test_a_database_too_large_to_rebuild_is_warned_of(tmp_path, monkeypatch, caplog):
+    database = open_database(tmp_path)
+    assert audits.delete(database, create(database, 1)) and not caplog.text
+    monkeypatch.setattr("surefoot_service.store.database.MAX_REBUILT_BYTES", 0)
+    assert audits.delete(database, create(database, 1)) and "vacuumed" in caplog.text
+
+
+def test_a_reader_that_keeps_deleted_data_on_disk_is_warned_of(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("surefoot_service.store.database.BUSY_SECONDS", 0)
+    database = open_database(tmp_path)
+    id = create(database, 1)
+    with closing(sqlite3.connect(tmp_path / "surefoot.db")) as backup:
+        backup.execute("BEGIN")
+        backup.execute("SELECT * FROM audits").fetchall()
+        assert audits.delete(database, id)
+    assert "deleted data stays" in caplog.text
+    with database.connect() as connection:
+        assert connection.exec_driver_sql("PRAGMA busy_timeout").scalar() == 30_000
 
 
 def test_a_full_sqlite_file_is_recognised_and_stays_sound(tmp_path):
