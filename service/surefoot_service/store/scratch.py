@@ -8,6 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+PREFIX = "surefoot-server-"
+"""Tells our folders from anything else that `scratch` may hold, as the data folder can be any folder."""
+
 
 @contextmanager
 def scratch_folder(data_dir: Path) -> Iterator[Path]:
@@ -16,10 +19,10 @@ def scratch_folder(data_dir: Path) -> Iterator[Path]:
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         with _locked(parent, fcntl.LOCK_EX):
-            for leftover in parent.iterdir():
+            for leftover in parent.glob(f"{PREFIX}*"):
                 with suppress(OSError), _locked(leftover, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     shutil.rmtree(leftover)
-            folder = Path(tempfile.mkdtemp(dir=parent))
+            folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
             stack.enter_context(_locked(folder, fcntl.LOCK_EX))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder

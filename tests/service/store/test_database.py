@@ -9,7 +9,7 @@ from surefoot.errors import InputError
 from surefoot_service.store import keys
 from surefoot_service.store.database import open_database
 from surefoot_service.store.roles import Role
-from surefoot_service.store.scratch import scratch_folder
+from surefoot_service.store.scratch import PREFIX, scratch_folder
 from surefoot_service.store.tables import metadata
 
 
@@ -54,9 +54,18 @@ def test_only_its_owner_can_read_the_default_database(tmp_path):
 
 
 def test_scratch_folders_of_dead_servers_go_and_those_of_live_ones_stay(tmp_path):
-    leftover = tmp_path / "scratch" / "dead"
+    leftover = tmp_path / "scratch" / f"{PREFIX}dead"
     leftover.mkdir(parents=True)
     (leftover / "applicants.csv").touch()
     with scratch_folder(tmp_path) as first, scratch_folder(tmp_path) as second:
         assert set((tmp_path / "scratch").iterdir()) == {first, second}
     assert not any((tmp_path / "scratch").iterdir())
+
+
+def test_what_else_the_scratch_folder_holds_is_left_alone(tmp_path):
+    theirs = [tmp_path / "scratch" / name for name in ("thesis", "tmpk3j2h1g0")]
+    for folder in theirs:
+        folder.mkdir(parents=True)
+    with scratch_folder(tmp_path):
+        pass
+    assert set((tmp_path / "scratch").iterdir()) == set(theirs)
