@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
 from surefoot.errors import InputError, suggestion
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
@@ -80,6 +80,13 @@ class PlanQuestion(PointQuestion):
     )
     also: list[ModelName] = Field([], max_length=MAX_FURTHER_MODELS, description="Further models that must agree.")
 
+    @field_validator("limits", mode="before")
+    @classmethod
+    def _up_to_the_first_fault(cls, limits: Any) -> Any:
+        """Pydantic would describe every bad entry, which for a large body holds up the event loop."""
+        entries = limits.items() if isinstance(limits, dict) else ()
+        return next(({name: limit} for name, limit in entries if not isinstance(limit, dict)), limits)
+
     @model_validator(mode="before")
     @classmethod
     def _one_as_list(cls, body: Any) -> Any:
@@ -92,7 +99,7 @@ class GenerateBody(PlanQuestion):
     delta: Amount | None = Field(None, description="The noise that the plan must survive.")
     budget: Amount | None = Field(None, description="In place of `delta`: the most robust plan within this cost.")
     kind: Literal["counterfactual", "semifactual"] = "counterfactual"
-    vary: list[str] = Field([], description="For a semi-factual: NAME, NAME:up or NAME:down.")
+    vary: list[str] = Field([], fail_fast=True, description="For a semi-factual: NAME, NAME:up or NAME:down.")
     radius: bool = Field(False, description="Also find the plan's radius.")
     count: int = Field(1, ge=1, le=100, description="Up to this many plans, which change different features.")
     letter: bool = Field(False, description="Add a letter in plain words to each plan that is found.")

@@ -4,6 +4,8 @@ MIB = 1 << 20
 
 MAX_TIMEOUT = 600.0
 MAX_NESTING = 64
+MAX_CONTAINERS = 50_000
+MAX_VALUES = 2_000_000
 MAX_AUDIT_ROWS = 100_000
 MAX_UNFINISHED_AUDITS = 16
 MAX_FURTHER_MODELS = 4
@@ -21,6 +23,9 @@ BODY_BYTES = {
     "/v1/images/relight": 32 * MIB,
     "/v1/policies/explain": 16 * MIB,
 }
+
+PARSED_BY_A_WORKER = ("/v1/verify",)
+"""The counts of containers and values spare the event loop, so they do not apply to these routes."""
 
 
 def body_limit(path: str) -> int:

@@ -40,7 +40,7 @@ EXAMPLES = {
 
 class PolicyBody(Question):
     contrast: ModelName | None = Field(None, description="Another model. The maze has its own contrast by default.")
-    contrast_rules: list[dict[str, Any]] | str | None = Field(
+    contrast_rules: Annotated[list[dict[str, Any]], Field(fail_fast=True)] | str | None = Field(
         None, description='In place of `contrast`: [{"when": "x < 7", "then": "right"}, ...], or a rule file\'s text.'
     )
     data: list[Point] | None = Field(None, max_length=MAX_ROWS, description="Fit to these, not to sampled states.")
