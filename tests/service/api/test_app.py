@@ -69,6 +69,11 @@ def test_the_server_process_loads_no_parser_and_no_solver(client, server, lender
     assert not re.search("onnx|highs|llvmlite", libraries)
 
 
+def test_workers_send_no_telemetry(server):
+    workers = psutil.Process(server.process.pid).children()
+    assert {worker.environ()["ORT_DISABLE_TELEMETRY"] for worker in workers} == {"1"}
+
+
 def test_schemathesis_finds_no_server_error(server, lender):
     """Half of the JSON bodies get a real model and point, without which no option would reach a worker."""
     schema = schemathesis.openapi.from_dict(server.client.get("/openapi.json").json())
