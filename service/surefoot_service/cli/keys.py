@@ -24,8 +24,10 @@ def create(
     from surefoot_service.store import keys
     from surefoot_service.store.database import open_database
 
-    key, secret = keys.create(open_database(data_dir, database), name, role)
+    store = open_database(data_dir, database)
+    key, secret = keys.create(store, name, role)
     typer.echo(f"Made the {role} key {key.id} for {name}. Keep it now: it cannot be shown again.", err=True)
+    typer.echo(f"It holds for a server whose database is {store.url.database}.", err=True)
     typer.echo(secret)
 
 

@@ -28,6 +28,10 @@ def test_a_port_in_use_is_explained(tmp_path):
     assert "Try another --host or --port" in result.stderr
 
 
+def test_a_new_key_names_the_database_that_it_went_into(tmp_path):
+    assert str(tmp_path / "surefoot.db") in surefoot(tmp_path, "keys", "create", "ada").stderr
+
+
 def test_keys_are_made_listed_and_revoked(tmp_path):
     secret = surefoot(tmp_path, "keys", "create", "[red]ada", "--role", "auditor").stdout.strip()
     assert keys.find(open_database(tmp_path), secret).role == "auditor"
