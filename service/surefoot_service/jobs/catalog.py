@@ -63,20 +63,23 @@ class Catalog:
         if name in BUNDLED:
             return ModelRef(*locate(name))
         description = models.description(self.database, name) if UPLOADED_ID.fullmatch(name) else None
-        if description is None:
+        folder = self._exported(name) if description else None
+        if description is None or folder is None:
             advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
             raise InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)
-        return ModelRef.in_folder(self._exported(name), description["name"], description["external"])
+        return ModelRef.in_folder(folder, description["name"], description["external"])
 
     def forget(self, id: str) -> None:
         """Remove the copy of a model that was deleted."""
         shutil.rmtree(self.scratch / id, ignore_errors=True)
 
-    def _exported(self, id: str) -> Path:
+    def _exported(self, id: str) -> Path | None:
+        """None if the model was deleted meanwhile."""
         folder = self.scratch / id
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=self.scratch) as draft:
-                models.export(self.database, id, Path(draft, id))
+                if not models.export(self.database, id, Path(draft, id)):
+                    return None
                 with suppress(OSError):  # Another request got there first.
                     Path(draft, id).rename(folder)
         return folder

@@ -43,13 +43,16 @@ def description(database: sa.Engine, id: str) -> dict[str, Any] | None:
 
 
 def export(database: sa.Engine, id: str, folder: Path) -> bool:
-    """Write the model's files under `folder`. False if there is no such model."""
+    """Write the model's files under `folder`. False if there is no such model, or it is deleted meanwhile."""
     with database.connect() as connection:
         names = connection.scalars(sa.select(model_files.c.name).filter_by(owner=id, part=0)).all()
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("wb") as stream:
-            stream.writelines(read_file(database, model_files, id, name))
+    try:
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / name).open("wb") as stream:
+                stream.writelines(read_file(database, model_files, id, name))
+    except LookupError:
+        return False
     return bool(names)
 
 
