@@ -1,8 +1,10 @@
 """The routes for audits: durable jobs over many explanations."""
 
+import asyncio
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -59,7 +61,7 @@ class AuditEntry(BaseModel):
 
 
 class AuditStatus(AuditEntry):
-    inputs: dict[str, Any] = Field(description="The hashes of the uploaded files.")
+    inputs: dict[str, Any] = Field(description="The hashes of the uploaded files, the model and its feature file.")
     summary: dict[str, Any] | None = Field(description="The report's figures, once it is done.")
 
 
@@ -72,8 +74,7 @@ async def create_audit(
     form: Annotated[AuditForm, Form(media_type="multipart/form-data")], service: Service, response: Response
 ) -> Audit:
     """Read the files, and queue their rows. The job outlives this request, and the server too."""
-    async with service.reading_audit, service.folder() as folder:
-        _refuse_when_full(service)
+    async with _turn_to_read(service), service.folder() as folder:
         audit = await _read(service, form, folder)
         service.auditor.submit(audit)
     response.headers["Location"] = f"{router.prefix}/{audit.id}"
@@ -154,10 +155,18 @@ async def _read(service: Context, form: AuditForm, folder: Path) -> Audit:
     return await service.store(audits.create, form.model, settings, inputs, auditing.read_lines(items))
 
 
-def _refuse_when_full(service: Context) -> None:
-    if service.auditor.unfinished >= limits.MAX_UNFINISHED_AUDITS:
+@asynccontextmanager
+async def _turn_to_read(service: Context) -> AsyncIterator[None]:
+    """Audits that wait to be read count as unfinished, so a full queue refuses at once."""
+    if service.auditor.unfinished + len(service.arriving) >= limits.MAX_UNFINISHED_AUDITS:
         detail = f"{limits.MAX_UNFINISHED_AUDITS} audits are already unfinished. Try again later, or cancel one."
         raise retry_later(429, detail, limits.AUDIT_RETRY_AFTER_SECONDS)
+    service.arriving.add(request := asyncio.current_task())
+    try:
+        async with service.reading_audit:
+            yield
+    finally:
+        service.arriving.remove(request)
 
 
 async def _output(

@@ -33,7 +33,11 @@ LEAST_PATIENCE, MOST_PATIENCE = 1.0, 20.0
 
 @dataclass(frozen=True)
 class Context:
-    """`bundled` caches descriptions. One audit is read at a time, under `reading_audit`, to leave workers free."""
+    """`bundled` caches descriptions.
+
+    One audit is read at a time, under `reading_audit`, to leave workers free. `arriving` has the tasks of the one
+    that is being read and of those that wait.
+    """
 
     database: sa.Engine
     catalog: Catalog
@@ -41,6 +45,7 @@ class Context:
     auditor: Auditor
     bundled: dict[str, Json] = field(default_factory=dict)
     reading_audit: asyncio.Lock = field(default_factory=asyncio.Lock)
+    arriving: set[object] = field(default_factory=set)
 
     async def store(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call one of the store's functions, off the event loop."""

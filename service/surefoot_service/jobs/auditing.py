@@ -1,9 +1,12 @@
 """What workers run for audits. Rows travel to and from the server in files of JSON Lines, and so never fill memory."""
 
+import hashlib
 import json
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -26,25 +29,42 @@ def write_lines(path: Path, documents: Iterable[Json]) -> None:
 
 
 def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: Path, most: int) -> tuple[Json, Json]:
-    """Write the rows to `out`. Gives the settings in full, and the files' hashes."""
+    """Write the rows to `out`. Gives the settings in full, and the hashes of the files and the model."""
     from surefoot.audit.inputs import read_explanations
     from surefoot.audit.rows import AuditSettings
 
     for field, path in files.items():
-        if _lines_below_header(path) > most:
+        if _lines_below_header(path) > most or _json_values(path, most + 1) > most:
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
     classifier, settings = model.load().classifier, AuditSettings(**options)
     settings.check_against(classifier)
     with read_explanations(classifier, **files, kind=settings.kind, by=settings.by, max_rows=most) as items:
         settings.check_items(items)
         write_lines(out, (item.to_dict() for item in items))
-        return settings.to_dict(), items.inputs
+        hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}
+        return settings.to_dict(), items.inputs | {"model": hashed}
+
+
+def refuse_changed_model(model: ModelRef, inputs: Json) -> None:
+    """An upgrade may put other files behind a bundled name, and one record must not mix two models' rows."""
+    for role, path in (("model", model.onnx), ("features", model.features)):
+        if role in inputs and (not path or hashlib.sha256(path.read_bytes()).hexdigest() != inputs[role]["sha256"]):
+            raise InputError("The model or its feature file has changed since this audit began. Send it again.")
 
 
 def _lines_below_header(path: Path) -> int:
     """A quick count for text tables, where reading the rows would take long. Indented JSON and workbooks count 0."""
     content = path.read_bytes().replace(b"\0", b"")
     return 0 if zipfile.is_zipfile(path) else sum(1 for _ in ROW_START.finditer(content))
+
+
+def _json_values(path: Path, enough: int) -> int:
+    """The same for a JSON list. The reader proper speaks of any fault in the file."""
+    from surefoot.features.tables.source import read_json
+
+    with suppress(InputError):
+        return sum(1 for _ in islice(read_json(path), enough))
+    return 0
 
 
 def row_seconds(settings: Json) -> float:
@@ -84,7 +104,8 @@ def write_outputs(model: ModelRef, settings: Json, inputs: Json, findings: Path)
 
     record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
     rows = map(Finding.from_dict, read_lines(findings))
-    summary = write_folder(record, model.load().classifier, AuditSettings.from_dict(settings), inputs, rows)
+    files = {role: file for role, file in inputs.items() if role != "model"}  # The manifest names the model apart.
+    summary = write_folder(record, model.load().classifier, AuditSettings.from_dict(settings), files, rows)
     with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in sorted(record.rglob("*")):
             archive.write(path, path.relative_to(record))

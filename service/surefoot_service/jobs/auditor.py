@@ -71,11 +71,11 @@ class Auditor:
         return replace(audit, state="failed", error=message) if message else audit
 
     async def _see_through(self, audit: Audit) -> None:
-        """A database that is away is waited for. Any other error fails the audit."""
+        """A database that is away or swamped is waited for. Any other error fails the audit."""
         async with self._places:
             while error := await self._attempt(audit):
                 log_failure("audit interrupted", error, audit=audit.id)
-                if is_disk_full(error) or not isinstance(error, OperationalError):
+                if is_disk_full(error) or not isinstance(error, OperationalError | sa.exc.TimeoutError):
                     break
                 await asyncio.sleep(RETRY_SECONDS)
         if error:
@@ -107,6 +107,7 @@ class Auditor:
             raise _Ended
         log("audit started", audit=audit.id, done=audit.done, total=audit.total)
         model = await asyncio.to_thread(self.catalog.resolve, audit.model)
+        await asyncio.to_thread(auditing.refuse_changed_model, model, audit.inputs)
         async with Rows(self.pool, model, audit.settings).runner(self.scheduler) as runner:
             await self._run_rows(audit.id, runner)
         await self._write_outputs(audit, model)

@@ -27,7 +27,7 @@ PAGE_ROWS = 100
 
 @dataclass(frozen=True)
 class Audit:
-    """`inputs` has the hashes of the uploaded files. `summary` comes with `done`, and `error` with `failed`."""
+    """`inputs` has the hashes of the files it rests on. `summary` comes with `done`, and `error` with `failed`."""
 
     id: str
     model: str

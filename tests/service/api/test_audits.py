@@ -1,11 +1,16 @@
+import asyncio
 import io
 import json
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
-from surefoot_service.api.limits import MAX_AUDIT_ROWS
+from surefoot_service.api.audits import _turn_to_read
+from surefoot_service.api.context import Context
+from surefoot_service.api.limits import MAX_AUDIT_ROWS, MAX_UNFINISHED_AUDITS
+from surefoot_service.api.problems import Problem
 from surefoot_service.cli.app import app
 from tests.service.api.problems import problem
 from tests.service.audits import finished, progress, submit, verdicts
@@ -59,8 +64,9 @@ def test_a_long_audit_holds_up_nothing_and_can_be_cancelled_and_deleted(client, 
         ({}, {"originals": ("people.csv", "name,town\nAda,London\n")}, "originals", "people.csv"),
         ({"repair": "true"}, {"originals": ("", "")}, "originals", "originals"),
         ({}, audit_files(MAX_AUDIT_ROWS + 1), "explanations", "100,000"),
+        ({}, {"explanations": ("plans.json", json.dumps([{}] * (MAX_AUDIT_ROWS + 1)))}, "explanations", "100,000"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_bad_input_is_refused_before_a_job_exists(client, server, lender, form, files, field, words):
     before = len(client.get("/v1/audits").json())
@@ -68,3 +74,19 @@ def test_bad_input_is_refused_before_a_job_exists(client, server, lender, form, 
     detail = problem(response, 422, field)
     assert words in detail and str(server.log.parent) not in detail
     assert len(client.get("/v1/audits").json()) == before
+
+
+def test_audits_that_wait_to_be_read_fill_the_queue():
+    service = Context(None, None, None, SimpleNamespace(unfinished=MAX_UNFINISHED_AUDITS - 2))
+
+    async def arrive():
+        try:
+            async with _turn_to_read(service):
+                await asyncio.sleep(0)
+        except Problem as refusal:
+            return refusal.status_code, refusal.headers["Retry-After"]
+
+    async def burst():
+        return [*await asyncio.gather(arrive(), arrive(), arrive()), await arrive()]
+
+    assert asyncio.run(burst()) == [None, None, (429, "30"), None]
