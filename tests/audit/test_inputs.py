@@ -8,6 +8,7 @@ import pytest
 
 from surefoot import InputError, Model
 from surefoot.audit.inputs import read_explanations
+from tests.classifiers import linear, make_model
 from tests.service.lender import APPLICANT
 
 SCALER = {"names": ["age", "income", "debt"], "min": [17, 0, 0], "max": [97, 100, 100]}
@@ -104,6 +105,8 @@ def test_a_bad_row_costs_only_itself(bank):
         ([PLAN], SCALER | {"min": [0]}, "different lengths"),
         ([PLAN], {"min": [0], "max": [1]}, "takes 3"),
         ([PLAN], {"low": 1}, "not a scaler"),
+        ([PLAN], SCALER | {"mean": [0, 0, 0], "std": [1, 1, 1]}, "only the pair"),
+        ([PLAN], SCALER | {"feature_range": [1, 1]}, "feature_range"),
         ({"meta": {"name": "AnchorTabular"}, "data": {}}, None, "only CEM"),
         (HEADER | {"cfs_list": [None], "test_data": []}, None, "0 applicants"),
     ],
@@ -138,3 +141,66 @@ def test_the_real_tools_files(shared, tmp_path):
     assert [row["valid"] for row in rows] == approved(given)
     assert not any(approved(list(row["counterexample"].values()) for row in rows))
     assert [row["valid_rounded"] for row in rows] == approved(list(row["rounded"].values()) for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("classes", "start", "reached", "target", "noted"),
+    [
+        (["Good", "Bad"], 1, 0, "Good", False),
+        (["Good", "Bad"], 2, 1, None, False),
+        (["Good", "Bad"], "Bad", "Good", "Good", False),
+        (["Good", "Bad"], "1", "0", "Good", False),
+        (["Good", "Bad"], 0.93, 0.21, "Good", False),
+        (["Good", "Bad"], 0.93, 1.0, None, False),
+        (["Good", "Bad"], 0, 1, "Bad", True),
+        (["1", "2"], 2, 1, "1", False),
+        (["1", "2", "3"], 2, 1, "1", False),
+        (["1", "2", "3"], 1, 2, "3", False),
+    ],
+)
+def test_dices_outcome_may_be_a_position_a_label_or_a_probability(tmp_path, classes, start, reached, target, noted):
+    """The applicant gets the second class."""
+    layer = np.float32([[1], [-1], [0]][: len(classes)]), np.zeros(len(classes), np.float32)
+    model = make_model(tmp_path / "model.onnx", [layer], classes=classes)
+    document = {"test_data": [[[-0.5, start]]], "cfs_list": [[[0.5, reached]]]}
+    with read_explanations(model.classifier, document) as items:
+        assert ([item.target for item in items], bool(items.notes)) == ([target], noted)
+
+
+@pytest.mark.parametrize(
+    ("scaler", "scaled"),
+    [
+        ({"data_min_": [0, 0, 17], "data_max_": [100, 100, 97], "feature_range": [-1, 1]}, [0.4, 0, -0.5]),
+        ({"data_min": [0, 0, 17], "data_max": [100, 100, 97], "min": [0, 0, -0.2125]}, [0.7, 0.5, 0.25]),
+        ({"min": [0, 0, 37], "max": [100, 100, 37], "feature_range": [1, 3]}, [2.4, 2, 1]),
+        ({"mean_": [50, 50, 40], "scale_": [20, 25, 10], "with_mean": True}, [1, 0, -0.3]),
+        ({"mean_": [5, 5, 4], "scale_": [20, 25, 10], "with_mean": False}, [3.5, 2, 3.7]),
+    ],
+)
+def test_scikit_learns_settings_are_part_of_a_scaler(bank, scaler, scaled):
+    assert read(bank.loaded, [scaled], None, scaler)[0].point == pytest.approx(PLAN)
+
+
+def test_float32_error_over_a_wide_range_is_no_change(tmp_path):
+    features = [
+        {"name": "income", "type": "integer", "range": [0, 900_000]},
+        {"name": "loan", "range": [0, 3e6], "change": "none"},
+    ]
+    model = make_model(tmp_path / "model.onnx", linear([1e-5, 0], -5), features, favourable="yes")
+    scaler, people = {"min": [0, 0], "max": [900_000, 3e6]}, [{"id": "a", "income": 412_345, "loan": 2_345_678.91}]
+    start, end = (np.float32([[income / 900_000, 2_345_678.91 / 3e6]]).tolist() for income in (412_345, 612_345))
+    run = {"meta": {"name": "CEM"}, "data": {"X": start, "PN": end}}
+    (row,) = model.audit(run, people, scaler=scaler, delta=0.01, out=tmp_path / "out").rows()
+    assert (row["id"], row["causes"], row["changes"]) == ("a", [], {"income": {"from": 412_345, "to": 612_345}})
+
+
+def test_a_rows_number_never_passes_for_another_applicants_id(bank):
+    people = bank.table("1,40,50,37", "2,10,50,37", name="people.csv")
+    _, blank, _ = read(bank.loaded, bank.table("1,70,50,37", ",75,50,37", "2,70,50,37"), people)
+    assert (blank.id, blank.original) == ("unmatched-2", None) and "id is empty" in blank.error
+    document = HEADER | {"test_data": [[[30, 50, 37, 0]], [[40, 50, 37, 0]]], "cfs_list": [[[70, 50, 37, 1]]] * 2}
+    assert [item.id for item in read(bank.loaded, document, people)] == ["unmatched-1", 1]
+
+
+def test_one_pandas_row_is_one_explanation(bank):
+    assert [(item.id, item.point) for item in read(bank.loaded, pd.Series(PLAN | {"id": "a"}))] == [("a", PLAN)]

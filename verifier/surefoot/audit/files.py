@@ -32,7 +32,7 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
             copy.open("wb") as saved,
         ):
             shutil.copyfileobj(given, saved)
-    elif hasattr(source, "to_csv"):
+    elif hasattr(source, "to_csv") and hasattr(source, "columns"):
         source.to_csv(copy, index=source.index.name is not None)
     elif isinstance(source, Iterable) or hasattr(source, "to_json"):
         values = [source] if isinstance(source, dict) or hasattr(source, "to_json") else source

@@ -8,8 +8,9 @@ from typing import Any
 from surefoot.audit.formats import Entry
 from surefoot.audit.item import Item, Kind
 from surefoot.audit.originals import Originals
-from surefoot.audit.rounding import dusted
+from surefoot.audit.rounding import dusted, rounded
 from surefoot.audit.scaling import Scaler, looks_scaled, looks_unscaled_twice
+from surefoot.audit.targets import readings
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion
@@ -24,6 +25,11 @@ _SCALED = (
     "Give the scaler that was used (--scaler FILE), or undo the scaling first."
 )
 _RAW = "lie far outside their ranges once the scaler is applied. If they are in raw units already, leave it out."
+_NOTES = {
+    "strangers": "start from values that no original has. Their file's own were used.",
+    "other start": "say that they start from another class than this model gives their applicant. "
+    "If the tool numbers the classes in another order, name the target (--target).",
+}
 
 
 class Matcher:
@@ -32,7 +38,7 @@ class Matcher:
     def __init__(
         self, classifier: Classifier, people: Originals, scaler: Scaler | None, kind: Kind | None, by: str | None
     ) -> None:
-        self._classes, self._people, self._scaler, self._kind, self._by = classifier.classes, people, scaler, kind, by
+        self._classifier, self._people, self._scaler, self._kind, self._by = classifier, people, scaler, kind, by
         self.features = people.features
         if scaler and scaler.names:
             self.features = named_after(self.features, dict.fromkeys(scaler.names, 0))
@@ -45,8 +51,10 @@ class Matcher:
             raise InputError(f"{place} is a {entry.kind}, not a {self._kind}. Leave out the kind.", "kind")
         self._counts["applicants"] += not entry.same_applicant
         name = self._counts["applicants"] if entry.id is None else entry.id
+        if (entry.id is None or entry.id_left_out) and self._people.with_id(name):
+            name = f"unmatched-{name}"  # Until a match is found. The bare number would pass for that applicant's id.
         item = Item(row=row, id=name, kind=entry.kind or self._kind or "counterfactual", error=entry.error)
-        person = None if entry.id is None else self._people.with_id(entry.id)
+        person = None if entry.id is None or entry.id_left_out else self._people.with_id(entry.id)
         try:
             original = None if entry.original is None else self._raw(entry.original)
             original = dusted(self.features, original) if original and self._scaler else original
@@ -54,8 +62,12 @@ class Matcher:
             item = replace(item, id=person.id if person else name)
             if not entry.error:
                 point = None if entry.point is None else self._raw(entry.point)
+                if point and entry.id_left_out and self._people.count:
+                    raise InputError("its id is empty. Repeat the applicant's id on each of their rows.")
                 original = self._start(person, original, name, needed=point is not None)
-                item = replace(item, point=point, original=original, target=self._class(entry.target))
+                if point and original and self._scaler:
+                    point = self._scaler.settled(self.features, self._columns, point, original)
+                item = replace(item, point=point, original=original, target=self._target(entry, original))
         except InputError as error:
             item = replace(item, error=entry.error or f"{place}: {error}")
         return replace(item, group=self._group(item, entry.extra, person))
@@ -75,9 +87,7 @@ class Matcher:
             raise InputError(f"Neither the explanations nor the originals have a column {shown(self._by)}.{hint}", "by")
 
     def notes(self) -> list[str]:
-        if not (strangers := self._counts["strangers"]):
-            return []
-        return [f"{strangers} explanations start from values that no original has. Their file's own were used."]
+        return [f"{self._counts[fault]} explanations {words}" for fault, words in _NOTES.items() if self._counts[fault]]
 
     def _raw(self, given: Any) -> Point:
         if self._scaler and isinstance(given, list) and len(given) == len(self._scaler.offsets):
@@ -89,6 +99,7 @@ class Matcher:
                 self._columns if self._columns.keys() == point.keys() else self._scaler.columns(self.features)
             )
             point = self._scaler.raw(self.features, self._columns, point)
+            point = self._scaler.settled(self.features, self._columns, point, rounded(self.features, point))
         if (looks_unscaled_twice if self._scaler else looks_scaled)(self.features, point, self._people.example):
             self._counts["wrong units"] += 1
             raise InputError(f"its values {_RAW if self._scaler else _SCALED}")
@@ -99,6 +110,8 @@ class Matcher:
         if not self._people.count or (entry.error and entry.kind is None and not self._counts["by position"]):
             return None
         if original is not None:
+            if self._scaler and (likely := self._people.at(self._counts["applicants"])) and likely.point:
+                original = self._scaler.settled(self.features, self._columns, original, likely.point)
             return self._people.with_values(original, self._counts["applicants"])
         self._counts["by position"] += 1
         return self._people.at(self._counts["applicants"])
@@ -114,12 +127,20 @@ class Matcher:
             raise InputError(f"its original cannot be used: {person.error}")
         raise InputError(f"no original has the id {shown(name)}. Give both tables an id column, or neither.")
 
-    def _class(self, target: int | str | None) -> str | None:
-        if isinstance(target, int):
-            return self._classes[target] if target < len(self._classes) else None
-        if target is not None and target not in self._classes:
-            raise InputError(f"its target {shown(target)} is not one of the model's classes.")
-        return target
+    def _target(self, entry: Entry, original: Point | None) -> str | None:
+        """Where the tool's outcomes can be read in two ways, the model's decision on the original settles it."""
+        classes = self._classifier.classes
+        if entry.target is not None and entry.target not in classes:
+            raise InputError(f"its target {shown(entry.target)} is not one of the model's classes.")
+        if not (moves := readings(classes, *entry.outcomes)):
+            return entry.target
+        if original and moves[0].start is not None:
+            classifier, original = self._classifier.read(original)
+            decided = classifier.decide(original)
+            fitting = [move for move in moves if move.start == decided]
+            self._counts["other start"] += not fitting
+            moves = fitting or moves
+        return classes[moves[0].reached]
 
     def _group(self, item: Item, extra: Mapping[str, Any], person: Row | None) -> str | None:
         if self._by is None:

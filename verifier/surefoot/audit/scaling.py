@@ -19,6 +19,9 @@ WIDE = 10.0
 SMALL = 5.0
 """Scaled values, by range or by standard deviation, seldom pass this size."""
 
+BLUR = 2.0**-22
+"""The error of a scaled value near 1 that a tool has worked on in float32."""
+
 _SPELLINGS = {"data_min": "min", "data_max": "max", "std": "scale", "feature_names_in": "names"}
 _LAYOUT = 'Give JSON with the lists "min" and "max", or "mean" and "scale", and if you like "names".'
 
@@ -47,6 +50,20 @@ class Scaler:
             for feature, at in numbers
         }
 
+    def settled(self, features: FeatureSet, columns: dict[str, int], point: Point, marks: Point) -> Point:
+        """The raw point, with each value moved onto its mark if float32 could not tell the two apart when scaled.
+
+        Over a range of 100,000 that error grows to 0.01, which would pass for a change, or for a fraction of a whole
+        number. Mere dust is forgiven everywhere, and so stays as given.
+        """
+        moved = {}
+        for feature in (feature for feature in features.features if feature.is_number):
+            at, value = columns[feature.name], float(point[feature.name])
+            blur = BLUR * max(self.factors[at], abs(value - self.offsets[at]))
+            if DUST < abs(value - float(marks[feature.name])) <= blur:
+                moved[feature.name] = marks[feature.name]
+        return point | moved
+
 
 def read_scaler(path: Path) -> Scaler:
     """The keys may also be spelt as the attributes of scikit-learn's MinMaxScaler and StandardScaler."""
@@ -56,23 +73,36 @@ def read_scaler(path: Path) -> Scaler:
     if not isinstance(given, dict):
         raise InputError(f"it is not a scaler. {_LAYOUT}")
     lists = {_SPELLINGS.get(key.rstrip("_"), key.rstrip("_")): value for key, value in given.items()}
-    if "data_min_" in given:
-        lists["min"] = given["data_min_"]  # A MinMaxScaler's own `min_` is something else.
+    for key in given.keys() & {"data_min_", "data_min"}:
+        lists["min"] = given[key]  # A MinMaxScaler's own `min_` is something else.
+    if {"min", "max", "mean", "scale"} <= lists.keys():
+        raise InputError('it has "min" and "max", and also "mean" and "scale". Keep only the pair that was used.')
     if {"min", "max"} <= lists.keys():
+        low, high = _scaled_range(lists)
         offsets, tops = _numbers(lists, "min"), _numbers(lists, "max")
-        factors = tuple(top - offset for offset, top in zip(offsets, tops, strict=False))
         lengths = {len(offsets), len(tops)}
+        factors = tuple((top - offset or 1.0) / (high - low) for offset, top in zip(offsets, tops, strict=False))
+        offsets = tuple(offset - low * factor for offset, factor in zip(offsets, factors, strict=False))
     elif {"mean", "scale"} <= lists.keys():
         offsets, factors = _numbers(lists, "mean"), _numbers(lists, "scale")
         lengths = {len(offsets), len(factors)}
+        if lists.get("with_mean") is False:  # A StandardScaler keeps `mean_` even if it does not subtract it.
+            offsets = (0.0,) * len(offsets)
     else:
         raise InputError(f"it is not a scaler. {_LAYOUT}")
     names = tuple(map(str, fields.words("names", lists["names"], 10**6))) if lists.get("names") else None
-    if len(lengths | {len(names or offsets)}) > 1:
+    if len(lengths | {len(names)} if names else lengths) > 1:
         raise InputError("its lists have different lengths. Give one entry for each feature.")
     if min(factors, default=0) < 0:
         raise InputError("a max is below its min, or a scale is negative.")
     return Scaler(names, offsets, tuple(factor or 1.0 for factor in factors))  # A constant column is only shifted.
+
+
+def _scaled_range(lists: dict[str, Any]) -> tuple[float, ...]:
+    ends = _numbers(lists, "feature_range") if "feature_range" in lists else (0.0, 1.0)
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise InputError("feature_range must be the scaled values of min and max, such as [-1, 1].")
+    return ends
 
 
 def _numbers(lists: dict[str, Any], key: str) -> tuple[float, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from surefoot.audit.formats.entry import Entry, aimed_at
+from surefoot.audit.formats.entry import Entry
 from surefoot.audit.item import Json
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
@@ -23,9 +23,9 @@ def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
     if mode == "PP" or (mode is None and data.get("PP") is not None):
         yield Entry(point=_instance(data.get("PP")), original=_instance(data["X"]), kind="semifactual")
     else:
-        target = aimed_at(data.get("PN_pred"), data.get("X_pred"))
+        outcomes = data.get("X_pred"), data.get("PN_pred")
         yield Entry(
-            point=_instance(data.get("PN")), original=_instance(data["X"]), kind="counterfactual", target=target
+            point=_instance(data.get("PN")), original=_instance(data["X"]), kind="counterfactual", outcomes=outcomes
         )
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from surefoot.audit.formats.entry import Entry, aimed_at
+from surefoot.audit.formats.entry import Entry
 from surefoot.audit.item import Json
 from surefoot.errors import InputError
 from surefoot.features.file import FeatureSet
@@ -40,8 +40,9 @@ def _applicant(header: Json, features: FeatureSet, person: Any, rows: Any) -> It
     original, start = _named(header, features, person[0] if isinstance(person, list) and person else person)
     for place, row in enumerate(rows if isinstance(rows, list) and rows else [rows or None]):
         point, reached = _named(header, features, row)
-        target = aimed_at(reached, start)
-        yield Entry(point=point, original=original, kind="counterfactual", target=target, same_applicant=place > 0)
+        yield Entry(
+            point=point, original=original, kind="counterfactual", outcomes=(start, reached), same_applicant=place > 0
+        )
 
 
 def _named(header: Json, features: FeatureSet, row: Any) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ _DASHES = frozenset("-–—")
 
 def table_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
     rows, records = read_rows(path, features, path.name), read_records(path, features.names)
+    has_ids = False
     for row, record in zip(rows, records, strict=True):
         ids, error = _id_cells(record), row.error
         cells = _feature_cells(record, features) if error else []
@@ -31,7 +32,10 @@ def table_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
             error = f"{path.name}, row 1: it holds only dashes. Remove it if it gives units, or else write 'not found'."
         elif error and _says_not_found(record, cells):
             error = None
-        yield Entry(id=row.id if ids else None, point=row.point, error=error, extra=row.extra)
+        blank = all(map(is_empty, ids))
+        has_ids = has_ids or not blank
+        name, left_out = row.id if ids else None, has_ids and blank and bool(ids)
+        yield Entry(id=name, id_left_out=left_out, point=row.point, error=error, extra=row.extra)
 
 
 def _id_cells(record: Record) -> list[Any]:
