@@ -37,7 +37,7 @@ def point_facts(classifier: Classifier, item: Item, point: Point, target: int, c
     features, original = classifier.features, item.original
     meant = point if original is None else actions.without_dust(features, original, point)
     possible, faults = rounded(features, meant, original), problems(features, point)
-    bound = original if _has_limits(classifier, item, target) else None
+    bound = original if has_limits(classifier, item, target) else None
     allowed = None if bound is None else within_limits(features, possible, bound)
     broken = [] if bound is None else actions.unreachable(features, bound, meant)
     return {
@@ -59,7 +59,7 @@ def point_facts(classifier: Classifier, item: Item, point: Point, target: int, c
     }
 
 
-def _has_limits(classifier: Classifier, item: Item, target: int) -> bool:
+def has_limits(classifier: Classifier, item: Item, target: int) -> bool:
     """The rules bind what a person sets out to do, and not what may befall one who is approved already."""
     return item.kind == "counterfactual" or target != classifier.favourable
 
