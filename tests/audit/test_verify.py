@@ -172,3 +172,16 @@ def test_another_model_feature_file_or_format_is_refused(honest, folder, tmp_pat
     assert "feature file" in verify(honest.model, folder, tmp_path / "other.toml").reason
     patch_hashes(folder, lambda head: head.update(version=2))
     assert "upgrade" in verify(honest.model, folder).reason
+
+
+def test_the_statement_names_the_decision_that_is_robust(bank):
+    result = bank.audit("a,45,50,37", kind="semifactual")
+    assert "held to: 'Refused' (1)." in str(verify(bank.model, result.folder))
+
+
+def test_a_brief_finding_still_says_what_was_not_checked(honest, folder):
+    refusal = {"status": "none_exists", "evidence": "solver"} | dict.fromkeys(("point", "cost", "extra_cost"))
+    (folder / "certificates/fragile.repair.json").unlink()
+    forge(folder, lambda rows: (rows[1]["repair"].update(refusal), rows[1]["certificates"].pop("repair")))
+    rest = honest.run("verify", folder, "--brief").stdout.partition("verified")[2]
+    assert rest.strip().startswith("NOT checked: that no repair exists") and "SHA-256" not in rest

@@ -116,5 +116,6 @@ def _lost(file: Path, reason: str) -> "Verification":
 def _show(screen: Screen, finding: "Verification", brief: bool) -> None:
     status = (finding.status, COLOURS[_STATUSES[finding.status]])
     screen.say(f"{finding.source or 'standard input'}: ", status, f": {finding.reason}" if finding.reason else "")
-    for line in () if brief and not finding.unchecked else finding.statement:
-        screen.say(f"  {line}")
+    for line in finding.statement:
+        if not brief or finding.unchecked or line.startswith("NOT checked"):
+            screen.say(f"  {line}")

@@ -30,7 +30,7 @@ from surefoot.audit.twins import Twins
 from surefoot.claims.claim import FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_features, locate
-from surefoot.claims.words import number
+from surefoot.claims.words import listing, number
 from surefoot.errors import InputError
 from surefoot.explain.filing import Stems
 from surefoot.features.feature import shown
@@ -234,6 +234,9 @@ def _statement(folder: Path, head: Json, checker: RowChecker, features_given: bo
         f"The outcomes, the totals, {SHEET} and {REPORT} are those that the rows give.",
         f"The model: {model['name']}, SHA-256 {model['sha256']}.",
     ]
+    if summary["targets"]:
+        held = listing(f"{target!r} ({count})" for target, count in summary["targets"].items())
+        sentences.insert(1, f"The decisions that they were held to: {held}.")
     if counts["unrefuted"]:
         sentences.append(
             f"NOT checked: that no repair exists, for {counts['unrefuted']} rows. That is a solver's word."
