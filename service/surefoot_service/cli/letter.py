@@ -40,7 +40,9 @@ def letter(
     if Path(source).is_dir():
         if delta is not None or target or kind is not Kind.counterfactual or noise is not Noise.all:
             raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
-        classifier, original, plan, shaken = recall_plan(loaded.classifier, Path(source), name, timeout)
+        classifier, original, plan, shaken = recall_plan(
+            loaded.classifier, Path(source), name, timeout, given=features is not None
+        )
     else:
         point, plan = _new_plan(loaded, source, name, delta, options | {"kind": kind.value, "target": target})
         (classifier, original), shaken = loaded.classifier.read(point), noise.value

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from surefoot.audit.item import Json
 from surefoot.audit.manifest import MANIFEST, read_results
+from surefoot.audit.rounding import fingerprint
 from surefoot.audit.stored import read_manifest
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import Noise, noise_box
@@ -22,30 +23,45 @@ from surefoot.proof.checker import ProofMalformed
 
 
 def recall_plan(
-    classifier: Classifier, folder: Path, name: str | None, timeout: float | None
+    classifier: Classifier, folder: Path, name: str | None, timeout: float | None, given: bool = False
 ) -> tuple[Classifier, Point, PlanResult, Noise]:
-    """The cheapest sound explanation or repair of that id, as `letter` takes it: under the audit's own features."""
+    """The cheapest sound explanation or repair of that id, as `letter` takes it.
+
+    Counterfactuals come before semi-factuals. The features are the audit's own, and must equal any that are `given`.
+    """
     try:
         head = read_manifest(folder)[0]
-        classifier = Classifier(classifier.file, FeatureSet.from_mapping(head["features"], MANIFEST))
-        rows = _rows_of(folder, name)
-        offers = [(offer, row) for row in rows if (offer := _offer(row))]
-        if not offers:
-            reason = "the audit has no sound explanation for this applicant, and no repair (see --repair)"
-            return classifier, {}, PlanResult(status="none_exists", reason=reason), head["noise"]
-        offer, row = min(offers, key=lambda pair: pair[0]["cost"])
-        classifier, original = classifier.read(row["original"])
-        point = read_point(classifier.features, offer["point"])
-        plan = PlanResult(status="found", kind=row["kind"], target=row["target"], point=point, delta=head["delta"])
+        stated = Classifier(classifier.file, FeatureSet.from_mapping(head["features"], MANIFEST))
+        if given and stated.definitions != classifier.definitions:
+            raise InputError(f"{folder} was made under another feature file. Leave out --features.", "features")
+        offers = [(offer, row) for row in _rows_of(folder, name) if (offer := _offer(row))]
+        offers.sort(key=lambda pair: (pair[1]["kind"] == "semifactual", pair[0]["cost"]))
+        if len({fingerprint(stated.read(row["original"])[0].features, row["original"]) for _, row in offers}) > 1:
+            raise InputError(f"In {folder}, applicants with different values share this id. A letter is for one.", "id")
+        plans = [_read(stated, head["delta"], offer, row) for offer, row in offers]
     except InputError:
         raise
-    except (ProofMalformed, LookupError, TypeError, ValueError, OSError):
+    except (ProofMalformed, LookupError, TypeError, ValueError, AttributeError, OSError):
         raise InputError(f"{folder} does not hold a finished audit. `surefoot verify` says what is wrong.") from None
+    reason = "the audit has no sound explanation for this applicant, and no repair"
+    failure = PlanResult(status="none_exists", reason=reason + ("" if head["repair"] else " (see --repair)"))
+    for named, original, plan in plans:
+        plan = _proved(named, original, plan, Options(timeout, noise=head["noise"]))
+        if plan.status == "found":
+            return named, original, plan, head["noise"]
+        failure = failure if failure.status == "unknown" else plan
+        if plan.kind == "counterfactual":
+            break  # The audit proved just this. A semi-factual may fail only because a letter claims its whole path.
+    return stated, {}, failure, head["noise"]
+
+
+def _read(classifier: Classifier, delta: float, offer: Json, row: Json) -> tuple[Classifier, Point, PlanResult]:
+    classifier, original = classifier.read(row["original"])
+    point = read_point(classifier.features, offer["point"])
     return (
         classifier,
         original,
-        _proved(classifier, original, plan, Options(timeout, noise=head["noise"])),
-        head["noise"],
+        PlanResult(status="found", kind=row["kind"], target=row["target"], point=point, delta=delta),
     )
 
 
@@ -70,6 +86,7 @@ def _proved(classifier: Classifier, original: Point, plan: PlanResult, options: 
     assert plan.point is not None and plan.delta is not None and plan.target is not None
     refused = replace(plan, status="none_exists", reason="the audit's plan does not hold for this model")
     if plan.kind == "semifactual":
+        refused = replace(refused, reason="the decision is not the same all the way to the audit's semi-factual")
         region = path_box(classifier, original, plan.point, plan.delta, options.noise)
     elif unreachable(classifier.features, original, plan.point):
         return refused
