@@ -83,6 +83,27 @@ def test_the_far_end_is_never_a_code(tmp_path):
     assert even_if(make_model(tmp_path / "m.onnx", linear([1], -10.5), features), [2], "x").ranges == {"x": [2, 8]}
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("integer", 8), ("real", pytest.approx(9.999, abs=8e-4))])
+def test_a_code_at_the_end_of_the_range_is_not_the_far_end(tmp_path, kind, expected):
+    features = [{"name": "x", "type": kind, "range": [0, 10], "codes": [9, 10]}]
+    result = even_if(make_model(tmp_path / "m.onnx", linear([1], -20), features), [2], "x:up")
+    assert (result.point, result.fraction) == ({"x": expected}, 1)
+
+
+def test_the_far_end_keeps_to_a_persons_own_range_and_values(model):
+    nearly = REFUSED | {"income": 45}  # The logit is −15.5, so income can rise to 60, and degree to college.
+    assert even_if(model, nearly, "income", limits={"income": {"range": [58, 65]}}).ranges == {"income": [45, 60]}
+    assert even_if(model, nearly, "income", limits={"income": {"range": [62, 65]}}).ranges == {"income": [45, 45]}
+    result = even_if(model, nearly, "degree:up", limits={"degree": {"values": ["school", "doctor"]}})
+    assert result.ranges == {"degree": ["none", "school"]}
+
+
+def test_an_approved_person_is_not_held_to_where_plans_may_go(tmp_path):
+    features = [{"name": "x", "type": "integer", "range": [0, 10], "plan_range": [7, 9]}]
+    model = make_model(tmp_path / "m.onnx", linear([1], -4.5), features, favourable="yes")
+    assert even_if(model, [9], "x").ranges == {"x": [5, 9]}
+
+
 def test_none_exists_when_noise_alone_changes_the_decision(model, tmp_path):
     result = even_if(model, APPROVED, "income", 0.3, certificate=True)
     assert (result.status, result.point, model.decide(result.counterexample)) == ("none_exists", None, "no")

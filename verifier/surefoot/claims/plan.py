@@ -10,7 +10,7 @@ from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import Noise, noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
-from surefoot.features.actions import Room, changed, cost, room, unreachable, with_limits
+from surefoot.features.actions import Room, changed, cost, full_room, unreachable, with_limits
 from surefoot.features.feature import Feature, Point
 from surefoot.network.query import Query, Region
 
@@ -106,7 +106,7 @@ class NoPlanClaim(Claim):
     def _rooms(self, classifier: Classifier) -> list[tuple[Feature, Room]]:
         original = exact_point(classifier, self.original, "starting point")
         limited = with_limits(classifier.features, self.limits)
-        return [(feature, room(feature, original[feature.name])) for feature in limited.features]
+        return [(feature, full_room(feature, original[feature.name])) for feature in limited.features]
 
 
 def _hull(free: Room) -> tuple[float, float]:

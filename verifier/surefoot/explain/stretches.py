@@ -9,7 +9,8 @@ import numpy as np
 
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError, suggestion
-from surefoot.features.actions import distance, room, with_limits
+from surefoot.explain.holdable import in_whole_steps, integer_inputs
+from surefoot.features.actions import distance, full_room, with_limits
 from surefoot.features.feature import DUST, Feature, Point, Value, shown
 from surefoot.features.file import FeatureSet
 
@@ -31,18 +32,20 @@ class Stretch:
 
     def at(self, fraction: float) -> Value:
         """The furthest value that a person could hold within that fraction of the room."""
-        if fraction >= 1 or self.start == self.end:
+        if self.start == self.end or (fraction >= 1 and not self.feature.holds_code(self.end)):
             return self.end
         feature, move = self.feature, fraction * distance(self.feature, self.start, self.end)
         if not feature.is_number:
-            return feature.values[feature.levels[self.start] + math.trunc(move)]
+            home, allowed = feature.levels[self.start], feature.plan_values
+            passed = (feature.values[home + int(math.copysign(step, move))] for step in range(int(abs(move)), 0, -1))
+            return next((level for level in passed if allowed is None or level in allowed), self.start)
         start, way = float(self.start), math.copysign(1.0, move)
         if feature.grid is None:  # Five or six digits of the room are enough to print.
             digits = 5 - math.floor(math.log10(abs(float(self.end) - start)))
             feature = replace(feature, range=None, step=10.0 ** -min(digits, 300))
         value = _short_of(feature, start + move, way)
-        low, high = self.feature.range or (-math.inf, math.inf)
-        return self.feature.typed(value) if way * (value - start) > 0 and low <= value <= high else self.start
+        inside = all(low <= value <= high for low, high in filter(None, (self.feature.range, feature.plan_range)))
+        return self.feature.typed(value) if way * (value - start) > 0 and inside else self.start
 
     def covered(self, fraction: float) -> float:
         """The part of the room that `at(fraction)` covers, after its rounding."""
@@ -67,11 +70,16 @@ def choose_stretches(
 
     A refused person has the room that the features allow, and an approved one the whole range.
     """
-    features = classifier.features
+    features, integers = classifier.features, integer_inputs([classifier])
     if own == classifier.favourable:
-        freed = (replace(feature, change="any", max_change=None) for feature in features.features)
+        freed = (
+            replace(feature, change="any", max_change=None, plan_range=None, plan_values=None)
+            for feature in features.features
+        )
         features = replace(features, features=tuple(freed))
     features = with_limits(features, limits)
+    held = (in_whole_steps(feature) if feature.name in integers else feature for feature in features.features)
+    features = replace(features, features=tuple(held))
     if vary:
         asked = [_parse(features, text) for text in vary]
         if len({feature.name for feature, _ in asked}) < len(asked):
@@ -108,10 +116,11 @@ def _asked_for(classifier: Classifier, person: Point, own: int, feature: Feature
 
 def _ends(feature: Feature, value: Value) -> dict[str, Value]:
     """How far the feature may go in each direction; `value` itself where it has no room."""
-    free = room(feature, value)
+    free = full_room(feature, value)
     if not feature.is_number:
         return {"down": free.choices[0], "up": free.choices[-1]}
-    return {"down": feature.typed(min(free.low, float(value))), "up": feature.typed(max(free.high, float(value)))}
+    ends = {"down": feature.typed(min(free.low, float(value))), "up": feature.typed(max(free.high, float(value)))}
+    return {side: Stretch(feature, value, end).at(1.0) for side, end in ends.items()}
 
 
 def _bounded(feature: Feature, value: Value, way: str | None = None) -> bool:

@@ -48,9 +48,29 @@ def room(feature: Feature, value: Value) -> Room:
     if feature.change != "none" and not feature.holds_code(here):
         low, high = _on_grid_inside(feature, *_reach(feature, here))
         if low <= high:
-            codes = tuple(code for code in feature.codes if low - DUST <= code <= high + DUST)
-            return Room(value, low, high, codes)
+            return _between(feature, value, low, high)
     return Room(value, here, here)
+
+
+def full_room(feature: Feature, value: Value) -> Room:
+    """The room, with the ends that lie on the grid only once they are floats. It holds all that `unreachable` allows.
+
+    11 steps of 0.09090909090909091 pass 1 as decimals, yet give the float 1. Whatever denies a plan must use this one.
+    Stored audits are re-derived with `room`.
+    """
+    free = room(feature, value)
+    if feature.step is None:
+        return free
+    reach = filter(math.isfinite, _reach(feature, float(value)))
+    missed = [end for end in reach if end not in (value, free.low, free.high) and not _refusal(feature, value, end)]
+    if not missed:
+        return free
+    ends = missed if free.fixed else [*missed, free.low, free.high]
+    return _between(feature, value, min(ends), max(ends))
+
+
+def _between(feature: Feature, value: Value, low: float, high: float) -> Room:
+    return Room(value, low, high, tuple(code for code in feature.codes if low - DUST <= code <= high + DUST))
 
 
 def _reach(feature: Feature, value: float) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from surefoot.features.actions import Room, distance, room
+from surefoot.features.actions import Room, distance, full_room
 from surefoot.features.feature import DUST, Feature, Value
 
 FREE_REACH = 1e3
@@ -61,7 +61,7 @@ class Axis:
 
 def category_axis(feature: Feature, value: Value, dimension: int) -> Axis:
     """One piece for each choice. `dimension` is that of the feature's first level."""
-    allowed, pieces, one = room(feature, value), [], (1.0, 0.0)
+    allowed, pieces, one = full_room(feature, value), [], (1.0, 0.0)
     for choice in allowed.choices:
         level, cost = feature.levels[choice], feature.unit_cost * abs(distance(feature, value, choice))
         pieces.append(Piece(level, level, level, dimension + level, choice != value, one, (cost, 0.0), one, one))
@@ -75,7 +75,7 @@ def number_axis(
 
     An endless room is cut where moving there costs `reach`.
     """
-    allowed, here, home = room(feature, value), float(value), _position(feature, value)
+    allowed, here, home = full_room(feature, value), float(value), _position(feature, value)
     low, high = noise_at_home
     pieces = [Piece(home, home, home, dimension, False, (here, 0.0), (0.0, 0.0), (low, 0.0), (high, 0.0))]
     if allowed.fixed:
@@ -129,7 +129,8 @@ def _stretches(
 def _moved(feature: Feature, here: float, dimension: int, width: float, span: tuple[float, float, float]) -> Piece:
     """The piece (start, end, anchor), which lies within the range and on one side of `here` and of each kink."""
     origin, spacing = feature.grid or (0.0, 1.0)
-    value, middle = origin + span[2] * spacing, origin + (span[0] + span[1]) / 2 * spacing
+    value = feature.on_grid(origin + span[2] * spacing)  # The sum alone is only as fine as a far origin.
+    middle = value + ((span[0] + span[1]) / 2 - span[2]) * spacing
     least, most = feature.range or (-math.inf, math.inf)
     return Piece(
         *span,

@@ -18,7 +18,7 @@ from surefoot.network.layers import Floats
 class Inequality(NamedTuple):
     """constant + Σ over the chosen pieces of (base + slope · (position − anchor)) ≥ 0, or > 0 if `strict`.
 
-    Rounding may move that sum by `dust`.
+    Rounding may move that sum by `dust`. `size` is that of the numbers that were summed to give `constant`.
     """
 
     base: Floats
@@ -26,9 +26,10 @@ class Inequality(NamedTuple):
     constant: float
     strict: bool = False
     dust: float = 0.0
+    size: float = 0.0
 
     def flipped(self, strict: bool) -> "Inequality":
-        return Inequality(-self.base, -self.slope, -self.constant, strict, self.dust)
+        return Inequality(-self.base, -self.slope, -self.constant, strict, self.dust, self.size)
 
 
 Clause: TypeAlias = list[list[Inequality]]
@@ -89,7 +90,8 @@ def _ways(task: Task, layout: Layout, test: Comparison, negated: bool = False) -
     terms = row[layout.columns["dimension"]][:, None] * layout.columns["value"]
     at_home = terms[~layout.columns["changed"], 0]
     dust = 4 * ROUNDING * (abs(constant) + np.abs(terms).sum())
-    above = Inequality(terms[:, 0] - at_home[layout.owner], terms[:, 1], constant + at_home.sum(), False, dust)
+    size = abs(constant) + np.abs(at_home).sum()
+    above = Inequality(terms[:, 0] - at_home[layout.owner], terms[:, 1], constant + at_home.sum(), False, dust, size)
     equal, unequal = [[above, above.flipped(False)]], [[above._replace(strict=True)], [above.flipped(True)]]
     meanings: dict[Relation, tuple[Clause, Clause]] = {
         "<=": ([[above.flipped(False)]], [[above._replace(strict=True)]]),
@@ -128,7 +130,8 @@ def _closed(layout: Layout, inequality: Inequality) -> Inequality:
     moving = (layout.columns["start"] < layout.columns["end"]) & (inequality.slope != 0)
     if not all(layout.axes[variable].whole for variable in layout.owner[moving]):
         return _without_edge(layout, inequality)
-    spacing = _common_divisor({inequality.constant, *inequality.base, *inequality.slope[moving]}, inequality.dust)
+    sizes = {number: inequality.size + abs(number) for number in (inequality.constant, *inequality.base)}
+    spacing = _common_divisor(sizes | {slope: abs(slope) for slope in inequality.slope[moving]}, inequality.dust)
     if spacing is None:
         return inequality
     return inequality._replace(constant=inequality.constant - spacing, strict=False)
@@ -147,10 +150,13 @@ def _without_edge(layout: Layout, inequality: Inequality) -> Inequality:
     return inequality._replace(base=inequality.base - (most - least) * at_home)
 
 
-def _common_divisor(numbers: set[float], dust: float) -> float | None:
-    """The largest fraction of which all are whole multiples, up to rounding; None unless it is far above `dust`."""
-    fractions = {number: Fraction(number).limit_denominator(10**6) for number in numbers}
-    if any(abs(number - fraction) > dust / 16 for number, fraction in fractions.items()):
+def _common_divisor(sizes: dict[float, float], dust: float) -> float | None:
+    """The largest fraction of which all the keys are whole multiples; None unless it is far above `dust`.
+
+    Each may be off by the rounding of numbers of its size, and no more: a rule tells 0.3333333333 from a third.
+    """
+    fractions = {number: Fraction(number).limit_denominator(10**6) for number in sizes}
+    if any(abs(number - fraction) > ROUNDING / 4 * sizes[number] for number, fraction in fractions.items()):
         return None
     denominator = math.lcm(*(fraction.denominator for fraction in fractions.values()))
     divisor = math.gcd(*(int(fraction * denominator) for fraction in fractions.values())) / denominator

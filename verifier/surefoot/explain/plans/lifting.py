@@ -10,7 +10,7 @@ from surefoot.explain.options import share
 from surefoot.explain.plans.search import Effort, cheapest
 from surefoot.explain.plans.task import Plan, Task, at_most
 from surefoot.explain.results import changes_between
-from surefoot.features.actions import room, with_limits
+from surefoot.features.actions import full_room, with_limits
 from surefoot.features.feature import Feature, shown
 from surefoot.features.file import FeatureSet
 
@@ -95,7 +95,7 @@ def _of_file(task: Task, limits: Limits | None) -> Iterator[Lift]:
 
 def _widens(task: Task, features: FeatureSet, name: str) -> bool:
     value = task.original[name]
-    return room(features.feature(name), value) != room(task.features.feature(name), value)
+    return full_room(features.feature(name), value) != full_room(task.features.feature(name), value)
 
 
 def _words(feature: Feature, key: str) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from surefoot.explain.holdable import in_whole_steps
 from surefoot.explain.plans.axes import Axis, category_axis, number_axis
 from surefoot.explain.plans.conditions import Clause, Inequality, Layout, clauses
 from surefoot.explain.plans.kernels.stops import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
@@ -128,7 +129,8 @@ def _axes(task: Task, reach: float) -> Iterator[Axis]:
     for feature in task.features.features:
         value, at = task.original[feature.name], slots[feature.name].start
         if feature.is_number:
-            yield number_axis(feature, value, at, task.delta, (shaken.lower[at], shaken.upper[at]), reach)
+            held = in_whole_steps(feature) if feature.name in task.integers else feature
+            yield number_axis(held, value, at, task.delta, (shaken.lower[at], shaken.upper[at]), reach)
         else:
             yield category_axis(feature, value, at)
 

@@ -4,11 +4,13 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import Noise, noise_box
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
+from surefoot.explain.holdable import integer_inputs, is_holdable
 from surefoot.features import actions
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
@@ -17,6 +19,9 @@ from surefoot.network.query import Proved, Refuted, Region, Unknown
 
 BUDGET_DUST = 1e-12
 """A cost may pass the budget by this share of it, so that 0.1 + 0.2 is within 0.3."""
+
+MOST_ROUNDING = 1e-6
+"""The largest share of the budget that is put down to the rounding of large values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +44,16 @@ class Task:
     def classifier(self) -> Classifier:
         return self.models[0]
 
-    @property
+    @cached_property
+    def integers(self) -> dict[str, int]:
+        return integer_inputs(self.models)
+
+    @cached_property
     def most(self) -> float:
-        """The highest cost that is allowed."""
-        return self.budget * (1 + BUDGET_DUST)
+        """The highest cost that is allowed. A step from 50000 to 50000.3 is off by the rounding of those numbers."""
+        stepped = (feature for feature in self.features.features if feature.is_number and feature.step is not None)
+        rounding = sum(2 * feature.unit_cost * math.ulp(float(self.original[feature.name])) for feature in stepped)
+        return self.budget * (1 + BUDGET_DUST) + min(rounding, self.budget * MOST_ROUNDING)
 
     def cost(self, point: Point) -> float:
         return actions.cost(self.features, self.original, point)
@@ -55,6 +66,10 @@ class Task:
             self.cost(point) <= self.most
             and not any(names <= self.changed(point) for names in self.avoid)
             and not actions.unreachable(self.features, self.original, point)
+            and all(
+                point[name] == self.original[name] or is_holdable(self.features.feature(name), point[name], bits)
+                for name, bits in self.integers.items()
+            )
         )
 
     def noise_box(self, point: Point) -> Region:

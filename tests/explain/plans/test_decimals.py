@@ -1,0 +1,46 @@
+"""Numbers that float64 cannot hold exactly never hide a plan."""
+
+import pytest
+
+from surefoot import verify
+from surefoot.claims.plan import NoPlanClaim
+from tests.explain.plans.worlds import World, build, linear, numbers
+
+
+@pytest.mark.parametrize("parts", [7, 11, 13, 22])
+def test_a_step_of_many_digits_reaches_the_end_of_its_range(tmp_path, parts):
+    """11 steps of 0.09090909090909091 pass 1 as decimals, but the float that they give is 1."""
+    world = World(build(tmp_path, linear([1], 0.5 / parts - 1), numbers("a", range=[0, 1], step=1 / parts)), {"a": 0})
+    result = world.model.generate(world.person, 0.0, optimal=True, certificate=True)
+    world.assert_is_plan(result)
+    assert result.point["a"] == pytest.approx(1)
+    assert verify(tmp_path / "model.onnx", result.certificate).valid
+    region = NoPlanClaim(target="yes", original=world.person).query(world.model.classifier).region
+    assert region.upper[0] >= result.point["a"]
+
+
+@pytest.mark.parametrize("relation", ["<=", "=="])
+@pytest.mark.parametrize("cents", [3, 4, 7, 8])
+def test_a_rules_edge_is_met_far_from_where_the_steps_start(tmp_path, cents, relation):
+    features = numbers("a", range=[-1e8, 1e8], step=0.01, max_change=0.1, cost=1, noise=1)
+    model = build(tmp_path, linear([100], 0.5 - cents), features, [{"require": f"a {relation} {cents / 100}"}])
+    assert model.generate([0], 0.0, optimal=True).point == {"a": cents / 100}
+
+
+@pytest.mark.parametrize(("start", "tenths"), [(50000, 3), (50000.1, 1), (2e6, 1), (2e6, 6)])
+def test_a_budget_buys_a_small_move_of_a_large_number(tmp_path, start, tenths):
+    features = numbers("a", range=[0, 3e6], step=0.1, cost=1, noise=0, offset=start, scale=0.1)
+    hidden = [([[1.0]], [0.0]), ([[0.0], [1.0]], [0.0, 0.5 - tenths])]
+    model = build(tmp_path, hidden, features)
+    assert model.generate([start], budget=tenths / 10).status != "none_exists"
+    assert model.generate([start], budget=tenths / 10 - 1e-6).status != "found"
+
+
+def test_a_strict_rule_tells_a_third_from_nearly_a_third(tmp_path):
+    features = [*numbers("a", type="integer", cost=1), *numbers("b", type="integer", range=[0, 1e6], cost=1)]
+    world = World(
+        build(tmp_path, linear([1, 0], -2.5), features, [{"require": "0.3333333333 * a < b"}]), {"a": 0, "b": 0}
+    )
+    result = world.model.generate(world.person, 0.01, optimal=True)
+    world.assert_is_plan(result)
+    assert result.cost_lower_bound <= 4  # The cost of a = 3 and b = 1.
