@@ -5,8 +5,8 @@ import pytest
 
 from surefoot.engine.milp.program import Solution
 from surefoot.engine.settings import TIMED_OUT
-from surefoot.explain.plans import master, task
-from surefoot.network.query import Unknown
+from surefoot.explain.plans import jobs, master, task
+from surefoot.network.query import Proved, Unknown
 from tests.explain.plans.worlds import build, linear, numbers
 from tests.oracles import needle_weights
 
@@ -95,3 +95,26 @@ def test_overflow_is_unknown(tmp_path):
     result = build(tmp_path, huge, WHOLE).generate([0, 0], 0.0, timeout=5)
     assert result.status == "unknown"
     assert "overflow" in result.reason
+
+
+def searches_that_err(monkeypatch, wrong):
+    """`wrong` may replace each search's answer, as a solver's false word that nothing in that search contradicts."""
+    cheapest = jobs.cheapest
+    monkeypatch.setattr(jobs, "cheapest", lambda asked, *rest, **keys: wrong(asked, cheapest(asked, *rest, **keys)))
+
+
+def test_a_plan_at_a_larger_delta_overrules_a_false_none_exists(tmp_path, monkeypatch):
+    searches_that_err(
+        monkeypatch, lambda asked, answer: task.Answer(answer.plan) if asked.delta else task.Answer(None, np.inf)
+    )
+    small, large = build(tmp_path, linear([1, 1], -3.5), WHOLE).frontier([0, 0], [0.0, 0.1])
+    assert (small.status, small.cost_lower_bound) == ("unknown", 0)
+    assert (large.status, large.optimal, large.cost_lower_bound) == ("found", False, 0)
+
+
+def test_a_cheaper_choice_overrules_a_false_bound(tmp_path, monkeypatch):
+    dear = task.Plan({"a": 0, "b": 9}, 0.9, 0.0, (Proved("solver", None),))
+    searches_that_err(monkeypatch, lambda asked, answer: answer if asked.avoid else task.Answer(dear, 0.9))
+    result = build(tmp_path, linear([1, 1], -3.5), WHOLE).generate([0, 0], 0.0, count=2)
+    plans = [(plan.cost, plan.optimal, plan.cost_lower_bound) for plan in (result, *result.alternatives)]
+    assert plans == [(0.4, False, 0), (0.9, False, 0)]

@@ -13,6 +13,7 @@ from surefoot.errors import InputError
 from surefoot.explain.options import Options, amount, share
 from surefoot.explain.plans.budget import most_robust
 from surefoot.explain.plans.lifting import Limits, blocking_limit
+from surefoot.explain.plans.master import SOLVER_GAP
 from surefoot.explain.plans.report import Reporter
 from surefoot.explain.plans.search import Effort, cheapest
 from surefoot.explain.plans.task import Answer, Plan, Task, at_most
@@ -26,6 +27,8 @@ MAX_COUNT = 100
 MAX_DELTAS = 100
 CHOICE_PATIENCE = 10.0
 """Seconds to look for each further plan, unless it has to be optimal."""
+
+CONTRADICTED = "a proved plan contradicts the search's bound"
 
 DEFAULT_DELTAS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1)
 
@@ -103,11 +106,12 @@ def frontier(
     task = _task(classifier, point, options, target, also, limits)
     settings, effort, rising = _start(options), Effort.OPTIMAL if optimal else Effort.GOOD, sorted(set(deltas))
     answers, seconds, results = {}, {}, {}
-    seeds: list[Point] = []
+    plans: list[Plan] = []
     for left, delta in reversed(list(enumerate(rising, 1))):
         start, time_left = time.perf_counter(), share(settings, 1.5 / left)
-        answers[delta] = cheapest(replace(task, delta=delta), time_left, effort, seeds=seeds)
-        seeds = [plan.point] if (plan := answers[delta].plan) else seeds
+        answer = cheapest(replace(task, delta=delta), time_left, effort, seeds=[plan.point for plan in plans[-1:]])
+        answers[delta] = _unless_undercut(answer, plans)
+        plans += [answer.plan] if answer.plan else []
         seconds[delta] = time.perf_counter() - start
     lower = 0.0
     for delta in rising:
@@ -162,7 +166,15 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
         if plan is None:
             break
         plans.append(plan)
+    first = _unless_undercut(first, plans)
     return [replace(first, plan=plan) for plan in sorted(plans, key=lambda plan: plan.cost)]
+
+
+def _unless_undercut(answer: Answer, plans: Sequence[Plan]) -> Answer:
+    """The answer without its bound, if that is a solver's word which a plan from another search has shown false."""
+    if any(plan.cost < answer.lower_bound * (1 - SOLVER_GAP) for plan in plans):
+        return Answer(answer.plan, reason=CONTRADICTED)
+    return answer
 
 
 def _radius(task: Task, plan: Plan, options: Options, seconds: float) -> RadiusResult:
