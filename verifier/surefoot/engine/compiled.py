@@ -4,6 +4,8 @@ LLVM unrolls an automatically vectorised loop to sixteen elements and finishes t
 not much longer than that, so `add_scaled` and `dot` spell out loops of four elements, over rows padded to fit.
 """
 
+import re
+import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -21,19 +23,22 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LANES = 4
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
+_IMPORT = re.compile(rb"^from (surefoot\S*) import", re.MULTILINE)
 
 _versions: dict[str, int] = {}
 
 
 def _version(function: Callable[..., Any]) -> int:
-    """A checksum of the function's module, and of each module from which that one imports a kernel.
+    """A checksum of the function's module, of those of ours that it imports from, and of their kernels' versions.
 
-    numba renews a cached function when its own file changes, but not when a function that it calls does.
+    numba renews a cached function when its own file changes, but not when a function or a constant that it uses does.
     """
     if function.__module__ not in _versions:
-        imported = {value.__module__ for value in function.__globals__.values() if is_jitted(value)}
-        source = Path(__file__).read_bytes() + Path(function.__code__.co_filename).read_bytes()
-        _versions[function.__module__] = zlib.crc32(source, sum(_versions.get(name, 0) for name in imported))
+        source = Path(function.__code__.co_filename).read_bytes()
+        modules = (sys.modules.get(name.decode()) for name in _IMPORT.findall(source))
+        source += b"".join(Path(module.__file__).read_bytes() for module in modules if module and module.__file__)
+        called = {value.__module__ for value in function.__globals__.values() if is_jitted(value)}
+        _versions[function.__module__] = zlib.crc32(source, sum(_versions.get(name, 0) for name in called))
     return _versions[function.__module__]
 
 
