@@ -29,7 +29,7 @@ from surefoot.engine.problem import (
     Problem,
 )
 from surefoot.engine.table import Ints
-from surefoot.engine.tighten import tighten
+from surefoot.engine.tighten import Batch, tighten
 from surefoot.network.layers import Floats
 
 DONE, PAUSED, SUSPECT, STALLED = range(4)
@@ -41,9 +41,9 @@ CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = 0.0, 1.0, 2.0, 3.0
 DEPTH, LOGGED, NODES = range(3)
 LOWEST, LATEST = range(2)
 
-ASCENT_STEPS = np.int64(6)
-ROUNDS = 4
-WORTHWHILE = 0.75
+ASCENT_STEPS, NO_STEPS = np.int64(6), np.int64(0)
+ROUNDS = 12
+WORTHWHILE = 0.9
 """Tightening goes on while it brings the bound to this share of what it was."""
 FEW_RELUS = 3
 ENTRIES_PER_NODE = 2 * ROUNDS + 4
@@ -60,6 +60,7 @@ class Walk(NamedTuple):
     log: Floats
     counts: Ints
     margins: Floats
+    batch: Batch
 
 
 @inner
@@ -96,7 +97,7 @@ def _settle_leaf(problem: Problem, walk: Walk) -> bool:
     """
     n, node = problem.n, walk.stack[walk.counts[DEPTH] - 1]
     point, relaxed = walk.scratch[POINT], walk.scratch[VALUE]
-    if _cut(problem, walk, node, np.int64(0)) > 0:
+    if _cut(problem, walk, node, NO_STEPS) > 0:
         _close(walk)
         return False
     for column in range(n):
@@ -115,18 +116,21 @@ def _settle_leaf(problem: Problem, walk: Walk) -> bool:
 
 @helper
 def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
-    """Alternate cuts and tightening while that pays. True if the node is shown to be safe."""
+    """Alternate cuts and tightening while that pays. True if the node is shown to be safe.
+
+    After tightening, ascent pays only where it has the weights of several rows to balance.
+    """
     if not snap_box(problem.domain, node[LOW, : problem.n], node[HIGH, : problem.n]):
         return True
     bound = _cut(problem, walk, node, ASCENT_STEPS)
     for _ in range(ROUNDS):
         if not bound <= 0:
             break
-        alive = tighten(problem, node, walk.scratch)
+        alive = tighten(problem, node, walk.scratch, walk.batch)
         _note(walk, TIGHTEN_STEP, walk.scratch[CHOSEN], walk.scratch[BELOW], walk.scratch[ABOVE])
         if not alive:
             return True
-        before, bound = bound, _cut(problem, walk, node, ASCENT_STEPS)
+        before, bound = bound, _cut(problem, walk, node, ASCENT_STEPS if problem.r > 1 else NO_STEPS)
         if bound < before * WORTHWHILE:
             break
     return bound > 0

@@ -22,8 +22,8 @@ multiplier of each split ReLU, then the weight of each of the polyhedron's rows;
 A ReLU is split by setting an end of its range to exactly 0."""
 
 HELD, PASSED, VALUE, MEAN, STEP, BELOW, ABOVE, GAP, CHOSEN, BEST_SLOPE, BEST_MULTIPLIER, BEST_HELD = range(12)
-CORNER, PRICE, RATIO, INVERSE, INFLUENCE, POINT, BEST_POINT = range(12, 19)
-SCRATCH_ROWS = 19
+CORNER, PRICE, INVERSE, INFLUENCE, POINT, BEST_POINT = range(12, 18)
+SCRATCH_ROWS = 18
 
 
 class Problem(NamedTuple):

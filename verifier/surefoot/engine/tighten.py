@@ -2,142 +2,190 @@
 
 This is where most of the engine's strength lies. In twenty dimensions that corner is far smaller than the box around
 it, so the ranges shrink, the next cut rises, and the corner shrinks again.
+
+ReLUs that do not read each other form a stage, and are bounded `HALF` at a time: a batch. The first half of the lanes
+works on a lower bound of each one's input z, and the second half on one of −z.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.engine.compiled import helper
-from surefoot.engine.cut import hand_back, line_above
-from surefoot.engine.domain import level
-from surefoot.engine.problem import (
-    ABOVE,
-    BELOW,
-    BEST_HELD,
-    CHOSEN,
-    CORNER,
-    CUT,
-    GAP,
-    HELD,
-    HIGH,
-    INFLUENCE,
-    INVERSE,
-    LOW,
-    PRICE,
-    RATIO,
-    Problem,
-)
+from surefoot.engine.corner import corner_minimum, prepare_corner
+from surefoot.engine.cut import line_above
+from surefoot.engine.lanes import HALF, Lanes, any_above, filled, if_above, lane_rows, load, mirrored, store, summed
+from surefoot.engine.problem import ABOVE, BELOW, BEST_HELD, CHOSEN, GAP, HIGH, INFLUENCE, LOW, Problem
+from surefoot.engine.table import Ints
 from surefoot.network.layers import Floats
+
+GROUP = 4
+"""How many columns' coefficients are summed in one sweep over the weights."""
+
+
+class Batch(NamedTuple):
+    """Room for one batch. `tops` are its ReLUs' columns, and `top_offsets` the starts of their rows of weights.
+
+    `alive` lists the inputs and the ReLUs that are not off, and `stage` the place in it where each one's stage begins.
+    `passed` holds the coefficients that ReLUs have handed to their own inputs, and `sources` where those ReLUs' rows
+    start. `held` takes the inputs' coefficients, and `spare` is for any use.
+    """
+
+    tops: Ints
+    top_offsets: Ints
+    alive: Ints
+    stage: Ints
+    sources: Ints
+    passed: Floats
+    held: Floats
+    spare: Floats
+
+
+def new_batch(problem: Problem) -> Batch:
+    n, lists, rows = problem.n + GROUP, np.zeros((5, problem.width + HALF), np.int64), problem.m + GROUP
+    lanes = lane_rows(2 * n + rows)
+    return Batch(lists[0], lists[1], lists[2], lists[3], lists[4], lanes[:rows], lanes[rows:-n], lanes[-n:])
 
 
 @helper
-def tighten(problem: Problem, node: Floats, scratch: Floats) -> bool:
+def tighten(problem: Problem, node: Floats, scratch: Floats, batch: Batch) -> bool:
     """False if no unsafe run is left in the node. The hints stay in `CHOSEN`, `BELOW` and `ABOVE`."""
-    n, m = problem.n, problem.m
-    slack = _prepare_corner(problem, node, scratch)
-    for column in range(n, n + m):
+    n, end = problem.n, problem.n + problem.m
+    slack = prepare_corner(n, node, scratch)
+    for column in range(n):
+        scratch[INFLUENCE, column], batch.alive[column] = 0.0, column
+    for column in range(n, end):
         scratch[CHOSEN, column] = scratch[BELOW, column] = scratch[ABOVE, column] = 0.0
     if slack < 0:
         return False
-    for column in range(n, n + m):
-        if node[LOW, column] < 0 < node[HIGH, column]:
-            scratch[CHOSEN, column] = 1.0
-            _narrow(problem, node, scratch, column, slack)
-        low, high = node[LOW, column], node[HIGH, column]
-        if low > high:
+    column = listed = n
+    while column < end:
+        begin, count = column, 0
+        while column < end and problem.last[column] <= begin:
+            batch.tops[count] = column
+            count += node[LOW, column] < 0 < node[HIGH, column]
+            column += 1
+            if count == HALF:
+                _narrow(problem, node, scratch, batch, count, listed, slack)
+                count = 0
+        if count:
+            _narrow(problem, node, scratch, batch, count, listed, slack)
+        listed = _relax(node, scratch, batch, begin, column, listed)
+        if listed < 0:
             return False
+    return True
+
+
+@helper
+def _relax(node: Floats, scratch: Floats, batch: Batch, begin: int, end: int, listed: int) -> int:
+    """Draw the lines of a stage's ReLUs, and list those that are alive. Gives the list's length, or −1 if empty."""
+    start, empty = listed, False
+    for column in range(begin, end):
+        low, high = node[LOW, column], node[HIGH, column]
+        empty |= low > high
         scratch[BELOW, column] = high > -low
         if low < 0 < high:
             scratch[ABOVE, column], scratch[GAP, column] = line_above(low, high)
         else:
             scratch[ABOVE, column], scratch[GAP, column] = high > 0, 0.0
-    return True
+        batch.alive[listed], batch.stage[listed] = column, start
+        listed += high > 0
+    return -1 if empty else listed
 
 
 @helper
-def _narrow(problem: Problem, node: Floats, scratch: Floats, column: int, slack: float) -> None:
-    """Narrow one ReLU's range, from the end that is nearer to deciding it first."""
-    sign = 1.0 if node[HIGH, column] > -node[LOW, column] else -1.0
-    for _ in range(2):
-        bound = _substitute(problem, node, scratch, column, sign) + _corner_minimum(problem.n, scratch, slack)
-        if np.isfinite(bound) and sign > 0:
-            node[LOW, column] = max(node[LOW, column], bound)
-        elif np.isfinite(bound):
-            node[HIGH, column] = min(node[HIGH, column], -bound)
-        if not node[LOW, column] < 0 < node[HIGH, column]:
-            return
-        _blame_inputs(problem.n, node, scratch, column)
-        sign = -sign
+def _narrow(
+    problem: Problem, node: Floats, scratch: Floats, batch: Batch, count: int, listed: int, slack: float
+) -> None:
+    """Narrow the ranges of the first `count` of `tops`, which read only the first `listed` of `alive`."""
+    for lane in range(HALF):
+        top = batch.tops[lane] = batch.tops[min(lane, count - 1)]
+        batch.top_offsets[lane], scratch[CHOSEN, top] = problem.offset[top], 1.0
+    constant = _substitute(problem, scratch, batch, listed) + _level(problem, node, batch.held)
+    results = batch.spare
+    store(results, 0, constant + corner_minimum(problem.n, scratch, batch.held, batch.spare, slack))
+    for lane in range(HALF):
+        top, least, most, loss = batch.tops[lane], results[0, lane], -results[0, HALF + lane], 0.0
+        low = node[LOW, top] = max(node[LOW, top], least) if np.isfinite(least) else node[LOW, top]
+        high = node[HIGH, top] = min(node[HIGH, top], most) if np.isfinite(most) else node[HIGH, top]
+        if lane < count and low < 0 < high:
+            loss = max(-scratch[BEST_HELD, top], 0.25 * scratch[BEST_HELD, top]) * -low * high / (high - low)
+        results[0, lane] = results[0, HALF + lane] = loss
+    _blame_inputs(problem.n, node, scratch, batch.held, load(results, 0))
 
 
 @helper
-def _substitute(problem: Problem, node: Floats, scratch: Floats, top: int, sign: float) -> float:
-    """The constant of a linear function below sign · z[top]. Its coefficients are left in `HELD`."""
-    held = scratch[HELD]
-    for column in range(max(problem.last[top], problem.n)):
-        held[column] = 0.0
-    constant = hand_back(problem, top, sign, held)
-    for column in range(problem.last[top] - 1, problem.n - 1, -1):
-        at = np.uintp(column)
-        constant += min(held[at], 0.0) * scratch[GAP, at]
-        passed = max(held[at], 0.0) * scratch[BELOW, at] + min(held[at], 0.0) * scratch[ABOVE, at]
-        if passed != 0:
-            constant += hand_back(problem, column, passed, held)
-    return constant + level(problem.domain, node[HIGH], held)
+def _substitute(problem: Problem, scratch: Floats, batch: Batch, listed: int) -> Lanes:
+    """The constants of linear functions below z and −z. Their coefficients are left in `held`."""
+    constant = mirrored(problem.bias, batch.tops, 0) - _size(mirrored(problem.noise, batch.tops, 0))
+    sources = 0
+    while listed > problem.n:
+        start, above = batch.stage[listed - 1], sources
+        for place in range(start, listed, GROUP):
+            _gather(problem, batch, place, listed - 1, above, batch.spare, 0)
+            for member in range(min(GROUP, listed - place)):
+                column, held = np.uintp(batch.alive[np.uintp(place + member)]), load(batch.spare, member)
+                passed = held * if_above(held, 0.0, scratch[BELOW, column], scratch[ABOVE, column])
+                constant += if_above(0.0, held, held, 0.0) * scratch[GAP, column] + (
+                    passed * problem.bias[column] - _size(passed) * problem.noise[column]
+                )
+                store(batch.passed, sources, passed)
+                batch.sources[np.uintp(sources)] = problem.offset[column]
+                sources += any_above(_size(passed), 0.0)
+        listed = start
+    for place in range(0, problem.n, GROUP):
+        _gather(problem, batch, place, problem.n - 1, sources, batch.held, place)
+    return constant
 
 
 @helper
-def _prepare_corner(problem: Problem, node: Floats, scratch: Floats) -> float:
-    """The cut's lowest corner, and the price of leaving it along each input. Returns how far the cut may rise there."""
-    slack = -node[CUT, problem.n]
-    for column in range(problem.n):
-        slope = node[CUT, column] if abs(node[CUT, column]) > 1e-150 else 1e-150
-        scratch[CORNER, column] = node[LOW, column] if slope > 0 else node[HIGH, column]
-        scratch[PRICE, column] = abs(slope) * (node[HIGH, column] - node[LOW, column])
-        scratch[INVERSE, column], scratch[INFLUENCE, column] = 1 / slope, 0.0
-        slack -= slope * scratch[CORNER, column]
-    return slack
+def _gather(problem: Problem, batch: Batch, place: int, last: int, sources: int, out: Floats, row: int) -> None:
+    """The coefficients of `GROUP` columns of `alive`: the tops' own weights, and all that the sources hand back."""
+    weights, alive, tops = problem.weights, batch.alive, batch.top_offsets
+    a, b, c, d = alive[place], alive[min(place + 1, last)], alive[min(place + 2, last)], alive[min(place + 3, last)]
+    first, second = mirrored(weights, tops, a), mirrored(weights, tops, b)
+    third, fourth = mirrored(weights, tops, c), mirrored(weights, tops, d)
+    for source in range(sources):
+        passed, offset = load(batch.passed, source), batch.sources[source]
+        first += passed * weights[np.uintp(offset + a)]
+        second += passed * weights[np.uintp(offset + b)]
+        third += passed * weights[np.uintp(offset + c)]
+        fourth += passed * weights[np.uintp(offset + d)]
+    store(out, row, first)
+    store(out, row + 1, second)
+    store(out, row + 2, third)
+    store(out, row + 3, fourth)
 
 
 @helper
-def _corner_minimum(n: int, scratch: Floats, slack: float) -> float:
-    """The minimum of `HELD` over the corner: a continuous knapsack, solved by bisection on its own items.
+def _size(lanes: Lanes) -> Lanes:
+    return if_above(lanes, 0.0 - lanes, lanes, 0.0 - lanes)
 
-    An input's ratio is what the function falls for each unit that the cut rises along it. For any pivot ≥ 0, taking
-    the inputs whose ratio is above it and valuing the rest of the slack at the pivot gives a lower bound. The best
-    pivot is the least one at which those inputs fit into the slack.
-    """
-    ratio, price = scratch[RATIO], scratch[PRICE]
-    total = 0.0
+
+@helper
+def _level(problem: Problem, node: Floats, held: Floats) -> Lanes:
+    """`surefoot.engine.domain.level`, in every lane."""
+    domain, moved = problem.domain, filled(0.0)
+    for group in range(len(domain.first_member) - 1):
+        members = domain.members[domain.first_member[group] : domain.first_member[group + 1]]
+        least = filled(np.inf)
+        for member in members:
+            if node[HIGH, member] >= 1:
+                least = if_above(least, load(held, member), load(held, member), least)
+        for member in members:
+            if node[HIGH, member] >= 1:
+                store(held, member, load(held, member) - least)
+        moved += least
+    return moved
+
+
+@helper
+def _blame_inputs(n: int, node: Floats, scratch: Floats, held: Floats, loss: Lanes) -> None:
+    """Share what each ReLU's relaxation costs the cut among the inputs, by how much each widens its range."""
+    total = filled(1e-300)
     for column in range(n):
-        total += scratch[HELD, column] * scratch[CORNER, column]
-        ratio[column] = -scratch[HELD, column] * scratch[INVERSE, column]
-    floor, ceiling, pivot, best = 0.0, np.inf, 0.0, -np.inf
-    while pivot < ceiling:
-        spent = gained = 0.0
-        for column in range(n):
-            taken = price[column] if ratio[column] > pivot else 0.0
-            spent, gained = spent + taken, gained + taken * ratio[column]
-        if spent > slack:
-            floor = pivot
-        else:
-            ceiling, best = pivot, total - gained - pivot * (slack - spent)
-        pivot = ceiling
-        for column in range(n):
-            if floor < ratio[column] < ceiling:
-                pivot = ratio[column]
-                break
-    return best
-
-
-@helper
-def _blame_inputs(n: int, node: Floats, scratch: Floats, column: int) -> None:
-    """Share what this ReLU's relaxation costs the cut among the inputs, by how much each widens its range."""
-    low, high, held = node[LOW, column], node[HIGH, column], scratch[BEST_HELD, column]
-    loss = max(-held, 0.25 * held) * -low * high / (high - low)
-    if loss > 0:
-        total = 1e-300
-        for at in range(n):
-            scratch[RATIO, at] = abs(scratch[HELD, at]) * (node[HIGH, at] - node[LOW, at])
-            total += scratch[RATIO, at]
-        for at in range(n):
-            scratch[INFLUENCE, at] += loss / total * scratch[RATIO, at]
+        total += _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
+    share = loss / total
+    for column in range(n):
+        widening = _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
+        scratch[INFLUENCE, column] += summed(share * widening)

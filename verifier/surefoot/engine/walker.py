@@ -13,10 +13,11 @@ from surefoot.engine.branch import DEPTH, LATEST, LOGGED, LOWEST, NODES, Walk
 from surefoot.engine.circuit import Circuit
 from surefoot.engine.lp import solve_leaf
 from surefoot.engine.problem import BEST_POINT, POINT, SCRATCH_ROWS, Problem
+from surefoot.engine.tighten import new_batch
 from surefoot.network.layers import Floats
 
 MAX_DEPTH = 2048
-LOG_ENTRIES = 32
+LOG_ENTRIES = 2 * branch.ENTRIES_PER_NODE
 
 
 class Stuck(Exception):
@@ -35,6 +36,7 @@ class Walker:
             np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
             np.array([1, 0, 0]),
             np.array([np.inf, np.inf]),
+            new_batch(problem),
         )
         self._batch = 1
 
