@@ -6,7 +6,15 @@ import numpy as np
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from surefoot_service.api.limits import MAX_CONTAINERS, MAX_NESTING, MAX_VALUES, MIB, PARSED_BY_A_WORKER, body_limit
+from surefoot_service.api.limits import (
+    MAX_CONTAINERS,
+    MAX_NESTING,
+    MAX_VALUES,
+    MIB,
+    PARSED_BY_A_WORKER,
+    TAKES_A_TABLE,
+    body_limit,
+)
 from surefoot_service.api.problems import Problem
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
@@ -70,7 +78,7 @@ def _limited(receive: Receive, headers: Headers, path: str) -> Receive:
             raise Problem(422, f"The body is nested more than {MAX_NESTING} levels deep.")
         if counted and nesting.containers > MAX_CONTAINERS:
             raise Problem(422, f"The body holds more than {MAX_CONTAINERS:,} lists and objects.")
-        if counted and nesting.commas >= MAX_VALUES:
+        if counted and path not in TAKES_A_TABLE and nesting.commas >= MAX_VALUES:
             raise Problem(422, f"The body holds more than {MAX_VALUES:,} values.")
         return message
 

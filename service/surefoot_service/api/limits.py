@@ -27,6 +27,9 @@ BODY_BYTES = {
 PARSED_BY_A_WORKER = ("/v1/verify",)
 """The counts of containers and values spare the event loop, so they do not apply to these routes."""
 
+TAKES_A_TABLE = ("/v1/policies/explain",)
+"""Only the body's size limits the values here, as its rows may be wide."""
+
 
 def body_limit(path: str) -> int:
     return BODY_BYTES.get(path, MIB)

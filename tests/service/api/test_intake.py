@@ -54,6 +54,11 @@ def test_a_body_of_very_many_parts_is_refused(client, part, most):
     assert f"{most:,}" in problem(client.post("/v1/images/check", json=body), 422)
 
 
+def test_a_policys_data_may_hold_more_values(client):
+    body = {"model": "absent", "data": [[0] * (MAX_VALUES // 1000)] * 1001}
+    assert "no model 'absent'" in problem(client.post("/v1/policies/explain", json=body), 422, "model")
+
+
 @pytest.mark.parametrize(
     ("body", "option", "value"),
     [
