@@ -105,7 +105,6 @@ def test_a_bad_row_costs_only_itself(bank):
         ([PLAN], SCALER | {"min": [0]}, "different lengths"),
         ([PLAN], {"min": [0], "max": [1]}, "takes 3"),
         ([PLAN], {"low": 1}, "not a scaler"),
-        ([PLAN], SCALER | {"mean": [0, 0, 0], "std": [1, 1, 1]}, "only the pair"),
         ([PLAN], SCALER | {"feature_range": [1, 1]}, "feature_range"),
         ({"meta": {"name": "AnchorTabular"}, "data": {}}, None, "only CEM"),
         (HEADER | {"cfs_list": [None], "test_data": []}, None, "0 applicants"),
@@ -179,6 +178,13 @@ def test_dices_outcome_may_be_a_position_a_label_or_a_probability(tmp_path, clas
 )
 def test_scikit_learns_settings_are_part_of_a_scaler(bank, scaler, scaled):
     assert read(bank.loaded, [scaled], None, scaler)[0].point == pytest.approx(PLAN)
+
+
+def test_a_scaler_with_both_pairs_says_which_counts(bank):
+    scaler = {"min": [0, 0, 17], "max": [100, 100, 97], "mean": [1, 1, 1], "std": [2, 2, 2]}
+    with read_explanations(bank.loaded.classifier, [[0.7, 0.5, 0.25]], None, scaler) as items:
+        assert [item.point for item in items] == [pytest.approx(PLAN)]
+        assert ['"min" and "max" were used' in note for note in items.notes] == [True]
 
 
 def test_float32_error_over_a_wide_range_is_no_change(tmp_path):

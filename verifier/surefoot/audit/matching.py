@@ -87,7 +87,8 @@ class Matcher:
             raise InputError(f"Neither the explanations nor the originals have a column {shown(self._by)}.{hint}", "by")
 
     def notes(self) -> list[str]:
-        return [f"{self._counts[fault]} explanations {words}" for fault, words in _NOTES.items() if self._counts[fault]]
+        found = [f"{count} explanations {words}" for fault, words in _NOTES.items() if (count := self._counts[fault])]
+        return [*(self._scaler.notes if self._scaler else ()), *found]
 
     def _raw(self, given: Any) -> Point:
         if self._scaler and isinstance(given, list) and len(given) == len(self._scaler.offsets):

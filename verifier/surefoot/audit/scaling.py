@@ -23,6 +23,7 @@ BLUR = 2.0**-22
 """The error of a scaled value near 1 that a tool has worked on in float32."""
 
 _SPELLINGS = {"data_min": "min", "data_max": "max", "std": "scale", "feature_names_in": "names"}
+_BOTH_PAIRS = 'The scaler\'s "min" and "max" were used. If the tool scaled by its "mean" and "scale", keep only those.'
 _LAYOUT = 'Give JSON with the lists "min" and "max", or "mean" and "scale", and if you like "names".'
 
 
@@ -33,6 +34,7 @@ class Scaler:
     names: tuple[str, ...] | None
     offsets: tuple[float, ...]
     factors: tuple[float, ...]
+    notes: tuple[str, ...] = ()
 
     def columns(self, features: FeatureSet) -> dict[str, int]:
         """The column of each feature."""
@@ -75,8 +77,6 @@ def read_scaler(path: Path) -> Scaler:
     lists = {_SPELLINGS.get(key.rstrip("_"), key.rstrip("_")): value for key, value in given.items()}
     for key in given.keys() & {"data_min_", "data_min"}:
         lists["min"] = given[key]  # A MinMaxScaler's own `min_` is something else.
-    if {"min", "max", "mean", "scale"} <= lists.keys():
-        raise InputError('it has "min" and "max", and also "mean" and "scale". Keep only the pair that was used.')
     if {"min", "max"} <= lists.keys():
         low, high = _scaled_range(lists)
         offsets, tops = _numbers(lists, "min"), _numbers(lists, "max")
@@ -95,7 +95,8 @@ def read_scaler(path: Path) -> Scaler:
         raise InputError("its lists have different lengths. Give one entry for each feature.")
     if min(factors, default=0) < 0:
         raise InputError("a max is below its min, or a scale is negative.")
-    return Scaler(names, offsets, tuple(factor or 1.0 for factor in factors))  # A constant column is only shifted.
+    factors = tuple(factor or 1.0 for factor in factors)  # A constant column is only shifted.
+    return Scaler(names, offsets, factors, (_BOTH_PAIRS,) if {"min", "max", "mean", "scale"} <= lists.keys() else ())
 
 
 def _scaled_range(lists: dict[str, Any]) -> tuple[float, ...]:
