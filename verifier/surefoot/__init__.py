@@ -3,6 +3,7 @@
 The public names load on first use, so that verifying a certificate never loads the engine or a solver.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it on import, and else reports its use.
 
 __all__ = [
     "AuditResult",

@@ -63,7 +63,6 @@ def serve(
         raise InputError(f"Without an API key the server only binds loopback, not {host!r}. {advice}", "host")
     with _bind(host, port) as listener, scratch_folder(data_dir) as scratch, suppress(KeyboardInterrupt):
         os.environ["TMPDIR"] = tempfile.tempdir = str(scratch)  # So that what a killed worker leaves is swept too.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or the workers' ONNX Runtime reports to Microsoft.
         configure_logging()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again once it has stopped.
         app = create_app(database, scratch, workers, queue, scheduler)
