@@ -137,7 +137,7 @@ def _connect(url: sa.URL) -> sa.Engine:
         # Parameters hold applicants' values, which must not reach a log inside an error's text.
         database = sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
     except (ImportError, ArgumentError):
-        raise InputError(f"No driver for {url.drivername}. Run: pip install 'surefoot[postgres]'", "database") from None
+        raise InputError(f"No driver for {url.drivername}. Run: pip install 'psycopg[binary]'", "database") from None
     if database.dialect.name == "sqlite":
         sa.event.listen(database, "connect", _set_pragmas)
     return database

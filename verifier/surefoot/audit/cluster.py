@@ -117,7 +117,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install it with: pip install 'surefoot[dask]'", "scheduler") from None
+        raise InputError("A scheduler needs Dask. Run: pip install 'dask[distributed]'", "scheduler") from None
     try:
         client = Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError):
