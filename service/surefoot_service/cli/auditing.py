@@ -16,7 +16,7 @@ from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row
 from surefoot.audit.run import AuditResult, Runner
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import load_classifier, locate
-from surefoot.claims.words import number
+from surefoot.claims.words import listing, number
 from surefoot.features.file import FeatureSet
 from surefoot_service.cli.common import Status, finish
 from surefoot_service.cli.failures import debugging, fault_words
@@ -149,11 +149,13 @@ def _say_summary(screen: Screen, summary: Json) -> None:
     def line(label: str, count: int, whole: int = rows, style: str = "") -> None:
         screen.say(f"  {count:>{len(f'{rows:,}')},}  {percent(count, whole):>6}  ", (label, style))
 
-    screen.say((f"{rows:,} {'row' if rows == 1 else 'rows'} at δ = {number(summary['delta'])}", "bold"))
+    held = f", held to {listing(map(repr, summary['targets']))}" if summary["targets"] else ""
+    screen.say((f"{rows:,} {'row' if rows == 1 else 'rows'} at δ = {number(summary['delta'])}", "bold"), held)
     for outcome, count in summary["outcomes"].items():
         if count or outcome == "robust":
             line(OUTCOMES[outcome], count, style=COLOURS[_STATUSES[outcome]])
-    line("Sound: robust, and possible for the applicant", summary["sound"])
+    untested = " (reachability not tested)" * (not summary["checks"]["reachable"]["of"])
+    line(f"Sound: robust, and possible for the applicant{untested}", summary["sound"])
     if summary["same_for_everyone"]:
         line("The same for everyone, so it explains nobody's case", summary["same_for_everyone"], style="yellow")
     if summary["causes"]:

@@ -58,6 +58,14 @@ def test_exit_statuses(bank, rows, options, status):
     assert result.exit_code == status, result.output
 
 
+@pytest.mark.parametrize("originals", [True, False])
+def test_the_summary_names_the_decision_and_what_was_not_tested(bank, originals):
+    arguments = bank.command(MIXED[:1])
+    said = bank.run(*(arguments if originals else arguments[:2] + arguments[4:])).stdout
+    assert f"held to {bank.loaded.features.favourable!r}" in said
+    assert ("reachability not tested" in said) != originals
+
+
 def test_json_is_the_record_and_verify_checks_it_without_the_engine(bank):
     result = bank.run(*bank.command(MIXED, "--json", "--repair", "--certificates", bank.folder / "copies"))
     assert result.stdout == (bank.out / "results.jsonl").read_text() and "row 7" in result.stderr
