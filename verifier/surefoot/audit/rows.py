@@ -28,8 +28,9 @@ __all__ = ["AuditSettings", "Finding", "PackedFinding", "audit_row", "row_second
 
 NOT_FOUND = "the tool found no explanation"
 
-RADIUS_SHARE = 1 / 60
-"""The most of a row's time-out that its radius may take. A bracket that is left wide changes no verdict."""
+RADIUS_SHARE = 1 / 150
+"""The most of a row's time-out that its radius may take. A bracket that is left wide changes no verdict, and
+each second of search makes proofs that take `verify` ten or more to check."""
 
 _FIELDS = (
     *("id", "row", "kind", "outcome", "verdict", "delta", "target", "counterexample", "evidence", "feasible"),
