@@ -130,12 +130,10 @@ class Workers(Generic[Item, Answer]):
 
     async def _stop(self) -> None:
         """A call that outlives its worker would start the pool again, so the calls are cancelled first."""
-        while True:
-            cancelled = [feeder.cancel() for feeder in self._feeders]
-            await self._pool.stop()
-            if not any(cancelled):
-                return
-            await asyncio.sleep(0.01)
+        for feeder in self._feeders:
+            feeder.cancel()
+        await asyncio.gather(*self._feeders, return_exceptions=True)
+        await self._pool.stop()
 
 
 def _collect(row: _Row, lost: Callable[[Item, str], Answer]) -> Answer:

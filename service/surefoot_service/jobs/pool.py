@@ -48,6 +48,7 @@ class Worker:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.process = process
         self._killed = False
+        self._reading = asyncio.Lock()
 
     @classmethod
     async def start(cls) -> "Worker":
@@ -71,11 +72,17 @@ class Worker:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 
+    async def end(self) -> None:
+        """Kill it, and empty its pipes so that they close. A call under way reads to their end first."""
+        self.kill()
+        async with self._reading:
+            await self.process.communicate()
+
     async def call(self, function: Callable[..., T], *arguments: Any, limit: float) -> T:
         """Run a top-level function there. Cancelling the call kills the worker, as nothing else can stop it."""
         message = frame((function, arguments))
         try:
-            async with asyncio.timeout(limit):
+            async with asyncio.timeout(limit), self._reading:
                 reply = await self._exchange(message)
         except BaseException as error:
             self.kill()
@@ -180,7 +187,8 @@ class Pool:
             raise Busy
         self.waiting += 1
         try:
-            await asyncio.wait_for(self.warmed(), WARM_UP_SECONDS)
+            async with asyncio.timeout(WARM_UP_SECONDS):  # In Python 3.11, `wait_for` can swallow a cancellation.
+                await self.warmed()
             started = time.monotonic()
             async with asyncio.timeout(patience), self._turn:
                 await self._until(lambda: bool(self._idle))
@@ -224,7 +232,6 @@ class Pool:
             status = await worker.process.wait()
             log("worker ended", logging.WARNING, pool=self.name, pid=worker.process.pid, status=status)
         finally:
-            worker.kill()
             self._workers.discard(worker)
             self._idle = [other for other in self._idle if other is not worker]
-            await worker.process.communicate()
+            await worker.end()

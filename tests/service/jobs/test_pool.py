@@ -143,3 +143,30 @@ def test_a_worker_that_holds_the_gil_dies_with_its_killed_owner():
         assert psutil.Process(worker).ppid() == owner.pid
         owner.kill()
     wait_for(lambda: has_ended(worker), seconds=10)
+
+
+def test_a_pool_stops_while_a_call_is_under_way():
+    async def scenario(pool):
+        async with pool.lease() as lease:
+            running = asyncio.create_task(lease.worker.call(chores.hang, limit=30))
+            await asyncio.sleep(0.1)
+            await pool.stop()
+            with pytest.raises(WorkerLost):
+                await running
+        assert (pool.ready, pool.replaced) == (0, 0)
+
+    with_pool(scenario)
+
+
+@pytest.mark.parametrize("turns", range(1, 6))
+def test_a_cancelled_call_is_cancelled_however_far_it_got(turns):
+    async def scenario(pool):
+        await pool.warmed()
+        running = asyncio.create_task(call(pool, time.sleep, 0.2))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        running.cancel()
+        await asyncio.wait([running])
+        assert running.cancelled()
+
+    with_pool(scenario)
