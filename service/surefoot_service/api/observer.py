@@ -1,4 +1,4 @@
-"""Around every request: an id, a line in the log, metrics, and a problem in place of any exception."""
+"""Around every request: an id, a line in the log, metrics, and HEAD as GET, and a problem for any exception."""
 
 import asyncio
 import re
@@ -61,6 +61,9 @@ class Observer:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
+        method = scope["method"]
+        if method == "HEAD":  # On a copy: the server leaves out the body only while its own scope says HEAD.
+            scope = {**scope, "method": "GET"}
         scope.setdefault("state", {})
         offered = Headers(scope=scope).get("x-request-id", "")
         request_id.set(id := offered if CLIENT_ID.fullmatch(offered) else secrets.token_hex(8))
@@ -84,11 +87,11 @@ class Observer:
                 raise
             await as_problem(error).response()(scope, receive, send_marked)
         finally:
-            self._record(scope, status or CLIENT_GONE, time.monotonic() - started)
+            self._record(scope, method, status or CLIENT_GONE, time.monotonic() - started)
 
-    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+    def _record(self, scope: Scope, method: str, status: int, seconds: float) -> None:
         """Names the route and not the URL, which is the client's text."""
-        method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+        method = method if method in HTTPMethod.__members__ else "other"
         route = getattr(scope.get("route"), "path", "other")
         self.metrics.requests.labels(method, route, status).inc()
         self.metrics.seconds.labels(method, route).observe(seconds)

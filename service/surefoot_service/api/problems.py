@@ -91,11 +91,21 @@ def as_problem(error: BaseException) -> Problem:
 def install(app: FastAPI) -> None:
     """Replace FastAPI's own two handlers. `Observer` answers every other exception."""
 
-    async def respond(_request: Request, error: Exception) -> JSONResponse:
+    async def respond(request: Request, error: Exception) -> JSONResponse:
+        if isinstance(error, HTTPException) and error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            error = _wrong_method(request)
         return as_problem(error).response()
 
     app.add_exception_handler(HTTPException, respond)
     app.add_exception_handler(RequestValidationError, respond)
+
+
+def _wrong_method(request: Request) -> Problem:
+    """The router names only the first route at a path. What the schema leaves out is pages and files, to be read."""
+    path = getattr(request.scope.get("route"), "path", None)
+    methods = {method.upper() for method in request.app.openapi()["paths"].get(path, ["get"])}
+    allowed = ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+    return Problem(405, f"This path takes only {allowed}.", headers={"Allow": allowed})
 
 
 def _invalid(error: RequestValidationError) -> Problem:

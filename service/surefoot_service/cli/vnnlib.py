@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from surefoot.errors import InputError
 from surefoot_service.cli import common
 from surefoot_service.cli.common import Engine, Solver, Status
 from surefoot_service.cli.screen import Screen
@@ -18,6 +19,9 @@ _Property = Annotated[Path, Argument(metavar="PROPERTY", help="A VNN-LIB 1 file,
 _Timeout = Annotated[float, Option(metavar="S", help="Seconds for the property, or inf.")]
 _Workers = Annotated[int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Threads.")]
 _Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+_Results = Annotated[
+    Path | None, Option(metavar="FILE", help="Write VNN-COMP's result file, which may also say timeout or error.")
+]
 
 
 def vnnlib(
@@ -28,6 +32,7 @@ def vnnlib(
     engine: common.EngineOption = Engine.auto,
     solver: common.SolverOption = Solver.highs,
     as_json: _Json = False,
+    results: _Results = None,
 ) -> None:
     """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
     from surefoot.explain.options import options_from
@@ -35,8 +40,14 @@ def vnnlib(
     from surefoot.network.onnx import read_onnx
     from surefoot_models import locate
 
+    if results:
+        if results.resolve() in (path.resolve(), Path(model).resolve()):
+            raise InputError("--results would overwrite an input. Name another file.", field="results")
+        results.write_text("error\n")  # Stands if the run fails, in place of an earlier run's answer.
     options = options_from(common.job_options(timeout, engine, solver, threads=workers))
     result, screen = decide_property(read_onnx(locate(model)[0]), path, options), Screen()
+    if results:
+        results.write_text(("timeout" if result.timed_out else _as_text(result)) + "\n")
     if as_json:
         screen.say_json(result.to_dict())
     else:

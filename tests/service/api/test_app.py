@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.checks import not_a_server_error
 
+from tests.service.api.problems import problem
 from tests.service.lender import APPLICANT
 from tests.service.waiting import wait_for
 
@@ -28,6 +29,32 @@ def test_every_example_in_the_docs_works_as_it_stands(client):
             result = response.json()
             assert result.get("status", "found") in ("found", "verified"), (path, result)
             assert result.get("verdict") != "unknown"
+
+
+@pytest.mark.parametrize(
+    "path", ["/", "/healthz", "/docs", "/v1/models/heloc", "/v1/audits/none", "/static/index.html"]
+)
+def test_head_is_get_without_the_body(client, path):
+    head, get = client.head(path), client.get(path)
+    assert (head.status_code, head.content) == (get.status_code, b"")
+    assert all(head.headers[name] == get.headers[name] for name in ("content-type", "content-length"))
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"),
+    [
+        ("/v1/check", "POST"),
+        ("/v1/models", "GET, HEAD, POST"),
+        ("/v1/audits/any", "DELETE, GET, HEAD"),
+        ("/v1/audits/any/cancel", "POST"),
+        *((path, "GET, HEAD") for path in ("/", "/healthz", "/openapi.json", "/static/index.html")),
+    ],
+)
+def test_a_wrong_method_is_told_all_the_right_ones(client, path, allowed):
+    response = client.put(path)
+    assert allowed in problem(response, 405)
+    assert response.headers["allow"] == allowed
+    assert (client.head(path).status_code == 405) == ("HEAD" not in allowed)
 
 
 def test_the_docs_load_nothing_from_other_hosts(client):

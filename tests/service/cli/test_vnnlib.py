@@ -36,6 +36,29 @@ def test_unknown_gives_its_reason_apart(decide):
     assert (result.exit_code, result.stdout, result.stderr) == (3, "unknown\n", "Undecided: ran out of time.\n")
 
 
+@pytest.mark.parametrize(
+    ("formula", "timeout", "printed", "written"),
+    [
+        ("(>= Y_0 3.5)", "0", "unknown\n", "timeout\n"),
+        ("(> Y_0 3)", "60", "unknown\n", "unknown\n"),
+        ("(>= Y_0 3.5)", "60", "unsat\n", "unsat\n"),
+        ("(and (= X_0 1) (= X_1 0) (>= Y_0 2))", "60", *["sat\n((X_0 1.0)\n (X_1 0.0)\n (Y_0 3.0))\n"] * 2),
+        ("(<= (* Y_0 Y_0) 1)", "60", "", "error\n"),
+    ],
+)
+def test_the_result_file_has_the_competitions_words(decide, tmp_path, formula, timeout, printed, written):
+    (file := tmp_path / "out.txt").write_text("an earlier answer")
+    assert decide(formula, "--timeout", timeout, "--results", str(file)).stdout == printed
+    assert file.read_text() == written
+
+
+@pytest.mark.parametrize("name", ["p.vnnlib", "m.onnx", "missing/out.txt"])
+def test_a_bad_result_file_is_refused_at_once(decide, tmp_path, name):
+    result = decide("(>= Y_0 3.5)", "--results", str(tmp_path / name))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "(assert" in (tmp_path / "p.vnnlib").read_text() and (tmp_path / "m.onnx").read_bytes() != b"error\n"
+
+
 def test_json(decide):
     row = json.loads(decide("(<= Y_0 0.5)", "--json").stdout)
     assert row["answer"] == "sat"

@@ -25,6 +25,10 @@ class PropertyResult:
     evidence: Literal["proof", "solver"] | None = None
     reason: str | None = None
 
+    @property
+    def timed_out(self) -> bool:
+        return self.reason == TIMED_OUT
+
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
