@@ -210,3 +210,59 @@ def test_a_rows_number_never_passes_for_another_applicants_id(bank):
 
 def test_one_pandas_row_is_one_explanation(bank):
     assert [(item.id, item.point) for item in read(bank.loaded, pd.Series(PLAN | {"id": "a"}))] == [("a", PLAN)]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "frame"])
+def test_a_row_of_empty_cells_is_an_explanation_that_was_not_found(bank, suffix):
+    frame, path = pd.DataFrame([{}, PLAN, {}, PLAN, {}], columns=list(PLAN)), bank.folder / f"found.{suffix}"
+    if suffix == "xlsx":
+        frame.to_excel(path, index=False)
+    else:
+        frame.to_csv(path, index=False, sep="\t" if suffix == "tsv" else ",")
+    with read_explanations(bank.loaded.classifier, frame if suffix == "frame" else path) as items:
+        assert [item.point for item in items] == [None, PLAN, None, PLAN, None]
+        assert not any(item.error for item in items) and "3 explanations are rows of empty" in items.notes[0]
+
+
+def test_empty_rows_are_padding_where_they_can_be_nobodys(bank):
+    people, table = bank.table("x,10,50,37", "y,40,50,37", name="people.csv"), bank.folder / "padded.csv"
+    for text, found in [
+        (",,\nincome,debt,age\n70,50,37\n\n70,50,37\n,,\n", [PLAN, PLAN]),
+        ("id,income,debt,age\nx,70,50,37\n,,,\n", [PLAN]),
+        ("income,debt,age\n,,\n\n70,50,37\n", [None, PLAN]),
+    ]:
+        table.write_text(text)
+        assert [item.point for item in read(bank.loaded, table, people)] == found
+
+
+def test_dices_names_are_believed_only_if_the_values_fit_their_order(bank):
+    header = HEADER | {"feature_names_including_target": ["age", "income", "debt", "loan"]}
+    header |= {"test_data": [[[37, 40, 50, 0]]]}
+    assert read(bank.loaded, header | {"cfs_list": [[[37, 70, 50, 1]]]})[0].point == PLAN
+    with pytest.raises(InputError, match="order of its columns"):
+        read(bank.loaded, header | {"cfs_list": [[[70, 50, 37, 1]]]})
+
+
+def test_dices_examples_are_read_from_python_unless_they_are_of_a_regression(bank):
+    class Examples(dict):
+        def to_json(self, serialization_version):
+            return json.dumps(self) if serialization_version == "2.0" else ""
+
+    example = HEADER | {"test_instance_list": [[40, 50, 37, 0]], "final_cfs_list": [[70, 50, 37, 1]]}
+    assert [item.point for item in read(bank.loaded, [Examples(example)] * 2)] == [PLAN, PLAN]
+    with pytest.raises(InputError, match="regression"):
+        read(bank.loaded, [Examples(example, model_type="regressor", desired_range=[1, 2])])
+
+
+def test_a_plan_that_does_not_exist_keeps_that_reason(bank):
+    first = bank.loaded.audit([bank.loaded.generate(APPLICANT, 0.9)], delta=0.02, out=bank.out)
+    again = bank.loaded.audit(bank.out, delta=0.02, out=bank.folder / "again")
+    for row in (*first.rows(), *again.rows()):
+        assert row["outcome"] == "not_found" and "no plan exists" in row["reason"]
+
+
+def test_small_values_are_judged_if_the_units_are_trusted(bank):
+    small = bank.table("a,0.7,0.5,0.2")
+    command = "audit", small, "--originals", small, "--delta", 0.02, "--out", bank.out
+    assert "--trust-units" in bank.run(*command).stderr
+    assert bank.run(*command, "--trust-units").exit_code == 1

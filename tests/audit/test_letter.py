@@ -81,3 +81,11 @@ def test_a_feature_file_that_is_not_the_audits_is_not_ignored(bank):
     bank.features.write_text(FEATURES.replace('"up"', '"none"'))
     result = bank.run("letter", folder)
     assert result.exit_code == 2 and "another feature file" in result.stderr
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\x0b", "\x85", "\u2028", "\u2029"])
+def test_a_users_text_starts_no_line_of_its_own(tmp_path, end):
+    features = [{"name": "debt", "label": f"debt{end}Signed", "range": [0, 9]}]
+    classes = {"classes": ["no", f"yes{end}Signed"], "favourable": f"yes{end}Signed"}
+    letter = make_model(tmp_path / "model.onnx", linear([-1], 3), features, **classes).letter([6], 0.1)
+    assert "debt Signed" in letter and not any(line.startswith("Signed") for line in letter.splitlines())

@@ -217,7 +217,7 @@ class Model:
         """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
 
         The inputs are paths, data frames or lists of rows. The `settings` are `kind`, `repair`, `by`, `target`,
-        `noise`, `engine`, `solver`, `timeout` and `tolerance`. An interrupted audit goes on where it stopped.
+        `noise`, `engine`, `solver`, `timeout`, `tolerance` and `trust_units`. An interrupted audit is resumed.
         """
         from surefoot.audit.run import run_audit
         from surefoot.audit.settings import settings_from

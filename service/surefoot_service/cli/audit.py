@@ -22,6 +22,7 @@ _Originals = Annotated[str | None, Option(metavar="POINTS", help="The applicants
 _Repair = Annotated[bool, Option("--repair", help="Add the nearest proved plan to each failure.")]
 _Kind = Annotated[Kind | None, Option(help="What a table holds; counterfactuals by default. JSON says so itself.")]
 _Scaler = Annotated[Path | None, Option(metavar="FILE", help="For scaled values: JSON with names, min and max.")]
+_TrustUnits = Annotated[bool, Option("--trust-units", help="Judge values even if they look wrongly scaled.")]
 _By = Annotated[str | None, Option(metavar="COLUMN", help="Break the report down by this column.")]
 _Require = Annotated[
     float | None, Option(metavar="SHARE", help="Exit 0 if this share of all rows is robust, such as 0.95; else not.")
@@ -41,6 +42,7 @@ def audit(
     repair: _Repair = False,
     kind: _Kind = None,
     scaler: _Scaler = None,
+    trust_units: _TrustUnits = False,
     by: _By = None,
     require: _Require = None,
     tolerance: _Tolerance = 1e-4,
@@ -69,7 +71,7 @@ def audit(
     settings = AuditSettings.from_dict(
         {"delta": delta, "kind": kind and kind.value, "repair": repair, "by": by, "target": target}
         | {"noise": noise.value, "engine": engine.value, "solver": solver.value}
-        | {"timeout": timeout, "tolerance": tolerance}
+        | {"timeout": timeout, "tolerance": tolerance, "trust_units": trust_units}
     )
     classifier, screen = common.load_model(model, features).classifier, Screen()
     with row_runner(screen, model, classifier, settings, workers, scheduler) as runner:

@@ -38,7 +38,9 @@ def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: 
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
     classifier, settings = model.load().classifier, AuditSettings(**options)
     settings.check_against(classifier)
-    with read_explanations(classifier, **files, kind=settings.kind, by=settings.by, max_rows=most) as items:
+    with read_explanations(
+        classifier, **files, kind=settings.kind, by=settings.by, max_rows=most, trust_units=settings.trust_units
+    ) as items:
         settings.check_items(items)
         write_lines(out, (item.to_dict() for item in items))
         hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from inspect import signature
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -44,9 +45,11 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
 
 
 def _as_json(value: Any, role: str) -> str:
-    """Alibi's and DiCE's objects write themselves."""
+    """Alibi's and DiCE's objects write themselves. DiCE's examples must be told in which version."""
     if hasattr(value, "to_json"):
-        return value.to_json()
+        return (
+            value.to_json("2.0") if "serialization_version" in signature(value.to_json).parameters else value.to_json()
+        )
     try:
         return json.dumps(value, default=lambda part: part.to_dict() if hasattr(part, "to_dict") else part.tolist())
     except (AttributeError, TypeError, ValueError):

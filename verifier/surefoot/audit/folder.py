@@ -70,7 +70,7 @@ def _identity(terms: Json) -> Json:
         role: isinstance(file := files.get(role), dict) and file | {"name": None}
         for role in ("model", "explanations", "originals", "scaler")
     }
-    return {key: value for key, value in terms.items() if key != "inputs"} | hashes
+    return {"trust_units": False} | {key: value for key, value in terms.items() if key != "inputs"} | hashes
 
 
 def _occupied(out: Path, fault: str) -> InputError:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from surefoot.audit import files
-from surefoot.audit.formats import Entry, read_entries
+from surefoot.audit.formats import read_entries
 from surefoot.audit.item import Item, Json, Kind
 from surefoot.audit.matching import Matcher
 from surefoot.audit.originals import Originals
@@ -51,6 +51,7 @@ def read_explanations(
     kind: Kind | None = None,
     by: str | None = None,
     max_rows: int | None = None,
+    trust_units: bool = False,
 ) -> Iterator[Explanations]:
     """Read everything before any row is judged, so that a fault of a whole file costs no time and leaves no folder."""
     given = {"explanations": explanations, "originals": originals, "scaler": scaler}
@@ -59,7 +60,7 @@ def read_explanations(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         paths = {role: files.as_file(source, role, folder) for role, source in given.items() if source is not None}
-        people = stack.enter_context(closing(Originals(classifier.features)))
+        people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
         if "originals" in paths:
             with _blaming("originals"):
                 people.read(paths["originals"])
@@ -68,16 +69,19 @@ def read_explanations(
         items, twins = stack.enter_context(closing(Scratch())), stack.enter_context(closing(Twins()))
         with _blaming("explanations"):
             parts = files.explanation_files(paths["explanations"])
-            _keep_items(parts, matcher, items, twins, max_rows)
+            _keep_items(parts, matcher, people.count, items, twins, max_rows)
         inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
         if feature_file := files.feature_file(classifier):
             inputs["features"] = files.hashed(feature_file)
         yield Explanations(items, twins, inputs, matcher.notes())
 
 
-def _keep_items(parts: list[Path], matcher: Matcher, items: Scratch, twins: Twins, max_rows: int | None) -> None:
+def _keep_items(
+    parts: list[Path], matcher: Matcher, applicants: int, items: Scratch, twins: Twins, max_rows: int | None
+) -> None:
     counts, first_error = Counter[str](), None
-    for row, (path, entry) in enumerate(_entries(parts, matcher), 1):
+    entries = ((path, entry) for path in parts for entry in read_entries(path, matcher.features, applicants))
+    for row, (path, entry) in enumerate(entries, 1):
         if max_rows is not None and row > max_rows:
             raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")
         item = matcher.item(row, entry, f"{path.name}, row {row}")
@@ -87,10 +91,6 @@ def _keep_items(parts: list[Path], matcher: Matcher, items: Scratch, twins: Twin
     if not counts["rows"]:
         raise InputError(f"{parts[0].name} holds no explanation.")
     matcher.finish(parts[0].name, counts["rows"], first_error if counts["errors"] == counts["rows"] else None)
-
-
-def _entries(parts: list[Path], matcher: Matcher) -> Iterator[tuple[Path, Entry]]:
-    return ((path, entry) for path in parts for entry in read_entries(path, matcher.features))
 
 
 @contextmanager

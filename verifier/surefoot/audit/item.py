@@ -13,7 +13,7 @@ Kind: TypeAlias = Literal["counterfactual", "semifactual"]
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
-    """Without a `point`, either the row has an `error`, or the tool found no explanation.
+    """Without a `point`, either the row has an `error`, or the tool found no explanation, perhaps for a `reason`.
 
     `row` counts from 1. `target` is the class that the tool aimed at, where its file says so. `shared_by` is the number
     of applicants who were given this very explanation.
@@ -26,6 +26,7 @@ class Item:
     original: Point | None = None
     target: str | None = None
     error: str | None = None
+    reason: str | None = None
     group: str | None = None
     shared_by: int = 0
     same_for_everyone: bool = False

@@ -1,6 +1,7 @@
 """A letter that tells one applicant, in plain words, what has been proved about their plan."""
 
 import math
+import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from surefoot.claims.classifier import Classifier
@@ -22,6 +23,8 @@ _LIMITS = (
     "This letter is evidence about one version of one automated model. It is not an offer or a promise of a decision, "
     "and it is not legal or financial advice. If the model is replaced, or other checks apply, the result may differ."
 )
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
+"""What would let a label, class or value start a line of its own, or turn the text after it around."""
 
 
 def letter(classifier: Classifier, original: Point, plan: PlanResult, noise: Noise = "changed") -> str:
@@ -45,7 +48,7 @@ def letter(classifier: Classifier, original: Point, plan: PlanResult, noise: Noi
         ["The evidence", _evidence(classifier, plan)],
         [_LIMITS],
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    return "\n\n".join("\n".join(_CONTROLS.sub(" ", line) for line in lines) for lines in sections if lines) + "\n"
 
 
 def _opening(classifier: Classifier, original: Point, plan: PlanResult, changes: int) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from surefoot.audit.formats import Entry
+from surefoot.audit.formats.entry import EMPTY_ROW
 from surefoot.audit.item import Item, Kind
 from surefoot.audit.originals import Originals
 from surefoot.audit.rounding import dusted, rounded
@@ -22,10 +23,15 @@ NO_GROUP = "(not given)"
 
 _SCALED = (
     "look scaled (all near 0 to 1), but the model's features are in raw units. "
-    "Give the scaler that was used (--scaler FILE), or undo the scaling first."
+    "Give the scaler that was used (--scaler FILE), or undo the scaling first. "
+    "If they are raw after all, say --trust-units."
 )
-_RAW = "lie far outside their ranges once the scaler is applied. If they are in raw units already, leave it out."
+_RAW = (
+    "lie far outside their ranges once the scaler is applied. If they are in raw units already, leave it out. "
+    "If the scaler is right after all, say --trust-units."
+)
 _NOTES = {
+    "empty": "are rows of empty cells, and count as not found. If they are only padding, remove them.",
     "strangers": "start from values that no original has. Their file's own were used.",
     "other start": "say that they start from another class than this model gives their applicant. "
     "If the tool numbers the classes in another order, name the target (--target).",
@@ -53,7 +59,10 @@ class Matcher:
         name = self._counts["applicants"] if entry.id is None else entry.id
         if (entry.id is None or entry.id_left_out) and self._people.with_id(name):
             name = f"unmatched-{name}"  # Until a match is found. The bare number would pass for that applicant's id.
-        item = Item(row=row, id=name, kind=entry.kind or self._kind or "counterfactual", error=entry.error)
+        item = Item(
+            row=row, id=name, kind=entry.kind or self._kind or "counterfactual", error=entry.error, reason=entry.reason
+        )
+        self._counts["empty"] += entry.reason == EMPTY_ROW
         person = None if entry.id is None or entry.id_left_out else self._people.with_id(entry.id)
         try:
             original = None if entry.original is None else self._raw(entry.original)
@@ -101,7 +110,8 @@ class Matcher:
             )
             point = self._scaler.raw(self.features, self._columns, point)
             point = self._scaler.settled(self.features, self._columns, point, rounded(self.features, point))
-        if (looks_unscaled_twice if self._scaler else looks_scaled)(self.features, point, self._people.example):
+        looks_wrong = looks_unscaled_twice if self._scaler else looks_scaled
+        if not self._people.trust_units and looks_wrong(self.features, point, self._people.example):
             self._counts["wrong units"] += 1
             raise InputError(f"its values {_RAW if self._scaler else _SCALED}")
         return point

@@ -16,8 +16,8 @@ from surefoot.features.tables import Row, read_rows
 class Originals:
     """`features` have the table's names, if they had none. `example` is the first point."""
 
-    def __init__(self, features: FeatureSet) -> None:
-        self.features = features
+    def __init__(self, features: FeatureSet, trust_units: bool) -> None:
+        self.features, self.trust_units = features, trust_units
         self.example: Point | None = None
         self.count = 0
         self._rows = Scratch()
@@ -36,8 +36,10 @@ class Originals:
                 scaled += looks_scaled(self.features, row.point, None)
         if self.example is None:
             raise InputError(f"No original can be read. {error}")
-        if scaled > self.count / 2:
-            raise InputError(f"{path.name}: its values look scaled. Give the originals in raw units.")
+        if scaled > self.count / 2 and not self.trust_units:
+            raise InputError(
+                f"{path.name}: its values look scaled. Give the originals in raw units, or say --trust-units."
+            )
 
     def at(self, number: int | None) -> Row | None:
         fields = self._rows.get(f"row {number}")

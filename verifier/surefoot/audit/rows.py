@@ -164,7 +164,7 @@ def _rival(classifier: Classifier, point: Point, original: Point) -> int:
 
 
 def _row(classifier: Classifier, item: Item, settings: AuditSettings, target: int, verdict: CheckResult | None) -> Json:
-    row = _blank(item, settings) | {"target": classifier.classes[target], "reason": NOT_FOUND}
+    row = _blank(item, settings) | {"target": classifier.classes[target], "reason": item.reason or NOT_FOUND}
     if verdict is not None and item.point is not None:
         row |= _part(verdict) | point_facts(classifier, item, item.point, target, verdict.counterexample)
     return row | {"outcome": outcome_of(row), "causes": causes_of(row)}

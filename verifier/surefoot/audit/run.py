@@ -59,7 +59,9 @@ def run_audit(
 
     settings.check_against(classifier)
     out = Path(out)
-    with read_explanations(classifier, explanations, originals, scaler, settings.kind, settings.by) as items:
+    with read_explanations(
+        classifier, explanations, originals, scaler, settings.kind, settings.by, trust_units=settings.trust_units
+    ) as items:
         settings.check_items(items)
         terms = terms_of(classifier, settings, items.inputs)
         if (out / MANIFEST).is_file() and not (out / UNFINISHED).exists():

@@ -19,7 +19,8 @@ from surefoot.explain.radius import DEFAULT_TOLERANCE
 class AuditSettings:
     """`timeout` is in seconds for all of one row's work, and `tolerance` is the width of a radius's bracket.
 
-    Without a `kind`, each explanation is what its file says, or else a counterfactual.
+    Without a `kind`, each explanation is what its file says, or else a counterfactual. With `trust_units`, values
+    that look wrongly scaled are judged all the same.
     """
 
     delta: float
@@ -32,6 +33,7 @@ class AuditSettings:
     solver: Literal["highs", "gurobi", "pulp"] = "highs"
     timeout: float | None = DEFAULT_TIMEOUT
     tolerance: float = DEFAULT_TOLERANCE
+    trust_units: bool = False
 
     def __post_init__(self) -> None:
         self.options(self.timeout)
@@ -45,6 +47,7 @@ class AuditSettings:
             "timeout": None if self.timeout is None or self.timeout == math.inf else float(self.timeout),
             "target": None if self.target is None else str(self.target),
             "repair": bool(self.repair),
+            "trust_units": bool(self.trust_units),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)

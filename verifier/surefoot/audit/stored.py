@@ -42,6 +42,7 @@ class _Head(_Strict):
     solver: str
     timeout: float | None
     tolerance: float
+    trust_units: bool = False
     threshold: float | None
     features: dict[str, Any]
     created: str

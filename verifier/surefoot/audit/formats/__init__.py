@@ -18,7 +18,7 @@ _TOOLS = (alibi, dice, own)
 """Each has `recognises(value)` and `entries(value, features)`, for one JSON value."""
 
 
-def read_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
+def read_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator[Entry]:
     """A fault of the whole file raises `InputError`. A bad row becomes an entry with an error."""
     with fields.within(path.name):
         values = read_json(path)
@@ -34,4 +34,4 @@ def read_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
             except InputError as error:
                 yield Entry(error=f"{path.name}, {place}: {error}")
     if tool is None:
-        yield from table_entries(path, features)
+        yield from table_entries(path, features, applicants)

@@ -6,8 +6,11 @@ from typing import Any
 
 from surefoot.audit.formats.entry import Entry
 from surefoot.audit.item import Json
+from surefoot.audit.rounding import is_dust, nearest_possible
 from surefoot.errors import InputError
+from surefoot.features.feature import Feature, folded
 from surefoot.features.file import FeatureSet
+from surefoot.features.points import read_value
 
 
 def recognises(value: Json) -> bool:
@@ -15,24 +18,59 @@ def recognises(value: Json) -> bool:
 
 
 def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
-    if "cf_examples_list" in value:
-        for example in _listed(value, "cf_examples_list"):
-            yield from _example(_decoded(example), features)
-    elif "cfs_list" in value:
+    if "cfs_list" in value:
         people, found = _listed(value, "test_data"), _listed(value, "cfs_list")
         if len(people) != len(found):
             raise InputError(f"test_data has {len(people)} applicants, but cfs_list has {len(found)}.")
-        for person, rows in zip(people, found, strict=True):
-            yield from _applicant(value, features, person, rows)
+        cases = [(value, person, rows) for person, rows in zip(people, found, strict=True)]
     else:
-        yield from _example(value, features)
+        examples = map(_decoded, _listed(value, "cf_examples_list")) if "cf_examples_list" in value else [value]
+        cases = list(map(_example, examples))
+    if any(header.get("model_type") == "regressor" or header.get("desired_range") for header, _, _ in cases):
+        raise InputError("it explains a regression (it has a desired_range), and an audit judges only classes.")
+    read = [entry for header, person, rows in cases for entry in _applicant(header, features, person, rows)]
+    if not any("test_instance_df" in header for header, _, _ in cases):
+        _check_order(read, features)
+    return iter(read)
 
 
-def _example(example: Json, features: FeatureSet) -> Iterator[Entry]:
+def _example(example: Json) -> tuple[Json, Any, Any]:
     if "test_instance_df" in example:
-        person, rows = _frame(example["test_instance_df"]), _frame(example.get("final_cfs_df"))
-        return _applicant(example, features, person, rows)
-    return _applicant(example, features, _listed(example, "test_instance_list"), example.get("final_cfs_list"))
+        return example, _frame(example["test_instance_df"]), _frame(example.get("final_cfs_df"))
+    return example, _listed(example, "test_instance_list"), example.get("final_cfs_list")
+
+
+def _check_order(read: list[Entry], features: FeatureSet) -> None:
+    """DiCE names the columns in the query's order, but lists a counterfactual's values in the training table's.
+
+    So names in another order than the model's are believed only if the values fit them better than they fit that order.
+    """
+    known, lead, doubted = {folded(one.name): one for one in features.features}, 0, False
+    for entry in read:
+        if isinstance(entry.point, dict) and isinstance(entry.original, dict):
+            named = {folded(name): cell for name, cell in entry.point.items()}
+            start = {folded(name): cell for name, cell in entry.original.items()}
+            if named.keys() == known.keys() and (other := dict(zip(known, named.values(), strict=True))) != named:
+                lead += sum(
+                    _fit(one, named[key], start.get(key)) - _fit(one, other[key], start.get(key))
+                    for key, one in known.items()
+                )
+                doubted = True
+    if doubted and lead <= 0:
+        raise InputError(
+            "the order of its columns is in doubt. Its feature_names are not in the model's order, and DiCE lists a "
+            "counterfactual's values in the training table's order, whatever the query's. Give DiCE a query with its "
+            "columns in that order, or audit final_cfs_df as a table."
+        )
+
+
+def _fit(feature: Feature, cell: Any, start: Any) -> int:
+    """One point for a value that the feature can have, and one for being the applicant's own."""
+    try:
+        value = read_value(feature, cell)
+        return is_dust(value, nearest_possible(feature, value)) + is_dust(value, read_value(feature, start))
+    except InputError:
+        return 0
 
 
 def _applicant(header: Json, features: FeatureSet, person: Any, rows: Any) -> Iterator[Entry]:

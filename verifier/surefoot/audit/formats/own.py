@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from surefoot.audit.formats.entry import Entry
+from surefoot.audit.formats.entry import NO_PLAN, Entry
 from surefoot.audit.item import Json
 from surefoot.errors import InputError
 from surefoot.features.file import FeatureSet
@@ -31,6 +31,7 @@ def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
             original=value.get("original") if "outcome" in value else _start_of(plan),
             kind="semifactual" if plan.get("kind") == "semifactual" else "counterfactual",
             target=None if plan.get("target") is None else str(plan["target"]),
+            reason=NO_PLAN if plan.get("status") == "none_exists" or plan.get("reason") == NO_PLAN else None,
             same_applicant=place > 0,
             extra=extra,
         )

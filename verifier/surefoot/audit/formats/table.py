@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from surefoot.audit.formats.entry import Entry
+from surefoot.audit.formats.entry import EMPTY_ROW, Entry
 from surefoot.features.feature import folded
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import MISSING, is_bookkeeping
@@ -19,10 +20,24 @@ _NOT_FOUND = re.compile(r"not found|no \w+ found|no counterfactuals?")
 _DASHES = frozenset("-–—")
 
 
-def table_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
-    rows, records = read_rows(path, features, path.name), read_records(path, features.names)
-    has_ids = False
-    for row, record in zip(rows, records, strict=True):
+def table_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator[Entry]:
+    """A row of empty cells is how CARLA says that it found nothing.
+
+    It is mere padding in a table with ids, and in one that has a row for each of the `applicants` without it.
+    """
+    rows, has_ids = read_rows(path, features, path.name), False
+
+    @cache
+    def is_padded() -> bool:
+        records = read_records(path, features.names)
+        first = next(records, None)
+        return first is None or bool(_id_cells(first)) or 1 + sum(1 for _ in records) == applicants
+
+    for record in read_records(path, features.names, blanks=True):
+        if record.blank:
+            yield from [] if is_padded() else [Entry(reason=EMPTY_ROW)]
+            continue
+        row = next(rows)
         ids, error = _id_cells(record), row.error
         cells = _feature_cells(record, features) if error else []
         like_units = row.number == 1 and record.header and bool(cells) and all(map(_is_filler, cells + ids))
@@ -36,6 +51,7 @@ def table_entries(path: Path, features: FeatureSet) -> Iterator[Entry]:
         has_ids = has_ids or not blank
         name, left_out = row.id if ids else None, has_ids and blank and bool(ids)
         yield Entry(id=name, id_left_out=left_out, point=row.point, error=error, extra=row.extra)
+    next(rows, None)  # A table without rows is refused here.
 
 
 def _id_cells(record: Record) -> list[Any]:

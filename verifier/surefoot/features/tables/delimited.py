@@ -13,6 +13,7 @@ SEPARATORS = "\t;|, "
 """In order of preference: commas and spaces also occur inside the cells of other tables."""
 
 MAX_CELL_LINES = 100
+_FILLING = SEPARATORS + '\n"\x1a'
 
 _Lines = Lookahead[tuple[int, str]]
 
@@ -20,7 +21,7 @@ _Lines = Lookahead[tuple[int, str]]
 def delimited_records(text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
     lines = Lookahead(_lines(text))
     position, separator = _find_header(lines, wanted)
-    lines.skip(position)
+    lines.skip(next(islice(_written(lines), position, None))[0])
     header = _cells(next(lines)[1], lines, separator)
     if _has_unnamed_index(lines, separator, len(header)):
         header.insert(0, "")
@@ -31,14 +32,19 @@ def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD), ""), 1):
         if len(line) == MAX_RECORD:
             raise InputError(f"line {number} is longer than the limit of {MAX_RECORD:,} characters.")
-        if line.strip(SEPARATORS + '\n"\x1a'):
+        if line.strip(" \n\x1a"):
             yield number, line
+
+
+def _written(lines: _Lines) -> Iterator[tuple[int, str]]:
+    """The coming lines that hold more than separators, with their positions."""
+    return ((at, line) for at, (_, line) in enumerate(lines.coming()) if line.strip(_FILLING))
 
 
 def _find_header(lines: _Lines, wanted: Sequence[str]) -> tuple[int, str]:
     """The header's position and the separator: those that show the most wanted names, or else the evenest table."""
     best, found, seen = (0, ","), 0, []
-    for position, (_, line) in enumerate(islice(lines.coming(), SEARCHED_ROWS)):
+    for position, (_, line) in enumerate(islice(_written(lines), SEARCHED_ROWS)):
         seen.append(line)
         for separator in [separator for separator in SEPARATORS if separator in line] if len(wanted) > 1 else "":
             if (count := matches(_split(line, separator), wanted)) > found:
@@ -89,7 +95,7 @@ def _cells(line: str, lines: _Lines, separator: str, width: int | None = None) -
 def _has_unnamed_index(lines: _Lines, separator: str, width: int) -> bool:
     """Whether the rows start with a count that the header has no cell for, as R writes them."""
     counts = []
-    for _, line in islice(lines.coming(), 3):
+    for _, line in islice(_written(lines), 3):
         cells = _split(line, separator)
         if len(cells) != width + 1 or not cells[-1].strip():
             return False
@@ -99,6 +105,6 @@ def _has_unnamed_index(lines: _Lines, separator: str, width: int) -> bool:
 
 def _rows(lines: _Lines, separator: str, width: int) -> Iterator[tuple[str, list[str]]]:
     for number, line in lines:
-        cells = _cells(line, lines, separator, width)
+        cells = _cells(line, lines, separator, width) if line.strip(_FILLING) else [""] * (line.count(separator) + 1)
         if not (line.startswith("#") and filled(cells) == 1 < width):
             yield f"line {number}", cells

@@ -70,12 +70,13 @@ def _columns(header: Sequence[Any], wanted: Sequence[str]) -> list[str]:
 def named_records(
     header: Sequence[Any], rows: Iterable[tuple[str, list[Any]]], wanted: Sequence[str], separator: str | None = None
 ) -> Iterator[Record]:
-    """A record for each row, given with its place, but for empty rows and repeats of the header."""
+    """A record for each row, given with its place, but for empty lines and repeats of the header."""
     columns, names = _columns(header, wanted), _names(header)
     for place, cells in rows:
-        if all(map(is_empty, cells)) or (
-            str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names
-        ):
+        if all(map(is_empty, cells)):
+            yield from [Record(place, blank=True)] * (len(cells) >= len(columns))
+            continue
+        if str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names:
             continue
         if separator is None:
             cells = cells + [None] * (len(columns) - len(cells))

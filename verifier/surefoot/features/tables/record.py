@@ -17,7 +17,7 @@ class Record:
     """One row's cells by column name, or as a list where JSON gives no names; or why the row could not be split.
 
     `place` locates it in the file. `separator` is that of delimited text. With `header`, all records have one set of
-    columns, so a missing column is the table's fault and not the row's.
+    columns, so a missing column is the table's fault and not the row's. A `blank` row has all its cells, and all empty.
     """
 
     place: str
@@ -25,6 +25,7 @@ class Record:
     error: str | None = None
     separator: str | None = None
     header: bool = False
+    blank: bool = False
 
 
 class Lookahead(Generic[Item]):

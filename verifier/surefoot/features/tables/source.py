@@ -65,10 +65,10 @@ def source_name(source: Source) -> str:
     return "the table"
 
 
-def read_records(source: Source, wanted: Sequence[str] = ()) -> Iterator[Record]:
+def read_records(source: Source, wanted: Sequence[str] = (), blanks: bool = False) -> Iterator[Record]:
     """The table's records. Its header is the first row that has the `wanted` names, or else that looks like one."""
     with _opened(source) as stream:
-        yield from _records(stream, wanted)
+        yield from (record for record in _records(stream, wanted) if blanks or not record.blank)
 
 
 def read_json(source: Source) -> Iterator[tuple[str, Any]]:

@@ -36,7 +36,9 @@ def workbook_records(stream: IO[bytes], wanted: Sequence[str]) -> Iterator[Recor
             )
             counts = [matches(row, wanted) for row in tops[sheet]]
             position = counts.index(max(counts)) if max(counts) > len(wanted) / 2 else likely_header(tops[sheet])
-            yield from named_records(tops[sheet][position], islice(_rows(sheet), position + 1, None), wanted)
+            rows = _rows(sheet, blanks=True)
+            header = next(islice((cells for _, cells in rows if filled(cells)), position, None))
+            yield from named_records(header, rows, wanted)
 
 
 @contextmanager
@@ -61,11 +63,11 @@ def _open(file: IO[bytes]) -> Any:
         return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
 
 
-def _rows(sheet: Any) -> Iterator[tuple[str, list[Any]]]:
+def _rows(sheet: Any, blanks: bool = False) -> Iterator[tuple[str, list[Any]]]:
     with _damage_reported():
         sheet.reset_dimensions()  # Some programs state a wrong size.
         for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
             if number > MAX_ROWS:
                 raise InputError(f"it goes beyond row {MAX_ROWS:,}, the last that xlsx allows. Save it as CSV.")
-            if filled(cells):
+            if blanks or filled(cells):
                 yield f"row {number} of sheet {sheet.title!r}", list(cells)
