@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.audit.formats.entry import EMPTY_ROW, Entry
+from surefoot.features import fields
 from surefoot.features.feature import folded
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import MISSING, is_bookkeeping
@@ -29,11 +30,11 @@ def table_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator
 
     @cache
     def is_padded() -> bool:
-        records = read_records(path, features.names)
+        records = _records(path, features, blanks=False)
         first = next(records, None)
         return first is None or bool(_id_cells(first)) or 1 + sum(1 for _ in records) == applicants
 
-    for record in read_records(path, features.names, blanks=True):
+    for record in _records(path, features, blanks=True):
         if record.blank:
             yield from [] if is_padded() else [Entry(reason=EMPTY_ROW)]
             continue
@@ -52,6 +53,11 @@ def table_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator
         name, left_out = row.id if ids else None, has_ids and blank and bool(ids)
         yield Entry(id=name, id_left_out=left_out, point=row.point, error=error, extra=row.extra)
     next(rows, None)  # A table without rows is refused here.
+
+
+def _records(path: Path, features: FeatureSet, blanks: bool) -> Iterator[Record]:
+    with fields.within(path.name):
+        yield from read_records(path, features.names, blanks)
 
 
 def _id_cells(record: Record) -> list[Any]:
