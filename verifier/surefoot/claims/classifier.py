@@ -121,7 +121,10 @@ class Classifier:
             logits = self.space.network(vector)
             return any((part.rows @ logits <= part.limits).all() for part in self.unsafe(target, exact=True))
 
-        return Query(self.space.network, region, self.unsafe(target), replay)
+        def suspects(vectors: Floats) -> Floats:
+            return vectors[[self.decision.decide(scores) != target for scores in self.space.run(vectors)]]
+
+        return Query(self.space.network, region, self.unsafe(target), replay, suspects=suspects)
 
     def reach_query(self, region: Region, target: int) -> Query:
         """Can any point of the region get `target`?"""

@@ -33,11 +33,17 @@ def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Out
     if settings.remaining <= 0:
         return Unknown(TIMED_OUT)
     try:
-        return _decide(query, settings, point)
+        return spot_checked(query, _decide(query, settings, point), point)
     except TimeoutError:
         return Unknown(TIMED_OUT)
     except MemoryError:
         return Unknown("too many neurons are undecided to fit in memory")
+
+
+def spot_checked(query: Query, outcome: Outcome, *weakest: Floats) -> Outcome:
+    """Nothing is proved before onnxruntime has agreed on points of the region itself."""
+    witness = query.spot_check(*weakest) if isinstance(outcome, Proved) else None
+    return outcome if witness is None else Refuted(witness)
 
 
 def _is_empty(region: Region) -> bool:

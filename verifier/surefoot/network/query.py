@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from surefoot.network.layers import Floats, Network
 
+_SHARES = np.vstack([np.tile([[0.0], [1.0], [0.5]], 251), np.random.default_rng(0).integers(0, 2, (4, 251))])
+"""Where a box is sampled, as shares of each side: its two extreme corners, its middle, and four more corners."""
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -34,6 +37,18 @@ class Region:
             and not any(start < point[dimension] < end for dimension, start, end in self.gaps)
         )
 
+    def samples(self) -> Floats:
+        """A few points of the region, always the same. Any that miss a discrete condition are dropped."""
+        shares = _SHARES.take(np.arange(len(self.lower)), axis=1, mode="wrap")
+        points = np.clip(self.lower * (1 - shares) + self.upper * shares, self.lower, self.upper)
+        if self.whole is None and not self.groups and not self.gaps:
+            return points
+        for group in map(list, self.groups):
+            points[:, group] = np.eye(len(group))[(points + self.upper)[:, group].argmax(axis=1)]
+        if self.whole is not None:
+            points = np.where(self.whole, np.clip(np.rint(points), np.ceil(self.lower), np.floor(self.upper)), points)
+        return points[list(map(self.contains, points))]
+
     def widened(self) -> tuple[Floats, Floats]:
         """The box that proofs cover: a few units in the last place wider, as its ends came from float64 formulas."""
         slack = 2.0**-49 * np.maximum(np.abs(self.lower), np.abs(self.upper)) * (self.lower < self.upper)
@@ -56,6 +71,7 @@ class Query:
 
     `replay` runs a point through onnxruntime on the user's own file, and says whether it breaks the claim: nothing
     is refuted without it. With `covered`, a proof also holds when the layers run in their own floating-point precision.
+    `suspects` spares time: it keeps those of many points that `replay` may confirm, after one run on them all.
     """
 
     network: Network
@@ -63,6 +79,15 @@ class Query:
     unsafe: tuple[Polyhedron, ...]
     replay: Callable[[Floats], bool]
     covered: bool = True
+    suspects: Callable[[Floats], Floats] = lambda points: points
+
+    def spot_check(self, *more: Floats) -> Floats | None:
+        """A sample of the region, or one of `more`, on which onnxruntime breaks the claim.
+
+        A proof is about the file as we read it. This is the last test of that reading, where the claim is made.
+        """
+        points = self.suspects(np.vstack([self.region.samples(), *more]))
+        return next((point for point in points if self.region.contains(point) and self.replay(point)), None)
 
 
 Proof: TypeAlias = dict[str, Any]

@@ -61,3 +61,5 @@ def _check_proofs(queries: Sequence[Query], proofs: Sequence[object], deadline: 
         if not query.unsafe or not (query.region.lower <= query.region.upper).all():
             raise FalseClaim("the claim is empty: it covers no input, or excludes no output")
         check_proof(query, proof, deadline)
+        if query.spot_check() is not None:
+            raise FalseClaim("onnxruntime breaks the claim on a point of its region, so it runs the file otherwise")

@@ -12,7 +12,7 @@ from surefoot.claims.photometric import Lighting, PhotometricClaim, interval, li
 from surefoot.claims.pixels import pixel_format
 from surefoot.engine import lowdim
 from surefoot.engine.settings import Settings
-from surefoot.engine.solve import solve
+from surefoot.engine.solve import solve, spot_checked
 from surefoot.explain.options import Options, share
 from surefoot.explain.photometric.pictures import Picture, Source, read_picture, rounded, to_data_url
 from surefoot.explain.photometric.plane import CELLS, ORIGINAL, Plane, distance, failures, light_of, range_of, ticks
@@ -89,7 +89,7 @@ def _decide(lighting: Lighting, query: Query, target: int, settings: Settings) -
     lights.append(tuple(np.clip(ORIGINAL, query.region.lower, query.region.upper)))
     if refuted := _best_witness(lighting, query, target, list(failures(lighting, target, np.array(lights)))):
         return refuted
-    return lowdim.search(query, settings) if settings.engine == "auto" else solve(query, settings)
+    return spot_checked(query, lowdim.search(query, settings)) if settings.engine == "auto" else solve(query, settings)
 
 
 def _best_witness(lighting: Lighting, query: Query, target: int, lights: list[Floats]) -> Refuted | None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from surefoot.claims.photometric import Interval, Lighting
 from surefoot.engine import lowdim
 from surefoot.engine.settings import Settings
+from surefoot.engine.solve import spot_checked
 from surefoot.explain.photometric.result import Cell, Light, LightRange
 from surefoot.network.layers import Floats
 from surefoot.network.query import Outcome, Proved, Query, Refuted, Region
@@ -127,7 +128,8 @@ class Plane:
         return None
 
     def _search(self, region: Region, settings: Settings, budget: lowdim.Budget) -> Outcome:
-        return lowdim.search(replace(self.query, region=region), replace(settings, proof=False), budget)
+        query = replace(self.query, region=region)
+        return spot_checked(query, lowdim.search(query, replace(settings, proof=False), budget))
 
     def _region(self, block: _Block) -> Region:
         ends = np.array([edges[[span.start, span.stop]] for edges, span in zip(self.edges, block, strict=True)])
