@@ -1,16 +1,15 @@
 import itertools
 import json
-import operator
 import random
 
-import numpy as np
 import pytest
 
 from surefoot.errors import InputError
+from surefoot.features.actions import unreachable
 from surefoot.features.file import FeatureSet, parse_features
+from surefoot.features.points import problems
 from surefoot.features.rule_parser import RuleParser
 
-RELATIONS = {"<=": operator.le, "<": operator.lt, "==": operator.eq, "!=": operator.ne}
 SMALL = """feature = [
     {name = "a", type = "integer", range = [0, 3]},
     {name = "b", type = "integer", range = [0, 3]},
@@ -48,17 +47,43 @@ def by_python(text, point, original):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_comparison_and_its_linear_form_agree_with_python(seed):
+def test_a_comparison_and_its_ways_agree_with_python(seed):
     draw = random.Random(seed)
     text, original = random_comparison(draw), draw.choice(POINTS)
     (comparison,) = RuleParser(parse_features(SMALL).features).rule(text).require
-    slots = {"a": slice(0, 1), "b": slice(1, 2), "c": slice(2, 5), "d": slice(5, 8)}
-    row, constant = comparison.linear(slots, 8, original)
     for point in POINTS:
-        vector = [point["a"], point["b"], *(point["c"] == v for v in "xyz"), *(point["d"] == v for v in (10, 20, 40))]
         expected = by_python(text, point, original)
         assert comparison.holds(point, original) == expected
-        assert RELATIONS[comparison.relation](np.round(row @ vector + constant, 9), 0) == expected
+        total = comparison.total(point, original)
+        for negated in (False, True):
+            ways = comparison.ways(negated)
+            met = any(all(sign * total > 0 if strict else sign * total >= 0 for sign, strict in way) for way in ways)
+            assert met == (expected != negated)
+
+
+@pytest.mark.parametrize(
+    ("rule", "a", "b", "holds"),
+    [
+        (["a + b == 0.3"], 0.1, 0.2, True),
+        (["a == 0.1 + 0.2"], 0.30000000000000004, 0, False),
+        (["a / 3 == b"], 0.3, 0.1, True),
+        (["3 * a == 1"], 1 / 3, 0, False),
+        (["4 * a == 27"], 6.749999999999999, 0, False),
+        (["b >= 1", "a > 40000000"], 40000000.00000001, 0, False),
+        (["b >= 1", "a > 40000000"], 40000000.0, 0, True),
+        (["1e10 * a <= b"], -1e308, 0, True),
+    ],
+)
+def test_rules_are_decided_on_the_printed_decimals(rule, a, b, holds):
+    features = parse_features('feature = [{name = "a"}, {name = "b"}]\n' + rules_text(rule))
+    assert (not unreachable(features, {"a": 0.0, "b": 0.0}, {"a": a, "b": b})) == holds
+
+
+def test_other_tools_points_are_forgiven_their_float_dust():
+    features = parse_features('feature = [{name = "a"}]\n' + rules_text(["a == 0.3"]))
+    assert [bool(problems(features, {"a": a})) for a in (0.3001, 0.2999, 0.30011)] == [False, False, True]
+    reached = [not unreachable(features, {"a": 0.0}, {"a": a}, foreign=True) for a in (0.1 + 0.2, 0.3 + 1e-12)]
+    assert reached == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -103,6 +128,8 @@ def test_a_condition_is_judged_at_the_plan_and_a_code_lifts_the_rule(loan_with, 
         ("income / 0 <= 3", "divides by zero"),
         ("1 <= 2", "names no feature"),
         ("income <= 1e999", "too large"),
+        ("income <= 1e-999999999", "over 1,000 decimals"),
+        ("income" + " / 7e300" * 200 + " <= 1", "over 1,000 decimals"),
         ("city < 'Köln'", "no order"),
         ("city + 1 <= 2", "is a category"),
         ("income", "expected one of"),

@@ -1,5 +1,7 @@
 """Numbers that float64 cannot hold exactly never hide a plan."""
 
+from fractions import Fraction
+
 import pytest
 
 from surefoot import verify
@@ -44,3 +46,50 @@ def test_a_strict_rule_tells_a_third_from_nearly_a_third(tmp_path):
     result = world.model.generate(world.person, 0.01, optimal=True)
     world.assert_is_plan(result)
     assert result.cost_lower_bound <= 4  # The cost of a = 3 and b = 1.
+
+
+def printed(point):
+    return {name: Fraction(repr(value)) for name, value in point.items()}
+
+
+@pytest.mark.parametrize(
+    ("rules", "obeyed"),
+    [
+        (["0.4 * a == 3.5"], lambda a, b: a == Fraction("8.75")),
+        (["3 * a == b"], lambda a, b: 3 * a == b),
+        (["3 * a == 7 * b"], lambda a, b: 3 * a == 7 * b),
+        (["0.37 * a + 0.1 == 1.13 * b"], lambda a, b: 37 * a + 10 == 113 * b),
+        (["change(a) == 1.1 * change(b)"], lambda a, b: 10 * a - 3 == 11 * b - Fraction("7.7")),
+        (["3 * a <= 1", "7 * b <= 50"], lambda a, b: 3 * a <= 1 and 7 * b <= 50),
+    ],
+)
+@pytest.mark.parametrize("optimal", [False, True])
+def test_a_plan_obeys_its_rules_as_it_is_printed(tmp_path, rules, obeyed, optimal):
+    features = [*numbers("a", range=[0, 13], cost=1), *numbers("b", range=[0, 17], cost=3)]
+    model = build(tmp_path, linear([1, 1], -6.283), features, [{"require": rule} for rule in rules])
+    result = model.generate([0.3, 0.7], 0.01, optimal=optimal, certificate=True, timeout=20)
+    assert result.status == "found" and obeyed(**printed(result.point))
+    assert result.optimal or not optimal
+    assert verify(tmp_path / "model.onnx", result.certificate).valid
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp"])
+def test_a_rule_that_no_decimal_obeys_leaves_the_question_open(tmp_path, engine):
+    model = build(tmp_path, linear([1], -2), numbers("a", range=[0, 9]), [{"require": "3 * a == 10"}])
+    assert model.generate([0], 0.01, timeout=1, engine=engine).status == "unknown"
+
+
+@pytest.mark.parametrize("change", ["none", "up", "any"])
+def test_a_condition_that_is_barely_true_binds(tmp_path, change):
+    features = [*numbers("a", range=[0, 1e8], change=change, cost=1e9), *numbers("b", range=[0, 9], cost=1)]
+    model = build(tmp_path, linear([0, 1], -2), features, [{"when": "a > 40000000", "require": "b >= 5"}])
+    result = model.generate([40000000.00000001, 0], 0.0, timeout=5)
+    assert result.status == "found"
+    assert result.point["b"] >= 5 or result.point["a"] <= 4e7
+
+
+def test_a_strict_rule_that_only_the_last_digit_obeys_is_not_denied(tmp_path):
+    features = [*numbers("a", range=[0, 0.7]), *numbers("b", range=[0, 1], change="none")]
+    model = build(tmp_path, linear([1, 0], -0.5), features, [{"require": "a + b > 0.8"}])
+    assert model.generate([0, 0.10000000000000002], 0.0, timeout=1).status != "none_exists"
+    assert model.generate([0, 0.1], 0.0, timeout=5).status == "none_exists"

@@ -39,7 +39,7 @@ def point_facts(classifier: Classifier, item: Item, point: Point, target: int, c
     possible, faults = rounded(features, meant, original), problems(features, point)
     bound = original if has_limits(classifier, item, target) else None
     allowed = None if bound is None else within_limits(features, possible, bound)
-    broken = [] if bound is None else actions.unreachable(features, bound, meant)
+    broken = [] if bound is None else actions.unreachable(features, bound, meant, foreign=True)
     return {
         "feasible": not faults,
         "problems": faults,

@@ -195,5 +195,5 @@ def _alternatives(comparison: Comparison) -> list[tuple[Condition, ...]]:
         "==": [(">=", "<=")],
         "!=": [("<",), (">",)],
     }
-    bound = -comparison.constant * term.weight
+    bound = -float(comparison.constant) * float(term.weight)
     return [tuple(Condition(feature, order, bound) for order in orders) for orders in choices[comparison.relation]]

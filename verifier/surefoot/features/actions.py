@@ -17,6 +17,10 @@ from surefoot.features.entry import READERS, validate
 from surefoot.features.feature import DUST, Feature, Point, Value, as_printed, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import off_grid, read_value
+from surefoot.features.rules import Rule
+
+FLOAT_ROUNDING = 2.0**-47
+"""What a few float64 operations may leave on a number, as a share of its size."""
 
 _LIMITS = {"change": "change", "max_change": "max_change", "range": "plan_range", "values": "plan_values"}
 
@@ -122,8 +126,11 @@ def cost(features: FeatureSet, original: Point, point: Point) -> float:
     )
 
 
-def unreachable(features: FeatureSet, original: Point, point: Point) -> list[str]:
-    """Every action rule that the move from `original` to `point` breaks. Both come from `read_point`."""
+def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign: bool = False) -> list[str]:
+    """Every action rule that the move from `original` to `point` breaks. Both come from `read_point`.
+
+    A `foreign` point is another tool's, worked out in floats: it may miss a rule by the rounding of its numbers.
+    """
     moved, found = changed(features, original, point), []
     for feature in moved:
         old, new = original[feature.name], point[feature.name]
@@ -131,8 +138,15 @@ def unreachable(features: FeatureSet, original: Point, point: Point) -> list[str
             found.append(f"{feature.name} goes from {shown(old)} to {shown(new)}, but {refusal}")
     if features.max_features_changed is not None and len(moved) > features.max_features_changed:
         found.append(f"{len(moved)} features change, but at most {features.max_features_changed} may")
-    found += [f"the rule {rule.describe()} is broken" for rule in features.rules if not rule.holds(point, original)]
+    for rule in features.rules:
+        if not rule.holds(point, original, _rounding(rule, original, point) if foreign else 0.0):
+            found.append(f"the rule {rule.describe()} is broken")
     return found
+
+
+def _rounding(rule: Rule, *points: Point) -> float:
+    numbers = (float(point[term.feature.name]) for term in rule.terms if term.feature.is_number for point in points)
+    return FLOAT_ROUNDING * max(map(abs, numbers), default=0.0)
 
 
 def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
@@ -169,7 +183,7 @@ def _number_refusal(feature: Feature, old: float, new: float) -> str | None:
 
 
 def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
-    """Another tool's point as it was meant, for `unreachable`, which forgives nothing.
+    """Another tool's point as it was meant, for `unreachable`, which forgives no dust.
 
     A number within dust of the original, a code, an end of its room or the grid is moved onto it.
     """

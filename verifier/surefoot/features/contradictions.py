@@ -21,16 +21,6 @@ SECONDS = 5.0
 MAX_VARIABLES = 2000
 MAX_DEPTH = 200
 _TOLERANCE = 1e-9
-_OPPOSITE = {"<=": ">", "<": ">=", "==": "!=", "!=": "=="}
-_SIDES = {
-    "<=": [[(1, False)]],
-    "<": [[(1, True)]],
-    ">=": [[(-1, False)]],
-    ">": [[(-1, True)]],
-    "==": [[(1, False), (-1, False)]],
-    "!=": [[(1, True)], [(-1, True)]],
-}
-"""For each relation, its ways, as lists of (sign, strict)."""
 
 
 class _Inequality(NamedTuple):
@@ -116,20 +106,20 @@ class _Search:
 
     def _ways(self, rule: Rule) -> Iterator[list[_Inequality]]:
         for comparison in rule.when:
-            yield from self._sides(comparison, _OPPOSITE[comparison.relation])
-        for parts in product(*(self._sides(comparison, comparison.relation) for comparison in rule.require)):
+            yield from self._sides(comparison, negated=True)
+        for parts in product(*map(self._sides, rule.require)):
             if time.monotonic() > self._deadline:
                 raise _Undecided
             yield list(chain.from_iterable(parts))
 
-    def _sides(self, comparison: Comparison, relation: str) -> list[list[_Inequality]]:
+    def _sides(self, comparison: Comparison, negated: bool = False) -> list[list[_Inequality]]:
         row = np.zeros(len(self._lower))
         for term in comparison.terms:
             factors = 1.0 if term.change or not term.table else np.array(term.table)
-            row[self._slots[term.feature.name, term.change]] += term.weight * factors
+            row[self._slots[term.feature.name, term.change]] += float(term.weight) * factors
         return [
-            [_Inequality(sign * row, sign * comparison.constant, strict) for sign, strict in way]
-            for way in _SIDES[relation]
+            [_Inequality(-sign * row, -sign * float(comparison.constant), strict) for sign, strict in way]
+            for way in comparison.ways(negated)
         ]
 
     def _solve(self, inequalities: list[_Inequality]) -> Floats | None:

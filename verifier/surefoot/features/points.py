@@ -191,7 +191,7 @@ def problems(features: FeatureSet, point: Point) -> list[str]:
         if not feature.holds_code(value):
             found.append(f"{feature.name} is {shown(value)}, {fault}")
     for rule in features.rules:
-        if not (rule.about_change or rule.holds(point, point) or rule.holds(point, point, DUST)):
+        if not (rule.about_change or rule.holds(point, point, DUST)):
             found.append(f"the rule {rule.describe()} is broken")
     return found
 

@@ -9,19 +9,21 @@ atom       = ("+" | "-") atom | number | name | `name` | 'word' | "change(" name
 
 from __future__ import annotations
 
-import math
 import operator
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Feature, shown
-from surefoot.features.rules import Comparison, Relation, Rule, Term
+from surefoot.features.rules import Comparison, Exact, Relation, Rule, Term
 
 MAX_RULE_LENGTH = 2000
 MAX_NESTING = 30
+MAX_DIGITS = 1000
 MAX_VALUES_NAMED = 500_000
 """In all rules together, where each mention of a category counts all of its values."""
 
@@ -41,6 +43,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _FORM = "A rule is a linear comparison, such as 'debt <= 0.4 * income' or 'change(age) >= change(tenure)'."
+_LARGEST, _FINEST = int(sys.float_info.max), 10**MAX_DIGITS
+_TOO_LARGE = f"one of its numbers is too large, or has over {MAX_DIGITS:,} decimals."
 
 
 class _Token(NamedTuple):
@@ -51,9 +55,14 @@ class _Token(NamedTuple):
 @dataclass(frozen=True)
 class _Sum:
     terms: tuple[Term, ...] = ()
-    constant: float = 0.0
+    constant: Exact = 0
 
-    def times(self, factor: float) -> _Sum:
+    def __post_init__(self) -> None:
+        for number in (self.constant, *(term.weight for term in self.terms)):
+            if abs(number) > _LARGEST or number.denominator > _FINEST:
+                raise InputError(_TOO_LARGE)
+
+    def times(self, factor: Exact) -> _Sum:
         return _Sum(tuple(replace(term, weight=term.weight * factor) for term in self.terms), self.constant * factor)
 
     def plus(self, other: _Sum) -> _Sum:
@@ -153,7 +162,7 @@ class RuleParser:
             elif right.constant == 0:
                 raise InputError("it divides by zero.")
             else:
-                product = left.times(1 / right.constant)
+                product = left.times(Fraction(1, right.constant))
         return product
 
     def _atom(self, depth: int) -> _Operand:
@@ -169,13 +178,13 @@ class RuleParser:
             raise self._unexpected("a feature or a number")
         token = self._tokens.pop()
         if token.kind == "number":
-            return _Sum((), float(token.text))
+            return _Sum((), _literal(token.text))
         if token.kind == "name" and self._take("("):
             return self._change(token.text)
         if token.kind == "word" or (token.kind == "name" and token.text not in self._features):
             return token
         feature = self._feature(token.text)
-        return _Sum((Term(feature, 1.0),)) if feature.is_number else feature
+        return _Sum((Term(feature, 1),)) if feature.is_number else feature
 
     def _change(self, function: str) -> _Sum:
         if function != "change":
@@ -185,7 +194,7 @@ class RuleParser:
             raise self._unexpected("a feature's name")
         feature = self._feature(self._tokens.pop().text)
         self._close()
-        return _Sum((Term(feature, 1.0, change=True, table=_levels(feature) if feature.type == "ordinal" else ()),))
+        return _Sum((Term(feature, 1, change=True, table=_levels(feature) if feature.type == "ordinal" else ()),))
 
     def _close(self) -> None:
         if not self._take(")"):
@@ -207,8 +216,8 @@ class RuleParser:
             raise InputError(f"{shown(name)} in quotes is a category's value. Write the feature as `{name}`.")
         if operand.type == "category":
             raise InputError(f"{operand.name} is a category: compare it with one of its values, by == or !=.")
-        numbers = tuple(float(value) for value in operand.values if isinstance(value, int))
-        return _Sum((Term(operand, 1.0, table=numbers if len(numbers) == len(operand.values) else _levels(operand)),))
+        numbers = tuple(value for value in operand.values if isinstance(value, int))
+        return _Sum((Term(operand, 1, table=numbers if len(numbers) == len(operand.values) else _levels(operand)),))
 
     def _compare(self, left: _Operand, relation: str, right: _Operand) -> Comparison:
         if isinstance(left, Feature) and (level := _level_named(left, relation, right)) is not None:
@@ -220,13 +229,18 @@ class RuleParser:
         difference = self._number(left).plus(self._number(right).times(-1)).times(-1 if ">" in relation else 1)
         if not difference.terms:
             raise InputError(f"it names no feature. {_FORM}")
-        if not all(map(math.isfinite, [difference.constant, *(term.weight for term in difference.terms)])):
-            raise InputError("one of its numbers is too large.")
         return Comparison(difference.terms, difference.constant, _NORMAL[relation])
 
 
-def _levels(feature: Feature) -> tuple[float, ...]:
-    return tuple(map(float, range(len(feature.values))))
+def _literal(text: str) -> Exact:
+    if abs(int(text.lower().partition("e")[2] or 0)) > MAX_DIGITS:
+        raise InputError(_TOO_LARGE)
+    number = Fraction(text)
+    return number.numerator if number.denominator == 1 else number  # Whole numbers are much the faster.
+
+
+def _levels(feature: Feature) -> tuple[int, ...]:
+    return tuple(range(len(feature.values)))
 
 
 def _level_named(feature: Feature, relation: str, operand: _Operand) -> int | None:
@@ -236,7 +250,7 @@ def _level_named(feature: Feature, relation: str, operand: _Operand) -> int | No
     numeric = feature.type == "ordinal" and all(isinstance(value, int) for value in feature.values)
     if numeric and isinstance(operand, _Sum) and relation not in ("==", "!="):
         return None
-    word = operand.text if isinstance(operand, _Token) else shown(operand.constant + 0.0)
+    word = operand.text if isinstance(operand, _Token) else shown(float(operand.constant))
     words = [str(value) for value in feature.values]
     if word in words:
         return words.index(word)
@@ -247,9 +261,9 @@ def _level_named(feature: Feature, relation: str, operand: _Operand) -> int | No
 def _among(feature: Feature, relation: str, allowed: list[bool]) -> Comparison:
     if feature.type == "category" and relation not in ("==", "!="):
         raise InputError(f'{feature.name} is a category, so it has no order: use == or !=, or type = "ordinal".')
-    return Comparison((Term(feature, 1.0, table=tuple(float(not fine) for fine in allowed)),), 0.0, "<=")
+    return Comparison((Term(feature, 1, table=tuple(int(not fine) for fine in allowed)),), 0, "<=")
 
 
 def _same_value(left: Feature, relation: str, right: Feature) -> Comparison:
-    theirs = tuple(float(left.levels.get(value, -1)) for value in right.values)
-    return Comparison((Term(left, 1.0, table=_levels(left)), Term(right, -1.0, table=theirs)), 0.0, _NORMAL[relation])
+    theirs = tuple(left.levels.get(value, -1) for value in right.values)
+    return Comparison((Term(left, 1, table=_levels(left)), Term(right, -1, table=theirs)), 0, _NORMAL[relation])

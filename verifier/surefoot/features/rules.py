@@ -1,22 +1,29 @@
-"""Rules between features, in a linear normal form. `rule_parser` makes them from text."""
+"""Rules between features, in a linear normal form. `rule_parser` makes them from text.
+
+They are decided in exact arithmetic, on the decimals that the rule spells and that the point prints as.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-import numpy as np
-
-from surefoot.features.feature import Feature, Point, Value
-from surefoot.network.layers import Floats
+from surefoot.features.feature import Feature, Point, Value, as_printed
 
 Relation: TypeAlias = Literal["<=", "<", "==", "!="]
+Exact: TypeAlias = Fraction | int
 
-ROUNDING = 2.0**-48
-"""Two sides that differ by less than this share of their size are equal, so that 0.1 + 0.2 <= 0.3 holds."""
+_OPPOSITE = {"<=": ">", "<": ">=", "==": "!=", "!=": "=="}
+_WAYS = {
+    "<=": [[(-1, False)]],
+    "<": [[(-1, True)]],
+    ">=": [[(1, False)]],
+    ">": [[(1, True)]],
+    "==": [[(1, False), (-1, False)]],
+    "!=": [[(1, True)], [(-1, True)]],
+}
 
 
 @dataclass(frozen=True)
@@ -28,31 +35,22 @@ class Term:
     """
 
     feature: Feature
-    weight: float
+    weight: Exact
     change: bool = False
-    table: tuple[float, ...] = ()
+    table: tuple[int, ...] = ()
 
-    def factors(self, original: Point) -> tuple[tuple[float, ...], float]:
-        """The term as factors · slot + constant, where the slot is the number itself or the one-hot vector."""
-        if self.change and self.feature.type == "category":
-            held = original[self.feature.name]
-            return tuple(self.weight * (value != held) for value in self.feature.values), 0.0
-        factors = tuple(self.weight * entry for entry in self.table or (1.0,))
-        return factors, -self._weighted(original[self.feature.name]) if self.change else 0.0
-
-    def parts(self, point: Point, original: Point) -> tuple[float, ...]:
-        """Numbers that sum to the term's value at `point`."""
+    def at(self, point: Point, original: Point) -> Exact:
         name = self.feature.name
         if not self.change:
-            return (self._weighted(point[name]),)
-        if point[name] == original[name]:
-            return ()
+            return self.weight * self._number(point[name])
         if self.feature.type == "category":
-            return (self.weight,)
-        return self._weighted(point[name]), -self._weighted(original[name])
+            return self.weight * (point[name] != original[name])
+        return self.weight * (self._number(point[name]) - self._number(original[name]))
 
-    def _weighted(self, value: Value) -> float:
-        return self.weight * (self.table[self.feature.levels[value]] if self.table else float(value))
+    def _number(self, value: Value) -> Exact:
+        if self.table:
+            return self.table[self.feature.levels[value]]
+        return value if type(value) is int else as_printed(float(value))
 
 
 @dataclass(frozen=True)
@@ -60,29 +58,22 @@ class Comparison:
     """Σ terms + constant, in `relation` to 0."""
 
     terms: tuple[Term, ...]
-    constant: float
+    constant: Exact
     relation: Relation
+
+    def total(self, point: Point, original: Point) -> Exact:
+        return sum((term.at(point, original) for term in self.terms), self.constant)
+
+    def ways(self, negated: bool = False) -> list[list[tuple[int, bool]]]:
+        """The ways to meet it, or to miss it. Each lists (sign, strict): sign · total ≥ 0, or > 0 if strict."""
+        return _WAYS[_OPPOSITE[self.relation] if negated else self.relation]
 
     def holds(self, point: Point, original: Point, dust: float = 0.0) -> bool:
         """Sides count as equal if moving every number by `dust` could make them so."""
-        parts = [self.constant, *(part for term in self.terms for part in term.parts(point, original))]
-        total, slack = sum(parts), ROUNDING * sum(map(abs, parts))
-        if not math.isfinite(slack):
-            return False
-        if dust:
-            slack += dust * sum(abs(term.weight) for term in self.terms if term.feature.is_number)
-        if abs(total) <= slack:
+        total, weights = self.total(point, original), (abs(t.weight) for t in self.terms if t.feature.is_number)
+        if abs(total) <= (as_printed(dust) * sum(weights) if dust else 0):
             return self.relation in ("<=", "==")
         return self.relation == "!=" or (self.relation != "==" and total < 0)
-
-    def linear(self, slots: Mapping[str, slice], size: int, original: Point) -> tuple[Floats, float]:
-        """(row, constant) such that the comparison reads row · vector + constant `relation` 0, over a `Space`."""
-        row, constant = np.zeros(size), self.constant
-        for term in self.terms:
-            factors, shift = term.factors(original)
-            row[slots[term.feature.name]] += factors
-            constant += shift
-        return row, constant
 
 
 @dataclass(frozen=True)
@@ -113,11 +104,14 @@ class Rule:
         return any(term.feature.holds_code(person[term.feature.name]) for term in self.terms)
 
     def holds(self, point: Point, original: Point, dust: float = 0.0) -> bool:
-        """Whether the move from `original` to `point` obeys the rule, or the rule lapses."""
-        return (
-            self.lapses(original)
-            or not all(comparison.holds(point, original, dust) for comparison in self.when)
-            or all(comparison.holds(point, original, dust) for comparison in self.require)
+        """Whether the move from `original` to `point` obeys the rule, or the rule lapses.
+
+        With `dust`, a rule that is broken passes if it holds once the sides that are so near count as equal.
+        """
+        return self.lapses(original) or any(
+            not all(comparison.holds(point, original, slack) for comparison in self.when)
+            or all(comparison.holds(point, original, slack) for comparison in self.require)
+            for slack in sorted({0.0, dust})
         )
 
     def describe(self) -> str:

@@ -1,24 +1,33 @@
 """Rules, and other conditions on a whole plan, as linear terms over the pieces of its axes."""
 
 import math
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from surefoot.explain.plans.axes import Axis, Piece
 from surefoot.explain.plans.task import Task
-from surefoot.features.rules import ROUNDING, Comparison, Relation
+from surefoot.features.feature import Point, as_printed
+from surefoot.features.rules import Comparison, Exact
 from surefoot.network.layers import Floats
+
+ROUNDING = 2.0**-46
+"""How far a sum in floats may be from the same sum of printed decimals, as a share of the size of its parts."""
+
+EXACT_DIGITS = 15
+"""A decimal of this many digits is printed as itself after it has been a float."""
 
 
 class Inequality(NamedTuple):
     """constant + Σ over the chosen pieces of (base + slope · (position − anchor)) ≥ 0, or > 0 if `strict`.
 
-    Rounding may move that sum by `dust`. `size` is that of the numbers that were summed to give `constant`.
+    Rounding may move that sum by `dust`.
     """
 
     base: Floats
@@ -26,10 +35,6 @@ class Inequality(NamedTuple):
     constant: float
     strict: bool = False
     dust: float = 0.0
-    size: float = 0.0
-
-    def flipped(self, strict: bool) -> "Inequality":
-        return Inequality(-self.base, -self.slope, -self.constant, strict, self.dust, self.size)
 
 
 Clause: TypeAlias = list[list[Inequality]]
@@ -85,21 +90,85 @@ def clauses(task: Task, layout: Layout, excluded: Sequence[Floats] = ()) -> Iter
 
 
 def _ways(task: Task, layout: Layout, test: Comparison, negated: bool = False) -> Clause:
-    space = task.classifier.space
-    row, constant = test.linear(space.slots, space.size, task.original)
-    terms = row[layout.columns["dimension"]][:, None] * layout.columns["value"]
-    at_home = terms[~layout.columns["changed"], 0]
-    dust = 4 * ROUNDING * (abs(constant) + np.abs(terms).sum())
-    size = abs(constant) + np.abs(at_home).sum()
-    above = Inequality(terms[:, 0] - at_home[layout.owner], terms[:, 1], constant + at_home.sum(), False, dust, size)
-    equal, unequal = [[above, above.flipped(False)]], [[above._replace(strict=True)], [above.flipped(True)]]
-    meanings: dict[Relation, tuple[Clause, Clause]] = {
-        "<=": ([[above.flipped(False)]], [[above._replace(strict=True)]]),
-        "<": ([[above.flipped(True)]], [[above]]),
-        "==": (equal, unequal),
-        "!=": (unequal, equal),
-    }
-    return meanings[test.relation][negated]
+    """The ways that somebody can take, without the parts that always hold. Both are decided exactly."""
+    total = _Total(layout, test, task.original)
+    return [
+        [total.inequality(*side) for side in way if not total.meets(min, *side)]
+        for way in test.ways(negated)
+        if all(total.meets(max, *side) for side in way)
+    ]
+
+
+class _Total:
+    """A comparison's total: exactly what it is at `home`, and the `shifts` that the ends of each axis's pieces add."""
+
+    def __init__(self, layout: Layout, test: Comparison, original: Point) -> None:
+        self.layout, self.home = layout, test.total(original, original)
+        self.shifts: dict[int, list[Exact]] = {}
+        self.steps: list[Exact] = []
+        self.on_lattice = True
+        self.base, self.slope = np.zeros((2, len(layout.pieces)))
+        self.size = abs(float(test.constant))
+        names = {term.feature.name for term in test.terms}
+        for variable, axis in enumerate(layout.axes):
+            if axis.feature.name in names:
+                terms = tuple(term for term in test.terms if term.feature.name == axis.feature.name)
+                self._add(variable, axis, Comparison(terms, 0, test.relation), original)
+
+    def _add(self, variable: int, axis: Axis, own: Comparison, original: Point) -> None:
+        at_home, weight, shifts = own.total(original, original), sum(term.weight for term in own.terms), []
+        for index, piece in enumerate(axis.pieces, self.layout.first[variable]):
+            values = {at: axis.value(at) for at in (piece.start, piece.end)}
+            ends = {at: own.total({axis.feature.name: value}, original) - at_home for at, value in values.items()}
+            shifts += ends.values()
+            self.base[index], self.slope[index] = _float(ends[piece.anchor]), _float(weight) * piece.value[1]
+            self.size += abs(self.base[index]) + abs(_float(weight) * piece.value[0])
+            if piece.start < piece.end and weight:
+                self.steps.append(weight * as_printed(piece.value[1]))
+                self.on_lattice &= _prints_exactly(axis, max(abs(float(value)) for value in values.values()))
+        if any(shifts):
+            self.shifts[variable] = shifts
+
+    def meets(self, extreme: Callable[[Iterable[Exact]], Exact], sign: int, strict: bool) -> bool:
+        """Whether the least or the most that sign · total can be is ≥ 0, or > 0 if `strict`."""
+        value = sign * self.home + sum(extreme(sign * shift for shift in own) for own in self.shifts.values())
+        return value > 0 if strict else value >= 0
+
+    def inequality(self, sign: int, strict: bool) -> Inequality:
+        part = Inequality(sign * self.base, sign * self.slope, sign * _float(self.home), strict, ROUNDING * self.size)
+        if strict and self.on_lattice:  # > 0 is then the same as ≥ the least positive value on the lattice.
+            spacing = _float(_common_divisor([self.home, *self.steps, *chain(*self.shifts.values())]))
+            if spacing > 1e3 * part.dust:
+                return part._replace(constant=part.constant - spacing, strict=False)
+        fails_at_home = sign * self.home <= 0 if strict else sign * self.home < 0
+        if len(self.shifts) == 1 and fails_at_home and abs(part.constant) <= 1e3 * part.dust:
+            return self._without_edge(part)
+        return part
+
+    def _without_edge(self, part: Inequality) -> Inequality:
+        """An inequality on one feature, made to fail plainly for someone who stays put at its edge.
+
+        Bounds forgive dust, and staying put can be worth much more than the smallest move: it may escape noise, say.
+        """
+        least, most = self.layout.extremes(part)
+        at_home = (self.layout.owner == next(iter(self.shifts))) & ~self.layout.columns["changed"]
+        return part._replace(base=part.base - (most - least) * at_home)
+
+
+def _float(number: Exact) -> float:
+    return float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+
+
+def _prints_exactly(axis: Axis, largest: float) -> bool:
+    """Whether the axis has a grid whose values, up to `largest`, print as anchor + k · spacing to the last digit."""
+    if axis.feature.grid is None:
+        return False
+    places = EXACT_DIGITS - len(str(int(largest)))
+    return places >= 0 and all((as_printed(part) * 10**places).denominator == 1 for part in axis.feature.grid)
+
+
+def _common_divisor(numbers: Sequence[Exact]) -> Fraction:
+    return Fraction(math.gcd(*(one.numerator for one in numbers)), math.lcm(*(one.denominator for one in numbers)))
 
 
 def _elsewhere(layout: Layout, positions: Floats) -> Clause:
@@ -116,48 +185,8 @@ def _simplified(layout: Layout, clause: Clause) -> Iterator[Clause]:
     """The clause without the ways that nobody can take and the parts that always hold; nothing if it always holds."""
     ways = []
     for way in clause:
-        parts = [(part, *layout.extremes(part)) for part in (_closed(layout, part) for part in way)]
-        if all(most > 0 if part.strict else most >= -part.dust - 1e-12 * (most - least) for part, least, most in parts):
-            ways.append([part for part, least, _ in parts if (least <= 0 if part.strict else least < 0)])
+        parts = [(part, *layout.extremes(part)) for part in way]
+        if all(most >= -part.dust - 1e-12 * (most - least) for part, least, most in parts):
+            ways.append([part for part, least, _ in parts if part.strict or least < 0])
     if all(ways):
         yield ways
-
-
-def _closed(layout: Layout, inequality: Inequality) -> Inequality:
-    """Where the sum can only take values on a lattice, > 0 is the same as ≥ the least such value that is positive."""
-    if not inequality.strict:
-        return inequality
-    moving = (layout.columns["start"] < layout.columns["end"]) & (inequality.slope != 0)
-    if not all(layout.axes[variable].whole for variable in layout.owner[moving]):
-        return _without_edge(layout, inequality)
-    sizes = {number: inequality.size + abs(number) for number in (inequality.constant, *inequality.base)}
-    spacing = _common_divisor(sizes | {slope: abs(slope) for slope in inequality.slope[moving]}, inequality.dust)
-    if spacing is None:
-        return inequality
-    return inequality._replace(constant=inequality.constant - spacing, strict=False)
-
-
-def _without_edge(layout: Layout, inequality: Inequality) -> Inequality:
-    """A strict inequality on one real feature, made to fail plainly for someone who stays put on its edge.
-
-    Bounds read > as ≥, and staying put can be worth much more than the smallest move: it may escape noise, say.
-    """
-    involved = np.unique(layout.owner[(inequality.base != 0) | (inequality.slope != 0)])
-    if len(involved) > 1 or inequality.constant != 0:
-        return inequality
-    least, most = layout.extremes(inequality)
-    at_home = (layout.owner == involved[0]) & ~layout.columns["changed"]
-    return inequality._replace(base=inequality.base - (most - least) * at_home)
-
-
-def _common_divisor(sizes: dict[float, float], dust: float) -> float | None:
-    """The largest fraction of which all the keys are whole multiples; None unless it is far above `dust`.
-
-    Each may be off by the rounding of numbers of its size, and no more: a rule tells 0.3333333333 from a third.
-    """
-    fractions = {number: Fraction(number).limit_denominator(10**6) for number in sizes}
-    if any(abs(number - fraction) > ROUNDING / 4 * sizes[number] for number, fraction in fractions.items()):
-        return None
-    denominator = math.lcm(*(fraction.denominator for fraction in fractions.values()))
-    divisor = math.gcd(*(int(fraction * denominator) for fraction in fractions.values())) / denominator
-    return divisor if divisor > 1e3 * dust else None

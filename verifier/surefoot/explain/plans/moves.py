@@ -10,9 +10,11 @@ import numpy as np
 from surefoot.explain.holdable import in_whole_steps
 from surefoot.explain.plans.axes import Axis, category_axis, number_axis
 from surefoot.explain.plans.conditions import Clause, Inequality, Layout, clauses
+from surefoot.explain.plans.edges import onto_edges
 from surefoot.explain.plans.kernels.stops import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
 from surefoot.explain.plans.task import Task
 from surefoot.features.feature import Point
+from surefoot.features.rules import Rule
 from surefoot.network.layers import Floats
 from surefoot.network.query import Region
 
@@ -36,6 +38,7 @@ class Moves:
     reach: float
     outer: Pieces
     inner: Pieces
+    rules: Sequence[Rule]
 
     @cached_property
     def box(self) -> Floats:
@@ -86,16 +89,27 @@ class Moves:
         return {axis.feature.name: axis.value(at) for axis, at in zip(self.axes, positions.tolist(), strict=False)}
 
     def roundings(self, positions: Floats, fewest: int = 0) -> Iterator[Floats]:
-        """The positions with their real features rounded, from the `fewest` digits to all."""
+        """The positions with their real features rounded, from the `fewest` digits to all.
+
+        Roundings that break a rule come once more at the end, nudged onto its edge.
+        """
         reals = [f for f, axis in enumerate(self.axes) if not axis.whole and positions[f] != axis.home]
+        tried = []
         for digits in (digits for digits in DIGITS if reals and digits >= fewest):
-            rounded = positions.copy()
+            rounded, places = positions.copy(), {}
             for f in reals:
                 home, move = self.axes[f].home, abs(positions[f] - self.axes[f].home)
                 span = min(self.box[1, f] - self.box[0, f], max(100 * move, 1.0) * 100)
-                places = digits - math.ceil(math.log10(max(span, 1e-100)))
-                rounded[f] = home if move < 10.0**-places / 2 else round(float(positions[f]), places)
-            yield self.snapped(rounded)
+                places[self.axes[f].feature.name] = last = digits - math.ceil(math.log10(max(span, 1e-100)))
+                rounded[f] = home if move < 10.0**-last / 2 else round(float(positions[f]), last)
+            tried.append((self.snapped(rounded), places))
+            yield tried[-1][0]
+        original = {axis.feature.name: axis.room.value for axis in self.axes}
+        for rounded, places in tried if self.rules else ():
+            if point := onto_edges(self.rules, original, self.point(rounded), places):
+                nudged = rounded.copy()
+                nudged[reals] = [point[name] for name in places]
+                yield self.snapped(nudged)
         yield positions
 
 
@@ -121,7 +135,7 @@ def allowed_moves(task: Task, reach: float, excluded: Sequence[Floats] = ()) -> 
     for row, (_, _, part) in enumerate(rows, RULES):
         outer.table[row, : outer.first[1]] += RULE_SLACK + part.dust
         table[row, : outer.first[1]] -= STRICT_LEAD * part.strict
-    return Moves(layout.axes, reach, outer, outer._replace(table=table))
+    return Moves(layout.axes, reach, outer, outer._replace(table=table), task.features.rules)
 
 
 def _axes(task: Task, reach: float) -> Iterator[Axis]:
