@@ -70,7 +70,7 @@ def test_a_folder_that_holds_anything_else_is_left_alone(bank):
 
 
 def test_two_runs_cannot_share_a_folder(bank):
-    with open_folder(bank.out, {"delta": 0.1, "features": {}}), pytest.raises(InputError, match="right now"):
+    with open_folder(bank.out, {}, None), pytest.raises(InputError, match="right now"):
         bank.audit(*MIXED)
 
 
@@ -105,4 +105,4 @@ def test_the_manifest_names_all_that_went_in(bank):
     assert files.keys() == {"model", "features", "explanations", "originals"}
     for file in files.values():
         assert file["sha256"] == hashlib.sha256((bank.folder / file["name"]).read_bytes()).hexdigest()
-    assert (head["version"], head["delta"], head["noise"], len(head["outcomes"])) == (1, 0.02, "all", 8)
+    assert (head["version"], head["delta"], head["noise"], len(head["outcomes"])) == (2, 0.02, "all", 8)

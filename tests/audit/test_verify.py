@@ -1,16 +1,22 @@
 """Every edit here is followed by patching the manifest's hashes; `forge` also makes all the other files again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from surefoot import verify
-from surefoot.audit import manifest
-from surefoot.audit.record import Record
-from surefoot.audit.sheet import sheet_header, sheet_line
+from surefoot import Model, verify
+from surefoot.audit import manifest, views
+from surefoot.audit.facts import causes_of
+from surefoot.audit.record import AuditRecord
+from surefoot.audit.rows import AuditSettings, Finding
+from surefoot.audit.run import write_folder
+from surefoot.audit.stored import read_manifest
+from surefoot.features.file import FeatureSet
 from tests.audit.bank import MIXED, Bank
+from tests.classifiers import linear, make_model
 from tests.service.lender import FEATURES, save_lender
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -45,12 +51,16 @@ def edit_rows(folder, change):
 
 
 def forge(folder, change):
-    rows, head = edit_rows(folder, change), json.loads((folder / "manifest.json").read_text())
-    record, outcomes = Record(head), [manifest.outcome_entry(folder, row) for row in rows]
-    for row, outcome in zip(rows, outcomes, strict=True):
-        record.add(row, outcome)
-    (folder / "results.csv").write_bytes(sheet_header() + b"".join(map(sheet_line, rows)))
-    (folder / "report.html").write_bytes(record.report(manifest.sha256_of(folder / "results.jsonl")))
+    rows, head = edit_rows(folder, change), read_manifest(folder)[0]
+    record = AuditRecord(
+        Model.load(FORMAT_1 / "lender.onnx", FeatureSet.from_mapping(head["features"], "")).classifier, 0.02
+    )
+    for row in rows:
+        record.add(row)
+    outcomes = [manifest.outcome_entry(folder, row) for row in rows]
+    head |= {"summary": record.summary(), "files": {"results.jsonl": manifest.sha256_of(folder / "results.jsonl")}}
+    for name, content in views.draw(folder, head, outcomes).items():
+        (folder / name).write_bytes(b"".join(content))
     patch_hashes(folder, lambda head: head.update(summary=record.summary(), outcomes=outcomes))
 
 
@@ -111,6 +121,11 @@ APPROVAL |= {"at_fault": {"noise": [], "impossible": [], "forbidden": []}}
         (lambda rows: rows[1]["repair"]["point"].update(income=99), "repair"),
         (lambda rows: rows[5].update(outcome="robust"), "outcome"),
         (lambda rows: rows[0].update(same_for_everyone=True), "miscounts"),
+        (lambda rows: rows[0].update(kind="other"), "kind"),
+        (lambda rows: rows[0].update(group=None), "group"),
+        (lambda rows: rows[0]["radius"].update(target="Refused"), "radius's target"),
+        (lambda rows: rows[1]["repair"].update(evidence="sworn"), "evidence"),
+        (lambda rows: rows[5].update(rounded=rows[0]["point"]), "not judged"),
         (lambda rows: rows.pop(), "belongs to no row"),
     ],
 )
@@ -170,7 +185,7 @@ def test_another_model_feature_file_or_format_is_refused(honest, folder, tmp_pat
     assert "another model" in verify(save_lender(tmp_path / "other.onnx", 11), folder).reason
     (tmp_path / "other.toml").write_text(FEATURES.replace('"none"', '"any"'))
     assert "feature file" in verify(honest.model, folder, tmp_path / "other.toml").reason
-    patch_hashes(folder, lambda head: head.update(version=2))
+    patch_hashes(folder, lambda head: head.update(version=3))
     assert "upgrade" in verify(honest.model, folder).reason
 
 
@@ -185,3 +200,123 @@ def test_a_brief_finding_still_says_what_was_not_checked(honest, folder):
     forge(folder, lambda rows: (rows[1]["repair"].update(refusal), rows[1]["certificates"].pop("repair")))
     rest = honest.run("verify", folder, "--brief").stdout.partition("verified")[2]
     assert rest.strip().startswith("NOT checked: that no repair exists") and "SHA-256" not in rest
+
+
+@pytest.fixture(params=[1, 2])
+def either(request, honest, tmp_path):
+    """The model and a copy of the same audit, in each format."""
+    model, folder = (FORMAT_1 / "lender.onnx", FORMAT_1 / "audit") if request.param == 1 else (honest.model, honest.out)
+    return model, shutil.copytree(folder, tmp_path / "either")
+
+
+def unbind(folder, **fields):
+    """Make the row that asks for a lower age look sound."""
+
+    def change(rows):
+        row = rows[4]
+        row.update(fields, reachable=None, valid_within_limits=None, obstacles=[], repair=None)
+        row["at_fault"]["forbidden"], row["causes"] = [], causes_of(row)
+        (folder / row["certificates"].pop("repair")).unlink()
+
+    forge(folder, change)
+
+
+def test_calling_a_plan_a_semifactual_does_not_lift_the_rules(either):
+    unbind(either[1], kind="semifactual")
+    finding = verify(*either)
+    assert finding.status == "rejected" and "no excuse" in str(finding)
+
+
+def test_rows_without_an_original_are_counted(either):
+    unbind(either[1], original=None, changes=None, cost=None)
+    assert "can reach the explanation, for 1 of 6 judged rows" in str(verify(*either))
+
+
+@pytest.mark.parametrize("by", ["age", "Age", "id"])
+def test_a_group_that_the_row_itself_shows_is_recomputed(either, by):
+    def regroup(rows):
+        for row in rows:
+            row.update(by=by, group=str(row["id"]) if by == "id" else "37")
+
+    assert "the group of 8 rows" in str(verify(*either))
+    patch_hashes(either[1], lambda head: head.update(by=by))
+    forge(either[1], regroup)
+    assert verify(*either)
+    forge(either[1], lambda rows: rows[1].update(group="64"))
+    assert "group is not its applicant's" in str(verify(*either))
+
+
+def test_a_refused_persons_semifactual_of_approval_is_held_to_the_rules(bank):
+    result = bank.audit("younger,80,50,30", kind="semifactual", target="Approved")
+    assert next(result.rows())["causes"] == ["unreachable"] and verify(bank.model, bank.out)
+
+
+def test_noise_that_is_missing_and_reach_that_is_untested_stand_by_the_headline(tmp_path):
+    features = [{"name": name, "range": [0, 10], "noise": noise} for name, noise in (("a", 0), ("b", 1), ("c", 10))]
+    model = make_model(tmp_path / "model.onnx", linear([1, 1, 1], -1), features, favourable="yes")
+    result = model.audit([[5, 5, 5]], delta=0.02, out=tmp_path / "out")
+    top = re.search(r'class="lead">(.*?)class="figures"', result.report.read_text(), re.S)[1]
+    said = verify(tmp_path / "model.onnx", result.folder).statement
+    single = verify(tmp_path / "model.onnx", result.folder / "certificates/1.json")
+    for text in (top, " ".join(said[:3]), str(single)):
+        assert "no noise: a." in text and "range implies: b (δ × 1, in a range of 10)." in text
+    assert "“yes”" in top and "was not tested" in top and "possible for the applicant" not in result.report.read_text()
+    assert "all features" not in said[0] and "for 1 of 1 judged rows: they have no original" in " ".join(said)
+
+
+def test_another_releases_report_is_not_compared_and_can_be_drawn_again(honest, folder, tmp_path):
+    report = (folder / "report.html").read_bytes()
+    (folder / "report.html").write_bytes(report.replace(b"<style>", b"<style>/* new */"))
+    patch_hashes(folder)
+    assert "report.html" in rejection(honest, folder)
+    patch_hashes(folder, lambda head: head.update(drawn_by="0" * 64))
+    result = honest.run("verify", folder, "--brief", "--redraw", tmp_path / "fresh")
+    assert result.exit_code == 0 and "NOT checked: report.html" in result.stdout
+    assert (tmp_path / "fresh/report.html").read_bytes() == report
+
+
+def test_a_changed_template_is_another_release(tmp_path, monkeypatch):
+    (tmp_path / "audit").mkdir()
+    monkeypatch.setattr(views, "__file__", str(tmp_path / "audit/views.py"))
+    before = views.release.__wrapped__()
+    (tmp_path / "audit/report.css").write_text("/* new */")
+    assert views.release.__wrapped__() != before
+
+
+def test_a_report_with_another_headline_is_rejected_whoever_drew_it(either):
+    report = either[1] / "report.html"
+    report.write_bytes(report.read_bytes().replace(b"3 of 8", b"8 of 8"))
+    patch_hashes(either[1])
+    assert verify(*either).status == "rejected"
+
+
+def test_an_audit_of_format_1_is_resumed_or_recognised(honest, tmp_path):
+    model, out = FORMAT_1 / "lender.onnx", shutil.copytree(FORMAT_1 / "audit", tmp_path / "out")
+    head = json.loads((out / "manifest.json").read_text())
+
+    def audit():
+        files = honest.table(*MIXED), honest.people(MIXED)
+        return Model.load(model, honest.features).audit(*files, delta=0.02, out=out, repair=True, by="region")
+
+    assert "already holds" in audit().notes[0]
+    terms = dict(list(head.items())[: list(head).index("created")])
+    (out / "unfinished.json").write_text(json.dumps(terms))
+    for name in ("manifest.json", "report.html", "results.csv"):
+        (out / name).unlink()
+    edit_rows(out, lambda rows: rows.__delitem__(slice(3, None)))
+    assert audit().notes == ["Resumed after 3 of 8 rows."] and verify(model, out)
+
+
+def test_the_last_of_eleven_steps_is_within_limits_also_in_stored_rows(tmp_path):
+    path, features = tmp_path / "model.onnx", [{"name": "x", "range": [0, 1], "step": 1 / 11}]
+    model = make_model(path, linear([1], -0.95), features, favourable="yes")
+    result = model.audit([{"x": 1.0}], [{"x": 0.0}], delta=0.01, out=tmp_path / "new")
+    (row,) = result.rows()
+    assert row["valid_within_limits"] and row["at_fault"]["forbidden"] == []
+    certificates = {part: json.loads((result.folder / name).read_text()) for part, name in row["certificates"].items()}
+    stored, inputs = (
+        Finding(row | {"valid_within_limits": False}, certificates),
+        read_manifest(result.folder)[0]["inputs"],
+    )
+    write_folder(tmp_path / "stored", model.classifier, AuditSettings(delta=0.01), inputs, [stored])
+    assert verify(path, tmp_path / "stored")

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surefoot.audit.run import AuditResult
-    from surefoot.audit.verify import verify
     from surefoot.errors import InputError
     from surefoot.explain.photometric.result import ImageResult
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification
+    from surefoot.verifying import verify
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it on import, and else reports its use.
 
@@ -39,7 +39,7 @@ _HOMES = {
     "PlanResult": "explain.results",
     "RadiusResult": "explain.results",
     "Verification": "proof.verify",
-    "verify": "audit.verify",
+    "verify": "verifying",
 }
 
 

@@ -76,4 +76,4 @@ def audit(
     classifier, screen = common.load_model(model, features).classifier, Screen()
     with row_runner(screen, model, classifier, settings, workers, scheduler) as runner:
         result = run_audit(classifier, explanations, originals, scaler, settings, out, runner)
-    conclude(screen, result, require, certificates, as_json)
+    conclude(screen, result, classifier.features, require, certificates, as_json)

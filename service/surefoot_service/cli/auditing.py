@@ -11,12 +11,12 @@ from typing import NoReturn, TypeAlias
 from surefoot.audit.facts import OUTCOMES
 from surefoot.audit.item import Item, Json
 from surefoot.audit.manifest import CERTIFICATES
-from surefoot.audit.report import percent
 from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row, unknown_finding, warm_up
 from surefoot.audit.run import AuditResult, Runner
+from surefoot.audit.statement import percent, untested_reach
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import load_classifier, locate
-from surefoot.claims.words import listing, number
+from surefoot.claims.words import listing, noise_gaps, number
 from surefoot.features.file import FeatureSet
 from surefoot_service.cli.common import Status, finish
 from surefoot_service.cli.failures import debugging, fault_words
@@ -104,7 +104,9 @@ def _lost(classifier: Classifier, settings: AuditSettings, item: Item, reason: s
     return unknown_finding(classifier, item, settings, reason).packed()
 
 
-def conclude(screen: Screen, result: AuditResult, require: float | None, copy: Path | None, as_json: bool) -> NoReturn:
+def conclude(
+    screen: Screen, result: AuditResult, features: FeatureSet, require: float | None, copy: Path | None, as_json: bool
+) -> NoReturn:
     summary = result.summary
     if copy is not None and copy.resolve() != (result.folder / CERTIFICATES).resolve():
         shutil.copytree(result.folder / CERTIFICATES, copy, dirs_exist_ok=True)
@@ -115,7 +117,7 @@ def conclude(screen: Screen, result: AuditResult, require: float | None, copy: P
         for row in result.rows():
             screen.say_json(row)
     else:
-        _say_summary(screen, summary)
+        _say_summary(screen, summary, features)
         screen.say()
         screen.say(f"The report: {result.report}")
     statuses = [_STATUSES[outcome] for outcome, rows in summary["outcomes"].items() if rows]
@@ -143,7 +145,7 @@ def _note_errors(screen: Screen, result: AuditResult) -> None:
         screen.note(f"Another {count - SHOWN_ERRORS} rows could not be read: see the results.")
 
 
-def _say_summary(screen: Screen, summary: Json) -> None:
+def _say_summary(screen: Screen, summary: Json, features: FeatureSet) -> None:
     rows, repairs = summary["rows"], summary["repairs"]
 
     def line(label: str, count: int, whole: int = rows, style: str = "") -> None:
@@ -151,11 +153,14 @@ def _say_summary(screen: Screen, summary: Json) -> None:
 
     held = f", held to {listing(map(repr, summary['targets']))}" if summary["targets"] else ""
     screen.say((f"{rows:,} {'row' if rows == 1 else 'rows'} at δ = {number(summary['delta'])}", "bold"), held)
+    for gap in noise_gaps(features.features):
+        screen.say((gap, "yellow"))
     for outcome, count in summary["outcomes"].items():
         if count or outcome == "robust":
             line(OUTCOMES[outcome], count, style=COLOURS[_STATUSES[outcome]])
-    untested = " (reachability not tested)" * (not summary["checks"]["reachable"]["of"])
-    line(f"Sound: robust, and possible for the applicant{untested}", summary["sound"])
+    untested, tested = untested_reach(summary), summary["checks"]["reachable"]["of"]
+    reach = f" (reachability not tested{f' for {untested:,}' if tested else ''})" if untested else " for the applicant"
+    line(f"Sound: robust, and possible{reach}", summary["sound"])
     if summary["same_for_everyone"]:
         line("The same for everyone, so it explains nobody's case", summary["same_for_everyone"], style="yellow")
     if summary["causes"]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from surefoot.errors import InputError
 from surefoot_service.cli import common
 from surefoot_service.cli.common import Status
 from surefoot_service.cli.screen import COLOURS, Screen
@@ -36,6 +37,7 @@ _Also = Annotated[
 ]
 _Timeout = Annotated[float, Option(metavar="S", help="Seconds for each certificate, or inf.")]
 _Brief = Annotated[bool, Option("--brief", help="One line for each certificate, without what it proves.")]
+_Redraw = Annotated[Path | None, Option(metavar="DIR", help="Draw an audit's report and sheet afresh in DIR.")]
 
 
 def verify(
@@ -46,14 +48,20 @@ def verify(
     timeout: _Timeout = 600.0,
     workers: common.WorkersOption = None,
     brief: _Brief = False,
+    redraw: _Redraw = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Re-check certificates without trusting the engine, and say what each proves."""
     from surefoot.proof.verify import Verifier, certificate_files
+    from surefoot.verifying import is_record, verify_record
 
+    if redraw is not None and (len(paths) > 1 or not is_record(paths[0])):
+        raise InputError("--redraw needs the folder of one audit.", "redraw")
     make_verifier = partial(Verifier, model, features, also=also or (), timeout=timeout)
     screen, tally = Screen(), Counter[str]()
-    check_audit = partial(_audit_findings, screen, model, features, timeout)
+    check_audit = partial(
+        verify_record, model, features=features, timeout=timeout, advance=screen.advance, redraw=redraw
+    )
     findings = _findings(make_verifier, check_audit, paths, workers, timeout)
     with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)), closing(findings):
         for finding in findings:
@@ -70,37 +78,28 @@ def verify(
 
 def _findings(
     make_verifier: Callable[[], "Verifier"],
-    check_audit: Callable[[str], list["Verification"]],
+    check_audit: Callable[[Path], "Verification"],
     paths: list[str],
     workers: int | None,
     timeout: float,
 ) -> Generator["Verification", None, None]:
-    from surefoot.audit.manifest import is_audit
     from surefoot.proof.document import MAX_BYTES
     from surefoot.proof.verify import certificate_files
+    from surefoot.verifying import is_record
     from surefoot_service.batch import map_rows
 
     verifier = make_verifier()
     for path in paths:
         if path == "-":
             yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
-        elif is_audit(Path(path)):
-            yield from check_audit(path)
+        elif is_record(path):
+            finding = check_audit(Path(path))
+            yield from [*finding.parts, replace(finding, parts=[])]
         elif workers and len(files := certificate_files(path)) > 1:
             start = partial(_start_worker, make_verifier)
             yield from map_rows(start, files, workers=min(workers, len(files)), seconds=timeout, lost=_lost)
         else:
             yield from verifier.check_all(path)
-
-
-def _audit_findings(
-    screen: Screen, model: str, features: Path | None, timeout: float, path: str
-) -> list["Verification"]:
-    """The faults of an audit's folder, and then the finding on all of it."""
-    from surefoot.audit.verify import verify_folder
-
-    finding = verify_folder(model, path, features, timeout=timeout, advance=screen.advance)
-    return [*finding.parts, replace(finding, parts=[])]
 
 
 def _start_worker(make_verifier: Callable[[], "Verifier"]) -> Callable[[Path], "Verification"]:

@@ -101,8 +101,8 @@ def unknown_row(model: ModelRef, settings: Json, item: Json, reason: str) -> Jso
 
 def write_outputs(model: ModelRef, settings: Json, inputs: Json, findings: Path) -> tuple[Json, dict[str, Path]]:
     """Write the record beside `findings`. Gives the summary, and the files to keep."""
-    from surefoot.audit.folder import write_folder
     from surefoot.audit.rows import AuditSettings, Finding
+    from surefoot.audit.run import write_folder
 
     record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
     rows = map(Finding.from_dict, read_lines(findings))

@@ -1,12 +1,15 @@
 """All that an audit says of a row without the engine. The verifier works these out again, with the same code."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from surefoot.audit.item import Item, Json
 from surefoot.audit.rounding import is_dust, rounded, within_limits
 from surefoot.claims.classifier import Classifier
+from surefoot.claims.words import number
 from surefoot.features import actions
-from surefoot.features.feature import Point
+from surefoot.features.feature import Point, folded
 from surefoot.features.points import problems
 
 OUTCOMES = {
@@ -27,18 +30,30 @@ CAUSES = {
     "not_found": "The tool found no explanation",
     "unreadable": "The row could not be read",
 }
+"""A manifest's summary quotes these words, so they are part of its format."""
 
 WEAK_SHARE = 0.6
 """A feature is a weak spot if its noise costs at least this part of the margin that the worst one's does."""
 
 
-def point_facts(classifier: Classifier, item: Item, point: Point, target: int, counterexample: Point | None) -> Json:
-    """Whether the point gets the target: as given, rounded, and held to each feature's limits. And what it asks for."""
+def item_of(row: Json) -> Item:
+    return Item(row=row["row"], id=row["id"], kind=row["kind"], point=row["point"], original=row["original"])
+
+
+def point_facts(
+    classifier: Classifier, item: Item, point: Point, target: int, counterexample: Point | None, format_1: bool = False
+) -> Json:
+    """Whether the point gets the target: as given, rounded, and held to each feature's limits. And what it asks for.
+
+    Format 1 held no semi-factual of the favourable class to the rules, and missed the last of 11 steps of 1/11.
+    """
     features, original = classifier.features, item.original
     meant = point if original is None else actions.without_dust(features, original, point)
     possible, faults = rounded(features, meant, original), problems(features, point)
-    bound = original if has_limits(classifier, item, target) else None
-    allowed = None if bound is None else within_limits(features, possible, bound)
+    exempt = format_1 and item.kind == "semifactual" and target == classifier.favourable
+    bound = original if not exempt and has_limits(classifier, item, target) else None
+    room = actions.room if format_1 else actions.full_room
+    allowed = None if bound is None else within_limits(features, possible, bound, room)
     broken = [] if bound is None else actions.unreachable(features, bound, meant, foreign=True)
     return {
         "feasible": not faults,
@@ -61,7 +76,9 @@ def point_facts(classifier: Classifier, item: Item, point: Point, target: int, c
 
 def has_limits(classifier: Classifier, item: Item, target: int) -> bool:
     """The rules bind what a person sets out to do, and not what may befall one who is approved already."""
-    return item.kind == "counterfactual" or target != classifier.favourable
+    if item.kind == "counterfactual" or target != classifier.favourable or item.original is None:
+        return True
+    return classifier.own_class(item.original) != target
 
 
 def _changes(original: Point, point: Point) -> Json:
@@ -94,6 +111,17 @@ def unchanged_as_given(item: Item) -> Point | None:
         return None
     point = item.point
     return {name: point[name] if is_dust(value, point[name]) else value for name, value in item.original.items()}
+
+
+def own_group(by: str, item: Item) -> str | None:
+    """The group, if `by` names the id or a feature of the original, so that the row itself shows it."""
+    cells = {"id": item.id, **(item.original or {})}
+    column = column_named(by, cells)
+    return None if column is None else number(cells[column])
+
+
+def column_named(by: str, columns: Collection[str]) -> str | None:
+    return by if by in columns else next((column for column in columns if folded(column) == folded(by)), None)
 
 
 def outcome_of(row: Json) -> str:

@@ -1,66 +1,38 @@
-"""Writes an audit's folder row by row, so that an interrupted audit can go on where it stopped."""
+"""Writes a record's folder row by row, so that an interrupted run can go on where it stopped."""
 
 from __future__ import annotations
 
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from surefoot.audit import manifest
 from surefoot.audit.item import Json
-from surefoot.audit.manifest import CERTIFICATES, MANIFEST, REPORT, RESULTS, SHEET, UNFINISHED, json_line
-from surefoot.audit.record import Record
+from surefoot.audit.manifest import CERTIFICATES, MANIFEST, RESULTS, UNFINISHED, Record, json_line
 from surefoot.audit.scratch import Scratch
-from surefoot.audit.sheet import sheet_header, sheet_line
-from surefoot.claims.classifier import Classifier
-from surefoot.claims.load import FilePath
 from surefoot.errors import InputError
 from surefoot.explain.filing import Stems
 
-if TYPE_CHECKING:
-    from surefoot.audit.rows import AuditSettings, Finding, PackedFinding
+Draw: TypeAlias = Callable[[Path, Json, Iterable[Json]], Mapping[str, Iterable[bytes]]]
+"""From a folder, its manifest and its outcomes to the content of each view, by its file's name."""
 
 _PACKAGES = ("surefoot", "onnx", "onnxruntime", "numpy")
 
 
-def write_folder(
-    out: FilePath, classifier: Classifier, settings: AuditSettings, inputs: Json, findings: Iterable[Finding]
-) -> Json:
-    """Write all the findings of an audit to a new folder, and give their summary."""
-    with open_folder(Path(out), terms_of(classifier, settings, inputs)) as folder:
-        for finding in findings:
-            folder.add(finding.packed())
-        return folder.finish()
-
-
-def terms_of(classifier: Classifier, settings: AuditSettings, inputs: Json) -> Json:
-    """All that makes an audit the one that it is."""
-    file = classifier.file
-    return {
-        "format": manifest.FORMAT,
-        "version": manifest.VERSION,
-        "model": {"name": file.name, "sha256": file.sha256, "external": dict(file.external)},
-        "inputs": inputs,
-        **settings.to_dict(),
-        "threshold": classifier.features.threshold,
-        "features": classifier.definitions,
-    }
-
-
-def refuse_other_audit(out: Path, terms: Json, found: object) -> None:
+def refuse_other_record(out: Path, terms: Json, found: object) -> None:
     """Raise unless `found` has the same terms. Files may have been renamed."""
     if not isinstance(found, dict) or found.get("format") != manifest.FORMAT:
         raise _occupied(out, "is not empty")
+    theirs = _identity(manifest.upgraded(found))
     for key, value in _identity(terms).items():
-        if _identity(found).get(key) != value:
-            raise _occupied(out, f"holds another audit, which differs in its {key}")
+        if theirs.get(key) != value:
+            raise _occupied(out, f"holds another {terms['kind']}, which differs in its {key}")
 
 
 def _identity(terms: Json) -> Json:
@@ -70,7 +42,8 @@ def _identity(terms: Json) -> Json:
         role: isinstance(file := files.get(role), dict) and file | {"name": None}
         for role in ("model", "explanations", "originals", "scaler")
     }
-    return {"trust_units": False} | {key: value for key, value in terms.items() if key != "inputs"} | hashes
+    earlier = {"version": manifest.VERSION} if terms.get("version") == 1 else {}
+    return {key: value for key, value in terms.items() if key != "inputs"} | hashes | earlier
 
 
 def _occupied(out: Path, fault: str) -> InputError:
@@ -78,67 +51,62 @@ def _occupied(out: Path, fault: str) -> InputError:
 
 
 @contextmanager
-def open_folder(out: Path, terms: Json) -> Iterator[Folder]:
-    """A new or empty folder, or one in which this same audit was interrupted."""
+def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
+    """A new or empty folder, or one in which this same record was interrupted."""
     if out.exists() and not out.is_dir():
         raise _occupied(out, "is a file")
     out.mkdir(parents=True, exist_ok=True)
-    with _locked(out), ExitStack() as stack:
+    with _locked(out):
         if {path.name for path in out.iterdir()} - {_draft(out / UNFINISHED).name}:
-            refuse_other_audit(out, terms, _parsed(out / UNFINISHED))
+            refuse_other_record(out, terms, _parsed(out / UNFINISHED))
         else:
             _write(out / UNFINISHED, [json_line(terms).encode()])
         (out / CERTIFICATES).mkdir(exist_ok=True)
-        uses, outcomes = (stack.enter_context(closing(Scratch())) for _ in range(2))
-        results, sheet = stack.enter_context((out / RESULTS).open("a+b")), stack.enter_context(TemporaryFile())
-        yield Folder(out, terms, Stems(uses), results, sheet, outcomes)
+        with closing(Scratch()) as uses, closing(Scratch()) as outcomes, (out / RESULTS).open("a+b") as results:
+            yield Folder(out, terms, record, Stems(uses), results, outcomes)
 
 
 class Folder:
-    """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them.
-
-    Rows are tallied as they come, while any workers are still busy. `sheet` and `outcomes` wait for `finish`.
-    """
+    """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them."""
 
     def __init__(
-        self, path: Path, terms: Json, stems: Stems, results: BinaryIO, sheet: BinaryIO, outcomes: Scratch
+        self, path: Path, terms: Json, record: Record, stems: Stems, results: BinaryIO, outcomes: Scratch
     ) -> None:
-        self._path, self._stems = path, stems
-        self._results, self._sheet, self._outcomes = results, sheet, outcomes
-        self._record, self.done = Record(dict(terms)), 0
-        sheet.write(sheet_header())
+        self._path, self._terms, self._record, self._stems = path, terms, record, stems
+        self._results, self._outcomes, self.done = results, outcomes, 0
         results.truncate(self._whole_rows())
 
-    def add(self, finding: PackedFinding) -> None:
-        names = manifest.certificate_names(self._stems, finding.result["id"])
-        written = {part: name for part, name in names.items() if part in finding.certificates}
+    def add(self, row: Json, certificates: Mapping[str, bytes]) -> None:
+        names = manifest.certificate_names(self._stems, row["id"], self._record.parts)
+        written = {part: name for part, name in names.items() if part in certificates}
         for part, name in written.items():
-            (self._path / name).write_bytes(finding.certificates[part])
-        line = json_line(finding.result | {"certificates": written})
+            (self._path / name).write_bytes(certificates[part])
+        line = json_line(row | {"certificates": written})
         self._results.write(line.encode())
         self._results.flush()
         self._tally(json.loads(line))
 
-    def finish(self) -> Json:
-        """Write the files that speak of all rows, and give the summary."""
+    def finish(self, draw: Draw, drawn_by: str) -> Json:
+        """Write the views and the manifest, and give the summary."""
         os.fsync(self._results.fileno())
-        versions = {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]}
-        self._record.head |= {"created": datetime.now(UTC).isoformat(timespec="seconds"), "versions": versions}
-        results, summary = manifest.sha256_of(self._path / RESULTS), self._record.summary()
-        self._sheet.seek(0)
-        _write(self._path / SHEET, self._sheet)
-        _write(self._path / REPORT, [self._record.report(results)])
-        files = {RESULTS: results} | {name: manifest.sha256_of(self._path / name) for name in (SHEET, REPORT)}
-        whole = self._record.head | {"files": files, "summary": summary}
-        _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(whole, self._outcomes.values())))
+        head = self._terms | {
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]},
+            "drawn_by": drawn_by,
+            "files": {RESULTS: manifest.sha256_of(self._path / RESULTS)},
+            "summary": self._record.summary(),
+        }
+        for name, content in draw(self._path, head, self._outcomes.values()).items():
+            _write(self._path / name, content)
+            head["files"][name] = manifest.sha256_of(self._path / name)
+        _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(head, self._outcomes.values())))
         (self._path / UNFINISHED).unlink()
-        return summary
+        return head["summary"]
 
     def _tally(self, row: Json) -> None:
         """It takes the row as read from its line, which is all that `verify` will have."""
-        outcome = self._outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
-        self._record.add(row, outcome)
-        self._sheet.write(sheet_line(row))
+        self._outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
+        self._record.add(row)
         self.done += 1
 
     def _whole_rows(self) -> int:
@@ -149,7 +117,7 @@ class Folder:
             for line in self._results:
                 if (row := self._whole_row(line)) is None:
                     break
-                manifest.certificate_names(self._stems, row["id"])
+                manifest.certificate_names(self._stems, row["id"], self._record.parts)
                 kept.update(dict.fromkeys(row["certificates"].values()))
                 self._tally(row)
                 size += len(line)
@@ -163,6 +131,7 @@ class Folder:
             row = json.loads(line)
             files = (self._path / name for name in row["certificates"].values())
             whole = row["row"] == self.done + 1 and all(file.read_bytes().endswith(b"}\n") for file in files)
+            whole = whole and self._record.refreshed(row) == row
         except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
             return None
         return row if whole and line.endswith(b"\n") else None

@@ -1,16 +1,18 @@
-"""The files of an audit's folder, and the manifest that ties them together. docs/audits.md defines the format."""
+"""The files of a record's folder, and the manifest that ties them together. docs/audits.md defines the format."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from surefoot.audit.item import Json
 from surefoot.explain.filing import Stems
 
 FORMAT = "surefoot-audit"
-VERSION = 1
+"""The same for every `kind` of record, so that an earlier release can tell that it is too old for one."""
+
+VERSION = 2
 
 RESULTS = "results.jsonl"
 SHEET = "results.csv"
@@ -19,11 +21,31 @@ MANIFEST = "manifest.json"
 CERTIFICATES = "certificates"
 UNFINISHED = "unfinished.json"
 
-PARTS = {"check": "", "radius": ".radius", "repair": ".repair"}
-"""The certificates that a row may have, with what each adds to the name of its file."""
-
 OUTCOMES_START = '"outcomes": [\n'
 """The outcomes come last and stand one on a line, so that they can be written and read as a stream."""
+
+
+class Record(Protocol):
+    """What a kind of record adds to the folder.
+
+    `parts` are the certificates that a row may have, with what each adds to the name of its file.
+    """
+
+    parts: Mapping[str, str]
+
+    def add(self, row: Json) -> None: ...
+
+    def summary(self) -> Json: ...
+
+    def refreshed(self, row: Json) -> Json:
+        """A row that an earlier release may have made, as this one has it."""
+
+
+def upgraded(head: Json) -> Json:
+    """A manifest under the present format's keys. Format 1 knew only audits, and its `kind` was their explanations'."""
+    if head.get("version") != 1 or head.get("kind") == "audit":
+        return head
+    return head | {"kind": "audit", "explanation_kind": head.get("kind"), "trust_units": False, "drawn_by": None}
 
 
 def sha256_of(path: Path) -> str:
@@ -40,10 +62,10 @@ def read_results(folder: Path) -> Iterator[Json]:
         yield from map(json.loads, stream)
 
 
-def certificate_names(stems: Stems, name: int | str) -> dict[str, str]:
+def certificate_names(stems: Stems, name: int | str, parts: Mapping[str, str]) -> dict[str, str]:
     """Where the next row, whose id is `name`, keeps each certificate that it has."""
     stem = stems.take(name)
-    return {part: f"{CERTIFICATES}/{stems.take(stem + end) if end else stem}.json" for part, end in PARTS.items()}
+    return {part: f"{CERTIFICATES}/{stems.take(stem + end) if end else stem}.json" for part, end in parts.items()}
 
 
 def outcome_entry(folder: Path, row: Json) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from surefoot.audit.facts import column_named, own_group
 from surefoot.audit.formats import Entry
 from surefoot.audit.formats.entry import EMPTY_ROW
 from surefoot.audit.item import Item, Kind
@@ -15,7 +16,7 @@ from surefoot.audit.targets import readings
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion
-from surefoot.features.feature import Point, folded, shown
+from surefoot.features.feature import Point, shown
 from surefoot.features.points import named_after, read_point
 from surefoot.features.tables import Row
 
@@ -163,9 +164,7 @@ class Matcher:
             **({**(person.point or {}), **person.extra} if person else {}),
         }
         self._seen_columns = dict.fromkeys(cells) if len(cells) > len(self._seen_columns) else self._seen_columns
-        column = (
-            self._by if self._by in cells else next((key for key in cells if folded(key) == folded(self._by)), None)
-        )
+        column = column_named(self._by, cells)
         self._counts["grouped"] += column is not None
-        cell = None if column is None else cells[column]
+        cell = own_group(self._by, item) or (None if column is None else cells[column])
         return NO_GROUP if cell in (None, "") else number(cell) if isinstance(cell, float) else str(cell)

@@ -1,32 +1,47 @@
-"""What is worked out from an audit's rows for its manifest and report: once to write them, and again to verify them."""
+"""What makes a record an audit: its terms, its certificates and its totals."""
 
-import hashlib
+from collections.abc import Mapping
 
+from surefoot.audit.facts import causes_of, item_of, point_facts
 from surefoot.audit.item import Json
-from surefoot.audit.manifest import json_line
-from surefoot.audit.report import LISTED_ROWS, render_report
+from surefoot.audit.manifest import FORMAT, VERSION
 from surefoot.audit.summary import Summary
+from surefoot.claims.classifier import Classifier
 
 
-class Record:
-    """`head` is the manifest, without the parts that depend on the rows. Its date and versions may come last."""
+def terms_of(classifier: Classifier, settings: Json, inputs: Json) -> Json:
+    """All that makes an audit the one that it is."""
+    file = classifier.file
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": "audit",
+        "model": {"name": file.name, "sha256": file.sha256, "external": dict(file.external)},
+        "inputs": inputs,
+        **{"explanation_kind" if name == "kind" else name: value for name, value in settings.items()},
+        "threshold": classifier.features.threshold,
+        "features": classifier.definitions,
+    }
 
-    def __init__(self, head: Json) -> None:
-        labels = {entry["name"]: entry.get("label", entry["name"]) for entry in head["features"].get("feature", ())}
-        self.head, self._summary = head, Summary(head["delta"], labels)
-        self._listed: list[Json] = []
-        self._outcomes = hashlib.sha256()
 
-    def add(self, row: Json, outcome: Json) -> None:
+class AuditRecord:
+    def __init__(self, classifier: Classifier, delta: float) -> None:
+        self.parts: Mapping[str, str] = {"check": "", "radius": ".radius", "repair": ".repair"}
+        self._classifier, features = classifier, classifier.features.features
+        self._summary = Summary(delta, {feature.name: feature.label for feature in features})
+        self._has_steps = any(feature.step for feature in features)
+
+    def add(self, row: Json) -> None:
         self._summary.add(row)
-        self._outcomes.update(json_line(outcome).encode())
-        if len(self._listed) < LISTED_ROWS:
-            self._listed.append(row)
 
     def summary(self) -> Json:
         return self._summary.to_dict()
 
-    def report(self, results_sha256: str) -> bytes:
-        """It quotes the hashes of the rows and of their certificates, so a printed copy pins the whole folder."""
-        hashes = {"results": results_sha256, "outcomes": self._outcomes.hexdigest()}
-        return render_report(self.head, self.summary(), self._listed, hashes)
+    def refreshed(self, row: Json) -> Json:
+        """The facts of format 1 differ only for semi-factuals and for features with a step."""
+        if row["verdict"] is None or not (self._has_steps or row["kind"] == "semifactual"):
+            return row
+        classifier = self._classifier.read(row["point"])[0]
+        target = classifier.class_index(row["target"])
+        row = row | point_facts(classifier, item_of(row), row["point"], target, row["counterexample"])
+        return row | {"causes": causes_of(row)}

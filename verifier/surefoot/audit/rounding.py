@@ -2,8 +2,9 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 
-from surefoot.features.actions import room
+from surefoot.features.actions import Room
 from surefoot.features.feature import DUST, Feature, Point, Value
 from surefoot.features.file import FeatureSet
 
@@ -35,15 +36,15 @@ def rounded(features: FeatureSet, point: Point, original: Point | None = None) -
     }
 
 
-def within_limits(features: FeatureSet, point: Point, original: Point) -> Point:
+def within_limits(features: FeatureSet, point: Point, original: Point, room: Callable[[Feature, Value], Room]) -> Point:
     """The point with each feature pulled back to where its own limits let this person go."""
     return {
-        feature.name: _pulled_back(feature, original[feature.name], point[feature.name])
+        feature.name: _pulled_back(feature, original[feature.name], point[feature.name], room)
         for feature in features.features
     }
 
 
-def _pulled_back(feature: Feature, old: Value, new: Value) -> Value:
+def _pulled_back(feature: Feature, old: Value, new: Value, room: Callable[[Feature, Value], Room]) -> Value:
     if new == old:
         return old
     free = room(feature, old)

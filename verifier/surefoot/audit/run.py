@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from surefoot.audit.folder import open_folder, refuse_other_audit, terms_of
+from surefoot.audit import views
+from surefoot.audit.folder import open_folder, refuse_other_record
 from surefoot.audit.inputs import Explanations, read_explanations
 from surefoot.audit.item import Item, Json
 from surefoot.audit.manifest import MANIFEST, REPORT, UNFINISHED, read_results
-from surefoot.audit.rows import AuditSettings, PackedFinding, audit_row
+from surefoot.audit.record import AuditRecord, terms_of
+from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row
+from surefoot.audit.stored import read_manifest
+from surefoot.audit.verify import verify_data
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath
 from surefoot.errors import InputError
+from surefoot.proof.checker import ProofMalformed
+from surefoot.proof.verify import DEFAULT_TIMEOUT
 
 Runner: TypeAlias = Callable[[Iterator[Item], int, int], Generator[PackedFinding, None, None]]
 """Takes the items that are left, the number that are done and the number in all, and gives findings in order."""
@@ -63,11 +69,11 @@ def run_audit(
         classifier, explanations, originals, scaler, settings.kind, settings.by, trust_units=settings.trust_units
     ) as items:
         settings.check_items(items)
-        terms = terms_of(classifier, settings, items.inputs)
+        terms = terms_of(classifier, settings.to_dict(), items.inputs)
         if (out / MANIFEST).is_file() and not (out / UNFINISHED).exists():
             return _finished_before(classifier, out, terms)
         try:
-            return _fill(out, terms, items, runner or here)
+            return _fill(classifier, out, terms, items, runner or here)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -75,29 +81,38 @@ def run_audit(
             raise InputError(f"The disk is full: cannot write to {out} ({error.strerror}). {advice}", "out") from None
 
 
-def _fill(out: Path, terms: Json, items: Explanations, runner: Runner) -> AuditResult:
-    with open_folder(out, terms) as folder:
+def write_folder(
+    out: Path, classifier: Classifier, settings: AuditSettings, inputs: Json, findings: Iterable[Finding]
+) -> Json:
+    """Write findings that were stored, perhaps by an earlier release, to a new folder. Gives the summary."""
+    record = AuditRecord(classifier, settings.delta)
+    with open_folder(out, terms_of(classifier, settings.to_dict(), inputs), record) as folder:
+        for finding in findings:
+            folder.add(record.refreshed(finding.result), finding.packed().certificates)
+        return folder.finish(views.draw, views.release())
+
+
+def _fill(classifier: Classifier, out: Path, terms: Json, items: Explanations, runner: Runner) -> AuditResult:
+    with open_folder(out, terms, AuditRecord(classifier, terms["delta"])) as folder:
         done = folder.done
         with closing(runner(items.after(done), done, len(items))) as findings:
             for finding in findings:
-                folder.add(finding)
+                folder.add(finding.result, finding.certificates)
         resumed = [f"Resumed after {done} of {len(items)} rows."] if done else []
-        return AuditResult(out, folder.finish(), [*items.notes, *resumed])
+        return AuditResult(out, folder.finish(views.draw, views.release()), [*items.notes, *resumed])
 
 
 def _finished_before(classifier: Classifier, out: Path, terms: Json) -> AuditResult:
     """The same audit is not done twice. Its totals may gate a pipeline, so they are verified before they are used."""
-    from surefoot.audit.stored import read_manifest
-    from surefoot.audit.verify import verify_folder
-    from surefoot.proof.checker import ProofMalformed
-
     try:
         head = read_manifest(out)[0]
     except ProofMalformed:
         head = {}
-    refuse_other_audit(out, terms, head)
-    finding = verify_folder(classifier.file, out)
-    if not finding.statement:
+    refuse_other_record(out, terms, head)
+    if (
+        not verify_data(classifier.file, out, None, DEFAULT_TIMEOUT, lambda: None).statement
+        or views.check_views(out)[0]
+    ):
         message = f"{out} holds this audit, but it no longer verifies (`surefoot verify` says why). Give a new folder."
         raise InputError(message, "out")
     return AuditResult(out, head["summary"], [f"{out} already holds this audit. It was verified, and left as it is."])

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surefoot.audit.item import Json, Kind
-from surefoot.audit.manifest import FORMAT, MANIFEST, OUTCOMES_START, VERSION
+from surefoot.audit.manifest import FORMAT, MANIFEST, OUTCOMES_START, VERSION, upgraded
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import MAX_BYTES, parse_document, read_document
 
@@ -28,12 +28,32 @@ class _Model(_File):
 
 
 class _Head(_Strict):
+    """What the manifest of every kind of record has."""
+
     format: str
     version: int
+    kind: str
     model: _Model
-    inputs: dict[Literal["explanations", "originals", "scaler", "features"], _File]
     delta: Annotated[float, Field(ge=0)]
-    kind: Kind | None
+    threshold: float | None
+    features: dict[str, Any]
+    created: str
+    versions: dict[str, str]
+    drawn_by: str | None
+    files: dict[Literal["results.jsonl", "results.csv", "report.html"], str]
+    summary: dict[str, Any]
+
+
+class _AuditInputs(_Strict):
+    explanations: _File
+    originals: _File | None = None
+    scaler: _File | None = None
+    features: _File | None = None
+
+
+class _AuditHead(_Head):
+    inputs: _AuditInputs
+    explanation_kind: Kind | None
     repair: bool
     by: str | None
     target: str | None
@@ -42,13 +62,10 @@ class _Head(_Strict):
     solver: str
     timeout: float | None
     tolerance: float
-    trust_units: bool = False
-    threshold: float | None
-    features: dict[str, Any]
-    created: str
-    versions: dict[str, str]
-    files: dict[str, str]
-    summary: dict[str, Any]
+    trust_units: bool
+
+
+_HEADS = {"audit": _AuditHead}
 
 
 def read_manifest(folder: Path) -> tuple[Json, Iterator[Any]]:
@@ -58,8 +75,7 @@ def read_manifest(folder: Path) -> tuple[Json, Iterator[Any]]:
         head = read_document(path)
         outcomes = head.pop("outcomes", None) if isinstance(head, dict) else None
         streamed = head, iter(outcomes if isinstance(outcomes, list) else ())
-    _validate(streamed[0])
-    return streamed
+    return _validated(streamed[0]), streamed[1]
 
 
 def lines(path: Path) -> Iterator[bytes]:
@@ -91,17 +107,19 @@ def _outcomes(line: bytes, rest: Iterator[bytes]) -> Iterator[Any]:
         raise ProofMalformed("it does not end with its list of outcomes")
 
 
-def _validate(head: Any) -> None:
+def _validated(head: Any) -> Json:
     if not isinstance(head, dict) or head.get("format") != FORMAT:
         raise ProofMalformed("it is not the manifest of a Surefoot audit")
     if type(head.get("version")) is not int or head["version"] < 1:
         raise ProofMalformed("its version must be a whole number from 1")
     if head["version"] > VERSION:
         raise ProofMalformed(f"it is of a later version than format {VERSION}, which this release reads: upgrade")
+    head = upgraded(head)
+    if (schema := _HEADS.get(str(head.get("kind")))) is None:
+        raise ProofMalformed("it is of a kind of record that this release does not know: upgrade")
     try:
-        _Head.model_validate(head)
+        schema.model_validate(head)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         raise ProofMalformed(f"{'.'.join(str(part)[:80] for part in first['loc'])}: {first['msg']}") from None
-    if "explanations" not in head["inputs"]:
-        raise ProofMalformed("its inputs do not name the explanations")
+    return head

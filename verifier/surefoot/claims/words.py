@@ -1,6 +1,6 @@
 """The sentences that claims share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import Noise
@@ -17,7 +17,7 @@ def number(value: float | int | str) -> str:
 
 def listing(items: Iterable[str]) -> str:
     listed = list(items)
-    rest = f", and {len(listed) - MAX_LISTED} more (see the certificate)" if len(listed) > MAX_LISTED else ""
+    rest = f", and {len(listed) - MAX_LISTED} more" if len(listed) > MAX_LISTED else ""
     return ", ".join(listed[:MAX_LISTED]) + rest if listed else "none"
 
 
@@ -31,13 +31,25 @@ def noise_words(classifier: Classifier, scales: Floats, noise: Noise) -> list[st
     exact = [name for name in classifier.features.names if name not in moving]
     lines = [] if noise == "all" else ["Noise applies only to the features that differ from the original."]
     if not moving:
-        return [*lines, "No feature gets any noise, whatever δ is."]
+        return [*lines, f"No feature gets any noise, whatever δ is: {listing(exact)}."]
     kinds: dict[str, list[str]] = {}
     for name, feature in moving.items():
         ends = "" if feature.range is None else f" ({number(feature.range[0])} to {number(feature.range[1])})"
         kinds.setdefault(_reach(feature), []).append(name + ends)
     lines += [f"Noise moves these by up to {reach}: {listing(names)}." for reach, names in kinds.items()]
-    return [*lines, f"These get no noise: {listing(exact)}."] if exact else lines
+    return lines + noise_gaps(classifier.features.features, exact)
+
+
+def noise_gaps(features: Sequence[Feature], exact: Sequence[str] | None = None) -> list[str]:
+    """Name the features that get no noise (those in `exact`, if given), or less than their range implies."""
+    exact = [one.name for one in features if not one.noise_scale] if exact is None else exact
+    less = [
+        f"{one.name} (δ × {number(one.noise_scale)}, in a range of {one.range[1] - one.range[0]:.12g})"
+        for one in features
+        if one.range and one.noise_scale < (one.range[1] - one.range[0]) * (1 - 1e-12) and one.name not in exact
+    ]
+    gaps = {"no noise": exact, "less noise than their range implies": less}
+    return [f"These get {what}: {listing(names)}." for what, names in gaps.items() if names]
 
 
 def decision_words(classifier: Classifier) -> list[str]:

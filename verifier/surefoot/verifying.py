@@ -1,0 +1,61 @@
+"""`surefoot.verify`: certificates, and records with their views. A certificate alone loads neither of those."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from surefoot.claims.load import FilePath, load_features, locate
+from surefoot.features.file import FeatureSet
+from surefoot.network.file import ModelFile
+from surefoot.network.onnx import read_onnx
+from surefoot.proof import verify as certificates
+from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification
+
+
+def verify(
+    model: FilePath | ModelFile,
+    certificate: Source,
+    features: FilePath | FeatureSet | None = None,
+    *,
+    also: Sequence[FilePath | ModelFile] = (),
+    timeout: float | None = DEFAULT_TIMEOUT,
+) -> Verification:
+    """Check a certificate (a file, JSON bytes or parsed JSON), a folder of them, or an audit's folder.
+
+    A bad one is a finding, not an error. With `features`, it must also have been made under that feature file. `also`
+    are the further models that it names.
+    """
+    if not isinstance(certificate, bytes | Mapping) and is_record(certificate):
+        return verify_record(model, Path(certificate), features, timeout)
+    return certificates.verify(model, certificate, features, also=also, timeout=timeout)
+
+
+def is_record(path: FilePath) -> bool:
+    if not Path(path).is_dir():
+        return False
+    from surefoot.audit.manifest import is_audit
+
+    return is_audit(Path(path))
+
+
+def verify_record(
+    model: FilePath | ModelFile,
+    folder: Path,
+    features: FilePath | FeatureSet | None,
+    timeout: float | None,
+    advance: Callable[[], None] = lambda: None,
+    redraw: Path | None = None,
+) -> Verification:
+    """The finding, whose `parts` are its faults. If the data holds, the views are drawn afresh in `redraw`."""
+    from surefoot.audit import views
+    from surefoot.audit.verify import failed, verify_data
+
+    start, file = time.monotonic(), model if isinstance(model, ModelFile) else read_onnx(locate(model)[0])
+    finding = verify_data(file, folder, load_features(features, check_rules=False), timeout, advance)
+    if finding.statement:
+        if redraw is not None:
+            views.redraw(folder, redraw)
+        faults, sentences = views.check_views(folder)
+        finding = failed(folder, faults) if faults else replace(finding, statement=finding.statement + sentences)
+    return replace(finding, seconds=time.monotonic() - start)
