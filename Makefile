@@ -4,8 +4,10 @@ PORT ?= 8000
 JOBS ?= 2
 BIN := .venv/bin
 EXAMPLE := build/first-plan
+LOWEST := build/lowest
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n $(JOBS) --dist worksteal $(ARGS)
 
-.PHONY: run test lint bench kernels
+.PHONY: run test test-lowest lint bench kernels
 
 run: kernels
 	rm -rf $(EXAMPLE)
@@ -15,7 +17,13 @@ run: kernels
 	$(BIN)/surefoot serve --port $(PORT)
 
 test: .venv/has-test kernels
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n $(JOBS) --dist worksteal $(ARGS)
+	$(call PYTEST,$(BIN))
+
+# Another numba would overwrite the kernels that are cached beside the sources.
+test-lowest: export NUMBA_CACHE_DIR := $(abspath $(LOWEST))/kernels
+test-lowest: $(LOWEST)/has-test
+	$(LOWEST)/bin/surefoot compile
+	$(call PYTEST,$(LOWEST)/bin)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check
@@ -40,4 +48,13 @@ $(BIN)/python:
 
 .venv/has-%: .venv/has-surefoot
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
+
+# Each dependency at the lowest version that pyproject.toml allows, and the test tools at the newest that fit those.
+$(LOWEST)/has-test: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps pyproject.toml \
+		--extra gurobi --extra dask --extra postgres --output-file $(LOWEST)/floors.txt
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/floors.txt --editable '.[test]'
 	touch $@
