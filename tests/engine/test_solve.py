@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from surefoot.engine import search, walker
+from surefoot.engine import depth_first, search
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
 from surefoot.network.query import Polyhedron, Proved, Refuted, Region, Unknown
@@ -60,14 +60,14 @@ def test_agrees_with_milp_on_networks_too_large_for_brute_force(seed):
 def test_threads_share_one_proof(monkeypatch):
     monkeypatch.setattr(search, "LONGEST_TURN", search.FIRST_TURN)
     shared = []
-    share = walker.Walker.share
-    monkeypatch.setattr(walker.Walker, "share", lambda self: shared.append(1) or share(self))
+    share = depth_first.Walker.share
+    monkeypatch.setattr(depth_first.Walker, "share", lambda self: shared.append(1) or share(self))
     assert_proved(near_the_edge(0, [8, 20, 20, 3], gap=0.02), threads=3)
     assert shared
 
 
 def test_milp_takes_over_when_the_tree_is_too_deep(monkeypatch):
-    monkeypatch.setattr(walker, "MAX_DEPTH", 1)
+    monkeypatch.setattr(depth_first, "MAX_DEPTH", 1)
     assert solve(near_the_edge(0, [8, 14, 14, 2], gap=0.01), Settings()) == Proved("solver")
 
 

@@ -5,27 +5,27 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from surefoot.engine import corner
+from surefoot.engine import knapsack
 from surefoot.engine.attack import goals_of
 from surefoot.engine.domain import domain_of
-from surefoot.engine.lanes import WIDTH, lane_rows, store
-from surefoot.engine.problem import ABOVE, BELOW, CUT, HIGH, LOW, SCRATCH_ROWS, pose
+from surefoot.engine.problem import CUT, HIGH, LOW, pose
 from surefoot.engine.reduce import reduce
-from surefoot.engine.tighten import new_batch, tighten
+from surefoot.engine.simd import WIDTH, lane_rows, store
+from surefoot.engine.tighten import new_tightening, tighten
 from surefoot.network.query import Region
 from tests.networks import as_network, random_weights
 from tests.oracles import other_class_wins
 
 
 @numba.njit
-def _corner_minima(n, node, scratch, held, spare):
-    store(spare, 0, corner.corner_minimum(n, scratch, held, spare, corner.prepare_corner(n, node, scratch)))
+def _corner_minima(n, node, corner, held, spare):
+    store(spare, 0, knapsack.corner_minimum(n, corner, held, spare, knapsack.prepare_corner(n, node, corner)))
     return spare[0]
 
 
 @numba.njit
-def _tighten(problem, node, scratch, batch):
-    return tighten(problem, node, scratch, batch)
+def _tighten(problem, node, in_cut, room):
+    return tighten(problem, node, in_cut, room)
 
 
 def _lp_minimum(row, cut, lower, upper):
@@ -49,10 +49,10 @@ def test_corner_minima_are_those_of_an_lp(n, share):
     cut = node[CUT] = _cut(rng, lower, upper, share)
     held[:] = rng.normal(size=held.shape) * 10.0 ** rng.integers(-2, 3, held.shape)
     held[:, 0], held[:, 1], held[:, 2] = 0, cut[:n], -cut[:n]
-    found = _corner_minima(n, node, np.zeros((SCRATCH_ROWS, n + 1)), held, lane_rows(n))
+    found = _corner_minima(n, node, knapsack.Corner(*np.zeros((3, n))), held, lane_rows(n))
     for lane in range(WIDTH):
         exact, spread = _lp_minimum(held[:, lane], cut, lower, upper), np.abs(held[:, lane]) @ (upper - lower)
-        assert exact - 2 * corner.TOLERANCE * spread - 1e-7 <= found[lane] <= exact + 1e-7
+        assert exact - 2 * knapsack.TOLERANCE * spread - 1e-7 <= found[lane] <= exact + 1e-7
 
 
 @pytest.mark.parametrize("sizes", [(1, 1), (3, 8, 8), (5, 9, 17, 3), (2, 33, 1, 7, 5), (22, 16, 15)])
@@ -61,12 +61,12 @@ def test_ranges_are_those_of_one_substitution_and_one_lp_each(sizes):
     region = Region(-np.ones(sizes[0]), np.ones(sizes[0]))
     circuit = reduce(as_network(random_weights(3, [*sizes, 2])), region)
     [(problem, node)] = pose(circuit, goals_of(tuple(other_class_wins(2, 0))), domain_of(region))
-    n, m, scratch = problem.n, problem.m, np.zeros((SCRATCH_ROWS, problem.width))
+    n, m, room = problem.n, problem.m, new_tightening(problem)
     cut = node[CUT, : n + 1] = _cut(rng, circuit.lower, circuit.upper, 0.25)
     before = node.copy()
-    assert _tighten(problem, node, scratch, new_batch(problem))
+    assert _tighten(problem, node, np.zeros(problem.width), room)
     low, high = node[LOW, n : n + m], node[HIGH, n : n + m]
-    below, above = scratch[BELOW, n : n + m], scratch[ABOVE, n : n + m]
+    below, above = room.below[n : n + m], room.above[n : n + m]
     gap = np.maximum(np.maximum(low, 0) - above * low, np.maximum(high, 0) - above * high)
 
     def least(relu, sign):

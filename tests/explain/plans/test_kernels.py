@@ -4,9 +4,9 @@ from scipy.optimize import linprog
 
 from surefoot.explain.plans.kernels.bounds import neuron_bounds, upper_bound
 from surefoot.explain.plans.kernels.margins import evaluate
+from surefoot.explain.plans.kernels.piecewise_moves import RULES, cost_of, stops_of
 from surefoot.explain.plans.kernels.shrinking import prices_of
 from surefoot.explain.plans.kernels.simplex import lagrangian, solve_relaxation
-from surefoot.explain.plans.kernels.stops import RULES, cost_of, stops_of
 from surefoot.explain.plans.moves import allowed_moves
 from surefoot.explain.plans.problem import prepare
 from surefoot.explain.plans.task import Task

@@ -5,13 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import LANES, helper, kernel
+from surefoot.engine.compiled import LANES, Ints, helper, kernel
 from surefoot.engine.domain import Domain, domain_of, snap_box, snap_point
-from surefoot.engine.table import Ints, Table, evaluate, hand_back, table_of
+from surefoot.engine.flat_network import FlatNetwork, evaluate, flattened, hand_back
 from surefoot.network.layers import Floats
 from surefoot.network.query import Polyhedron, Query
 
 STEPS = 24
+"""Few, since every query starts with an attack, and branch and bound finds what it misses."""
+FIRST_STRIDE, LONGEST_STRIDE, GROWTH = 0.25, 0.5, 1.2
+"""Shares of an input's width, so that two steps reach its end from the middle; and Rprop's usual rate of growth."""
+LCG_FACTOR, LCG_TERM = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
+"""Knuth's 64-bit generator. It keeps no state outside the call, so threads do not disturb each other's starts."""
 INSET = 2.0**-30
 """The share of a box's width by which a counterexample stays inside it, if it can: the ends are rounded numbers."""
 
@@ -45,7 +50,7 @@ def attack(
     region = query.region
     given = np.zeros(0) if starts is None else np.array(starts, dtype=float)
     return _attack(
-        table_of(query.network),
+        flattened(query.network),
         domain_of(region),
         goals_of(tuple(query.unsafe)),
         np.array([region.lower, region.upper], dtype=float),
@@ -70,23 +75,23 @@ def confirm(query: Query, point: Floats) -> Floats | None:
 
 @kernel
 def _attack(
-    table: Table, domain: Domain, goals: Goals, box: Floats, starts: Floats, restarts: int, steps: int, seed: int
+    flat: FlatNetwork, domain: Domain, goals: Goals, box: Floats, starts: Floats, restarts: int, steps: int, seed: int
 ) -> tuple[Floats, float]:
     lower, upper = box[0], box[1]
     snap_box(domain, lower, upper)
-    scratch = np.zeros((4, len(table.source) + LANES))
+    scratch = np.zeros((4, len(flat.source) + LANES))
     best, lowest = (lower + upper) / 2, np.inf
     point, state = best.copy(), np.uint64(seed * 2 + 1)
     for attempt in range(len(starts) + restarts):
-        for dimension in range(table.inputs):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        for dimension in range(flat.inputs):
+            state = state * LCG_FACTOR + LCG_TERM
             share = 0.5 if attempt == len(starts) else (state >> np.uint64(11)) * 2.0**-53
             own = lower[dimension] + share * (upper[dimension] - lower[dimension])
             point[dimension] = starts[attempt, dimension] if attempt < len(starts) else own
         # Every other random start pursues one polyhedron, since the nearest need not be the one within reach.
         extra = attempt - len(starts)
         only = (seed + extra // 2) % (len(goals.first_row) - 1) if extra > 0 and extra % 2 == 0 else -1
-        margin = _descend(table, domain, goals, only, lower, upper, point, steps, scratch)
+        margin = _descend(flat, domain, goals, only, lower, upper, point, steps, scratch)
         if margin < lowest:
             best, lowest = point.copy(), margin
         if lowest <= 0:
@@ -96,7 +101,7 @@ def _attack(
 
 @helper
 def _descend(
-    table: Table,
+    flat: FlatNetwork,
     domain: Domain,
     goals: Goals,
     only: int,
@@ -109,29 +114,29 @@ def _descend(
     """Signed gradient steps, each input with its own length: halved when its sign flips. Leaves the best in `point`."""
     values, gradient, position, stride = scratch[0], scratch[1], scratch[2], scratch[3]
     lowest = np.inf
-    for dimension in range(table.inputs):
+    for dimension in range(flat.inputs):
         position[dimension], stride[dimension] = point[dimension], 0.0
     for step in range(steps + 1):
-        for dimension in range(table.inputs):
+        for dimension in range(flat.inputs):
             values[dimension] = position[dimension]
         snap_point(domain, lower, upper, values)
-        evaluate(table, values)
-        margin, row = _margin(goals, only, values[len(table.source) - table.outputs :])
+        evaluate(flat, values)
+        margin, row = _margin(goals, only, values[len(flat.source) - flat.outputs :])
         if margin < lowest or step == 0:
             lowest = margin
-            for dimension in range(table.inputs):
+            for dimension in range(flat.inputs):
                 point[dimension] = values[dimension]
         if step == steps or not np.isfinite(margin):
             break
-        _gradient(table, goals.rows[row], values, gradient)
+        _gradient(flat, goals.rows[row], values, gradient)
         moved = False
-        for dimension in range(table.inputs):
+        for dimension in range(flat.inputs):
             width, direction = upper[dimension] - lower[dimension], -np.sign(gradient[dimension])
             if stride[dimension] == 0:
-                stride[dimension] = direction * width * 0.25
+                stride[dimension] = direction * width * FIRST_STRIDE
             elif direction != 0:
-                grown = 0.5 if direction * stride[dimension] < 0 else 1.2
-                stride[dimension] = direction * min(abs(stride[dimension]) * grown, width * 0.5)
+                grown = 0.5 if direction * stride[dimension] < 0 else GROWTH
+                stride[dimension] = direction * min(abs(stride[dimension]) * grown, width * LONGEST_STRIDE)
             ahead = position[dimension] + stride[dimension] * abs(direction)
             ahead = min(max(ahead, lower[dimension]), upper[dimension])
             moved |= ahead != position[dimension]
@@ -161,15 +166,15 @@ def _margin(goals: Goals, only: int, outputs: Floats) -> tuple[float, int]:
 
 
 @helper
-def _gradient(table: Table, row: Floats, values: Floats, gradient: Floats) -> None:
-    slots = len(table.source)
+def _gradient(flat: FlatNetwork, row: Floats, values: Floats, gradient: Floats) -> None:
+    slots = len(flat.source)
     for slot in range(slots):
         gradient[slot] = 0.0
-    for output in range(table.outputs):
-        gradient[slots - table.outputs + output] = row[output]
-    for slot in range(slots - 1, table.inputs - 1, -1):
+    for output in range(flat.outputs):
+        gradient[slots - flat.outputs + output] = row[output]
+    for slot in range(slots - 1, flat.inputs - 1, -1):
         if gradient[slot] != 0:
-            if table.source[slot] < 0:
-                hand_back(table, slot, gradient[slot], gradient)
+            if flat.source[slot] < 0:
+                hand_back(flat, slot, gradient[slot], gradient)
             elif values[slot] > 0:
-                gradient[table.source[slot]] += gradient[slot]
+                gradient[flat.source[slot]] += gradient[slot]

@@ -7,33 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import helper, inner
-from surefoot.engine.cut import ascend, clip, hand_back, value_of
+from surefoot.engine.compiled import Ints, helper, inner
 from surefoot.engine.domain import snap_box, snap_point
-from surefoot.engine.problem import (
-    ABOVE,
-    BELOW,
-    BEST_HELD,
-    BEST_POINT,
-    BEST_SLOPE,
-    CHOSEN,
-    CUT,
-    HELD,
-    HIGH,
-    INFLUENCE,
-    LOW,
-    MEAN,
-    MULTIPLIER,
-    POINT,
-    VALUE,
-    Problem,
-)
-from surefoot.engine.table import Ints
-from surefoot.engine.tighten import Batch, tighten
+from surefoot.engine.dual_ascent import Ascent, ascend, clip, hand_back, value_of
+from surefoot.engine.problem import CUT, HIGH, LOW, MULTIPLIER, Problem
+from surefoot.engine.relu_lines import looseness
+from surefoot.engine.tighten import Tightening, tighten
 from surefoot.network.layers import Floats
 
 DONE, PAUSED, SUSPECT, STALLED = range(4)
-"""Why the loop returned: no node is left; out of nodes or room; `POINT` may be unsafe; the top node needs an LP."""
+"""Why the loop returned: no node is left; out of nodes or room; `point` may be unsafe; the top node needs an LP."""
 
 CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = 0.0, 1.0, 2.0, 3.0
 """The kind of a log entry stands in its first place, and the column and value of a split in the next two."""
@@ -42,30 +25,39 @@ DEPTH, LOGGED, NODES = range(3)
 LOWEST, LATEST = range(2)
 
 ASCENT_STEPS, NO_STEPS = np.int64(6), np.int64(0)
-ROUNDS = 12
-WORTHWHILE = 0.9
-"""Tightening goes on while it brings the bound to this share of what it was."""
-FEW_RELUS = 3
+"""Six steps close as many nodes as forty. As plain ints, each value would have its own compiled copy of a function."""
+ROUNDS, WORTHWHILE = 12, 0.9
+"""Tightening is repeated this often at most, while it brings the bound to this share of what it was."""
 ENTRIES_PER_NODE = 2 * ROUNDS + 4
+FEW_RELUS = 3
+"""So few undecided ReLUs are split themselves, since no box is small enough to decide one that bends inside it."""
+SHARE_BELOW = 0.01
+"""A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
+INPUT_WEIGHT, FEW_INPUTS, FADING = 0.3, 6, 6
+"""An input's influence counts INPUT_WEIGHT + (FEW_INPUTS / n)^FADING: by measurement 3 at n = 5, about 0.3 from 10."""
+SNAPPED = 1e-9
+"""An LP's point breaks a discrete condition if snapping moves it by more than this: ten times the LP's tolerance."""
 
 
 class Walk(NamedTuple):
-    """The state of one depth-first walk. `margins` holds the lowest seen, at `BEST_POINT`, and that at `POINT`.
+    """The state of one depth-first walk. `margins` holds the lowest seen, at `best_point`, and that at `point`.
 
     A log entry has a header row and three rows of hints. An empty log turns logging off.
     """
 
     stack: Floats
-    scratch: Floats
     log: Floats
     counts: Ints
     margins: Floats
-    batch: Batch
+    point: Floats
+    best_point: Floats
+    ascent: Ascent
+    tightening: Tightening
 
 
 @inner
 def advance(problem: Problem, walk: Walk, nodes: int, solved: bool) -> int:
-    """Work on at most this many nodes. `solved` says that the top node's LP has left its duals there, and `POINT`."""
+    """Work on at most this many nodes. `solved` says that the top node's LP has left its duals there, and `point`."""
     if solved and _settle_leaf(problem, walk):
         return SUSPECT
     for _ in range(nodes):
@@ -80,7 +72,7 @@ def advance(problem: Problem, walk: Walk, nodes: int, solved: bool) -> int:
             _close(walk)
             continue
         suspect = _probe(problem, walk, node)
-        column = _choose(problem, node, walk.scratch)
+        column = _choose(problem, node, walk.ascent.best_held, walk.tightening.influence)
         if column < 0:
             return STALLED
         _split(problem, walk, column, 0.0 if column >= problem.n else _middle(problem, node, column))
@@ -96,7 +88,7 @@ def _settle_leaf(problem: Problem, walk: Walk) -> bool:
     Failing both, the node is dropped, and the result is True: that point is unsafe, or too close to tell.
     """
     n, node = problem.n, walk.stack[walk.counts[DEPTH] - 1]
-    point, relaxed = walk.scratch[POINT], walk.scratch[VALUE]
+    point, relaxed = walk.point, walk.ascent.value
     if _cut(problem, walk, node, NO_STEPS) > 0:
         _close(walk)
         return False
@@ -104,12 +96,12 @@ def _settle_leaf(problem: Problem, walk: Walk) -> bool:
         relaxed[column] = point[column] = min(max(point[column], node[LOW, column]), node[HIGH, column])
     snap_point(problem.domain, node[LOW, :n], node[HIGH, :n], point)
     for column in range(n):
-        if abs(point[column] - relaxed[column]) > 1e-9 and node[LOW, column] < relaxed[column] < node[HIGH, column]:
+        if abs(point[column] - relaxed[column]) > SNAPPED and node[LOW, column] < relaxed[column] < node[HIGH, column]:
             for place in range(n, n + problem.m + problem.r):
                 node[MULTIPLIER, place] = (place >= n + problem.m) / problem.r
             _split(problem, walk, column, relaxed[column])
             return False
-    walk.margins[LATEST] = _margins(problem, walk.scratch)[0]
+    walk.margins[LATEST] = _margins(problem, point, walk.ascent.held)[0]
     _close(walk)
     return True
 
@@ -126,8 +118,8 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
     for _ in range(ROUNDS):
         if not bound <= 0:
             break
-        alive = tighten(problem, node, walk.scratch, walk.batch)
-        _note(walk, TIGHTEN_STEP, walk.scratch[CHOSEN], walk.scratch[BELOW], walk.scratch[ABOVE])
+        alive = tighten(problem, node, walk.ascent.best_held, walk.tightening)
+        _note(walk, TIGHTEN_STEP, walk.tightening.chosen, walk.tightening.below, walk.tightening.above)
         if not alive:
             return True
         before, bound = bound, _cut(problem, walk, node, ASCENT_STEPS if problem.r > 1 else NO_STEPS)
@@ -139,8 +131,8 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
 @helper
 def _cut(problem: Problem, walk: Walk, node: Floats, steps: np.int64) -> float:
     """Renew the node's cut and clip its box. The result is above 0 if the node is safe, and NaN on overflow."""
-    bound = ascend(problem, node, walk.scratch, int(steps))
-    _note(walk, CUT_STEP, walk.scratch[BEST_SLOPE], node[MULTIPLIER], node[MULTIPLIER])
+    bound = ascend(problem, node, walk.ascent, int(steps))
+    _note(walk, CUT_STEP, walk.ascent.best_slope, node[MULTIPLIER], node[MULTIPLIER])
     return np.inf if bound <= 0 and not clip(problem, node, bound) else bound
 
 
@@ -159,8 +151,8 @@ def _split(problem: Problem, walk: Walk, column: int, at: float) -> None:
             below[row, place] = above[row, place]
     below[HIGH, column] = above[LOW, column] = at
     if column >= problem.n:
-        held = walk.scratch[BEST_HELD, column]
-        passed = held * walk.scratch[BEST_SLOPE, column]
+        held = walk.ascent.best_held[column]
+        passed = held * walk.ascent.best_slope[column]
         below[MULTIPLIER, column], above[MULTIPLIER, column] = max(passed, 0.0), min(passed - held, 0.0)
     walk.counts[DEPTH] += 1
     _note_header(walk, SPLIT, float(column), at)
@@ -184,24 +176,22 @@ def _note_header(walk: Walk, kind: float, column: float, at: float) -> None:
 
 
 @helper
-def _choose(problem: Problem, node: Floats, scratch: Floats) -> int:
+def _choose(problem: Problem, node: Floats, in_cut: Floats, influence: Floats) -> int:
     """The ReLU whose relaxation costs the cut most, or an input that widens many ranges; −1 if no ReLU is undecided.
 
-    Halving an input narrows every range at once, which pays when there are few inputs: the weight of an input's
-    influence, found by measurement, is 3 with five inputs and about 0.3 from ten. But the last few ReLUs are split
-    themselves, since no box is small enough to decide a ReLU whose bend runs through it.
+    Halving an input narrows every range at once, which pays when there are few inputs.
     """
     chosen, best, undecided = -1, -1.0, 0
     for column in range(problem.n, problem.n + problem.m):
-        low, high, held = node[LOW, column], node[HIGH, column], scratch[BEST_HELD, column]
+        low, high = node[LOW, column], node[HIGH, column]
         if low < 0 < high:
             undecided += 1
-            loss = max(-held, 0.01 * held) * -low * high / (high - low)
+            loss = looseness(in_cut[column], low, high, SHARE_BELOW)
             if loss > best or chosen < 0:
                 chosen, best = column, loss
-    weight = 0.3 + (6 / max(problem.n, 1)) ** 6
+    weight = INPUT_WEIGHT + (FEW_INPUTS / max(problem.n, 1)) ** FADING
     for column in range(problem.n if undecided > FEW_RELUS else 0):
-        loss = weight * scratch[INFLUENCE, column]
+        loss = weight * influence[column]
         if loss > best and node[LOW, column] < _middle(problem, node, column) < node[HIGH, column]:
             chosen, best = column, loss
     return chosen
@@ -221,29 +211,28 @@ def _middle(problem: Problem, node: Floats, column: int) -> float:
 
 @helper
 def _probe(problem: Problem, walk: Walk, node: Floats) -> bool:
-    """Try the cut's lowest corner, then the mean of the corners visited. True if `POINT` is unsafe, or too close."""
-    n, scratch = problem.n, walk.scratch
-    point = scratch[POINT]
+    """Try the cut's lowest corner, then the mean of the corners visited. True if `point` is unsafe, or too close."""
+    n, point = problem.n, walk.point
     for attempt in range(2):
         for column in range(n):
             corner = node[LOW, column] if node[CUT, column] > 0 else node[HIGH, column]
-            point[column] = scratch[MEAN, column] if attempt else corner
+            point[column] = walk.ascent.mean[column] if attempt else corner
         snap_point(problem.domain, node[LOW, :n], node[HIGH, :n], point)
-        margin, covered = _margins(problem, scratch)
+        margin, covered = _margins(problem, point, walk.ascent.held)
         walk.margins[LATEST] = margin
         if margin < walk.margins[LOWEST]:
             walk.margins[LOWEST] = margin
             for column in range(n):
-                scratch[BEST_POINT, column] = point[column]
+                walk.best_point[column] = point[column]
         if covered <= 0:
             return True
     return False
 
 
 @helper
-def _margins(problem: Problem, scratch: Floats) -> tuple[float, float]:
-    """The real margin at `POINT`, and what is left of it after the worst rounding errors, to first order."""
-    n, m, values, held = problem.n, problem.m, scratch[POINT], scratch[HELD]
+def _margins(problem: Problem, values: Floats, held: Floats) -> tuple[float, float]:
+    """The margin at the start of `values`, and what is left of it after the worst rounding errors, to first order."""
+    n, m = problem.n, problem.m
     for column in range(n, n + m):
         values[column] = max(value_of(problem, column, values), 0.0)
     margin, deciding = -np.inf, n + m

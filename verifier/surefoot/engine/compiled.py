@@ -9,18 +9,26 @@ import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, is_jitted
+from numpy.typing import NDArray
 
 from surefoot.network.layers import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Ints: TypeAlias = NDArray[np.int64]
 
 LANES = 4
+"""The float64 numbers in one AVX2 register."""
+
+TINY, TINIEST = 1e-100, 1e-300
+"""Added to keep a number off 0. The first can be squared and stay so."""
+
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 _IMPORT = re.compile(rb"^from (surefoot\S*) import", re.MULTILINE)
@@ -62,8 +70,11 @@ def inner(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Like `inner`, for a function that only compiled code calls. Without a way in from Python, it compiles sooner."""
-    return _compile(function, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+    """Like `inner`, for a function that only compiled code calls. Without a way in from Python, it compiles sooner.
+
+    It is always inlined, since a call would copy seven words for each array in the tuples that it takes.
+    """
+    return _compile(function, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
 
 def padded(length: int) -> int:

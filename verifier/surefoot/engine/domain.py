@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.engine.compiled import helper, inner
-from surefoot.engine.table import Ints
+from surefoot.engine.compiled import Ints, helper, inner
 from surefoot.network.layers import Floats
 from surefoot.network.query import Region
 

@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from surefoot.engine.compiled import TINIEST
 from surefoot.engine.problem import HIGH, LOW, MULTIPLIER, Problem
 from surefoot.network.layers import Floats
+
+TOLERANCE = 1e-10
+"""The tightest that HiGHS takes. The margins that come here are thin."""
 
 
 def solve_leaf(problem: Problem, node: Floats) -> Floats | None:
@@ -23,12 +27,12 @@ def solve_leaf(problem: Problem, node: Floats) -> Floats | None:
     offsets, slopes = offsets + slopes @ lower, slopes * width
     kept = np.flatnonzero((offsets + np.maximum(slopes, 0.0).sum(axis=1) >= 0) | (np.arange(m + r) >= m))
     slopes, offsets, count = slopes[kept], offsets[kept], len(kept)
-    units = np.abs(slopes).sum(axis=1) + np.abs(offsets) + 1e-300
+    units = np.abs(slopes).sum(axis=1) + np.abs(offsets) + TINIEST
 
     solver = highspy.Highs()
     solver.silent()
     for option in ("primal_feasibility_tolerance", "dual_feasibility_tolerance"):
-        solver.setOptionValue(option, 1e-10)
+        solver.setOptionValue(option, TOLERANCE)
     solver.addVars(n + 1, np.append(np.zeros(n), -np.inf), np.append(width > 0, np.inf))
     solver.changeColCost(n, 1.0)
     rows = np.column_stack([slopes / units[:, None], -np.ones(count)])
@@ -43,7 +47,7 @@ def solve_leaf(problem: Problem, node: Floats) -> Floats | None:
     solution = solver.getSolution()
     duals = np.zeros(m + r)
     duals[kept] = np.maximum(-np.array(solution.row_dual[:count]), 0.0) / units
-    node[MULTIPLIER, n : n + m + r] = signs * duals / max(duals.max(), 1e-300)
+    node[MULTIPLIER, n : n + m + r] = signs * duals / max(duals.max(), TINIEST)
     return np.clip(lower + width * np.array(solution.col_value[:n]), lower, node[HIGH, :n])
 
 

@@ -8,19 +8,21 @@ import numpy as np
 
 from surefoot.engine.attack import attack, confirm, goals_of
 from surefoot.engine.circuit import Circuit
+from surefoot.engine.depth_first import Walker
 from surefoot.engine.domain import domain_of
 from surefoot.engine.problem import pose
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
-from surefoot.engine.walker import Walker
 from surefoot.network.layers import Floats
 from surefoot.network.query import Outcome, Proof, Proved, Query, Refuted, Unknown
 
 FIRST_TURN, LONGEST_TURN = 2e-4, 0.02
 """Seconds for which a walker runs before the next one, or the attack, has its turn."""
-ATTACK_SHARE = 0.1
+ATTACK_SHARE, RESTARTS = 0.1, 3
+"""The share of time for attacks, which is lost where the claim holds; and the random starts of each."""
 SAMPLES = 200
 """Random points of which an attack starts from the best. Where the margin is flat, gradients show no way."""
 MAX_STEPS = 400_000
+"""Bounds the memory of a proof, and the size of its certificate."""
 
 
 def search(query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> Outcome:
@@ -99,7 +101,7 @@ class _Search:
         self.attacks += 1
         starts = [self._lifted(point) for walker in active if (point := walker.take_best()) is not None]
         starts.append(attack(self.query, restarts=SAMPLES, steps=0, seed=2**30 + self.attacks)[0])
-        point, margin = attack(self.query, np.array(starts), restarts=3, seed=self.attacks)
+        point, margin = attack(self.query, np.array(starts), restarts=RESTARTS, seed=self.attacks)
         witness = confirm(self.query, point) if margin <= 0 else None
         self.attacking += time.monotonic() - began
         return None if witness is None else Refuted(witness)

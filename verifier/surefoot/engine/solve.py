@@ -8,11 +8,11 @@ import numpy as np
 
 from surefoot.engine import lowdim
 from surefoot.engine.attack import attack, confirm
+from surefoot.engine.depth_first import Stuck
 from surefoot.engine.domain import domain_of, snap_box
 from surefoot.engine.reduce import reduce
 from surefoot.engine.search import search
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
-from surefoot.engine.walker import Stuck
 from surefoot.network.layers import Affine, Floats, Network, Relu
 from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
 

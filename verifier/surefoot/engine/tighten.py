@@ -11,16 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import helper
-from surefoot.engine.corner import corner_minimum, prepare_corner
-from surefoot.engine.cut import line_above
-from surefoot.engine.lanes import HALF, Lanes, any_above, filled, if_above, lane_rows, load, mirrored, store, summed
-from surefoot.engine.problem import ABOVE, BELOW, BEST_HELD, CHOSEN, GAP, HIGH, INFLUENCE, LOW, Problem
-from surefoot.engine.table import Ints
+from surefoot.engine.compiled import TINIEST, Ints, helper
+from surefoot.engine.knapsack import Corner, corner_minimum, prepare_corner
+from surefoot.engine.problem import HIGH, LOW, Problem
+from surefoot.engine.relu_lines import line_above, looseness
+from surefoot.engine.simd import HALF, Lanes, any_above, filled, if_above, lane_rows, load, mirrored, store, summed
 from surefoot.network.layers import Floats
 
 GROUP = 4
 """How many columns' coefficients are summed in one sweep over the weights."""
+SHARE_BELOW = 0.25
+"""How much a ReLU under its lower line counts in an input's influence: less, since ascent can turn that line."""
 
 
 class Batch(NamedTuple):
@@ -41,21 +42,34 @@ class Batch(NamedTuple):
     spare: Floats
 
 
-def new_batch(problem: Problem) -> Batch:
+class Tightening(NamedTuple):
+    """Room for tightening, and what it leaves behind, by column. The first three are a proof's hints."""
+
+    chosen: Floats  # 1 for each ReLU that was bounded again.
+    below: Floats  # The slopes of the lines around each ReLU,
+    above: Floats
+    gap: Floats  # and the intercept of the upper one.
+    influence: Floats  # Each input's share in what the relaxation costs the cut.
+    corner: Corner
+    batch: Batch
+
+
+def new_tightening(problem: Problem) -> Tightening:
     n, lists, rows = problem.n + GROUP, np.zeros((5, problem.width + HALF), np.int64), problem.m + GROUP
     lanes = lane_rows(2 * n + rows)
-    return Batch(lists[0], lists[1], lists[2], lists[3], lists[4], lanes[:rows], lanes[rows:-n], lanes[-n:])
+    batch = Batch._make([*lists, lanes[:rows], lanes[rows:-n], lanes[-n:]])
+    return Tightening._make([*np.zeros((5, problem.width)), Corner(*np.zeros((3, problem.n))), batch])
 
 
 @helper
-def tighten(problem: Problem, node: Floats, scratch: Floats, batch: Batch) -> bool:
-    """False if no unsafe run is left in the node. The hints stay in `CHOSEN`, `BELOW` and `ABOVE`."""
-    n, end = problem.n, problem.n + problem.m
-    slack = prepare_corner(n, node, scratch)
+def tighten(problem: Problem, node: Floats, in_cut: Floats, room: Tightening) -> bool:
+    """False if no unsafe run is left in the node. `in_cut` has each ReLU's coefficient in the cut."""
+    n, end, batch = problem.n, problem.n + problem.m, room.batch
+    slack = prepare_corner(n, node, room.corner)
     for column in range(n):
-        scratch[INFLUENCE, column], batch.alive[column] = 0.0, column
+        room.influence[column], batch.alive[column] = 0.0, column
     for column in range(n, end):
-        scratch[CHOSEN, column] = scratch[BELOW, column] = scratch[ABOVE, column] = 0.0
+        room.chosen[column] = room.below[column] = room.above[column] = 0.0
     if slack < 0:
         return False
     column = listed = n
@@ -66,28 +80,28 @@ def tighten(problem: Problem, node: Floats, scratch: Floats, batch: Batch) -> bo
             count += node[LOW, column] < 0 < node[HIGH, column]
             column += 1
             if count == HALF:
-                _narrow(problem, node, scratch, batch, count, listed, slack)
+                _narrow(problem, node, in_cut, room, count, listed, slack)
                 count = 0
         if count:
-            _narrow(problem, node, scratch, batch, count, listed, slack)
-        listed = _relax(node, scratch, batch, begin, column, listed)
+            _narrow(problem, node, in_cut, room, count, listed, slack)
+        listed = _relax(node, room, begin, column, listed)
         if listed < 0:
             return False
     return True
 
 
 @helper
-def _relax(node: Floats, scratch: Floats, batch: Batch, begin: int, end: int, listed: int) -> int:
+def _relax(node: Floats, room: Tightening, begin: int, end: int, listed: int) -> int:
     """Draw the lines of a stage's ReLUs, and list those that are alive. Gives the list's length, or −1 if empty."""
-    start, empty = listed, False
+    start, empty, batch = listed, False, room.batch
     for column in range(begin, end):
         low, high = node[LOW, column], node[HIGH, column]
         empty |= low > high
-        scratch[BELOW, column] = high > -low
+        room.below[column] = high > -low
         if low < 0 < high:
-            scratch[ABOVE, column], scratch[GAP, column] = line_above(low, high)
+            room.above[column], room.gap[column] = line_above(low, high)
         else:
-            scratch[ABOVE, column], scratch[GAP, column] = high > 0, 0.0
+            room.above[column], room.gap[column] = high > 0, 0.0
         batch.alive[listed], batch.stage[listed] = column, start
         listed += high > 0
     return -1 if empty else listed
@@ -95,38 +109,38 @@ def _relax(node: Floats, scratch: Floats, batch: Batch, begin: int, end: int, li
 
 @helper
 def _narrow(
-    problem: Problem, node: Floats, scratch: Floats, batch: Batch, count: int, listed: int, slack: float
+    problem: Problem, node: Floats, in_cut: Floats, room: Tightening, count: int, listed: int, slack: float
 ) -> None:
     """Narrow the ranges of the first `count` of `tops`, which read only the first `listed` of `alive`."""
+    batch, results = room.batch, room.batch.spare
     for lane in range(HALF):
         top = batch.tops[lane] = batch.tops[min(lane, count - 1)]
-        batch.top_offsets[lane], scratch[CHOSEN, top] = problem.offset[top], 1.0
-    constant = _substitute(problem, scratch, batch, listed) + _level(problem, node, batch.held)
-    results = batch.spare
-    store(results, 0, constant + corner_minimum(problem.n, scratch, batch.held, batch.spare, slack))
+        batch.top_offsets[lane], room.chosen[top] = problem.offset[top], 1.0
+    constant = _substitute(problem, room, listed) + _level(problem, node, batch.held)
+    store(results, 0, constant + corner_minimum(problem.n, room.corner, batch.held, batch.spare, slack))
     for lane in range(HALF):
         top, least, most, loss = batch.tops[lane], results[0, lane], -results[0, HALF + lane], 0.0
         low = node[LOW, top] = max(node[LOW, top], least) if np.isfinite(least) else node[LOW, top]
         high = node[HIGH, top] = min(node[HIGH, top], most) if np.isfinite(most) else node[HIGH, top]
         if lane < count and low < 0 < high:
-            loss = max(-scratch[BEST_HELD, top], 0.25 * scratch[BEST_HELD, top]) * -low * high / (high - low)
+            loss = looseness(in_cut[top], low, high, SHARE_BELOW)
         results[0, lane] = results[0, HALF + lane] = loss
-    _blame_inputs(problem.n, node, scratch, batch.held, load(results, 0))
+    _blame_inputs(problem.n, node, room.influence, batch.held, load(results, 0))
 
 
 @helper
-def _substitute(problem: Problem, scratch: Floats, batch: Batch, listed: int) -> Lanes:
+def _substitute(problem: Problem, room: Tightening, listed: int) -> Lanes:
     """The constants of linear functions below z and −z. Their coefficients are left in `held`."""
+    batch, sources = room.batch, 0
     constant = mirrored(problem.bias, batch.tops, 0) - _size(mirrored(problem.noise, batch.tops, 0))
-    sources = 0
     while listed > problem.n:
         start, above = batch.stage[listed - 1], sources
         for place in range(start, listed, GROUP):
             _gather(problem, batch, place, listed - 1, above, batch.spare, 0)
             for member in range(min(GROUP, listed - place)):
                 column, held = np.uintp(batch.alive[np.uintp(place + member)]), load(batch.spare, member)
-                passed = held * if_above(held, 0.0, scratch[BELOW, column], scratch[ABOVE, column])
-                constant += if_above(0.0, held, held, 0.0) * scratch[GAP, column] + (
+                passed = held * if_above(held, 0.0, room.below[column], room.above[column])
+                constant += if_above(0.0, held, held, 0.0) * room.gap[column] + (
                     passed * problem.bias[column] - _size(passed) * problem.noise[column]
                 )
                 store(batch.passed, sources, passed)
@@ -180,12 +194,12 @@ def _level(problem: Problem, node: Floats, held: Floats) -> Lanes:
 
 
 @helper
-def _blame_inputs(n: int, node: Floats, scratch: Floats, held: Floats, loss: Lanes) -> None:
+def _blame_inputs(n: int, node: Floats, influence: Floats, held: Floats, loss: Lanes) -> None:
     """Share what each ReLU's relaxation costs the cut among the inputs, by how much each widens its range."""
-    total = filled(1e-300)
+    total = filled(TINIEST)
     for column in range(n):
         total += _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
     share = loss / total
     for column in range(n):
         widening = _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
-        scratch[INFLUENCE, column] += summed(share * widening)
+        influence[column] += summed(share * widening)

@@ -19,6 +19,9 @@ from surefoot.network.layers import Affine, Floats, Matrix, Network, Relu
 Ranges: TypeAlias = dict[int, tuple[Floats, Floats]]
 """The low and high ends of each affine layer's result, by the index of that value."""
 
+SLACK_PER_TERM = 2.0**-48
+"""32 times the error of one float64 operation, for each term that a sum can have."""
+
 
 class _Weights(NamedTuple):
     rows: Lines
@@ -73,7 +76,7 @@ class BoxBounds:
         self.ranges: Ranges = {}
         self._noise: dict[int, Floats] = {}
         terms = sum(len(layer.terms) for layer in network.layers if isinstance(layer, Affine))
-        self._slack = (sum(network.sizes) + 4 * terms + 8) * 2.0**-48
+        self._slack = (sum(network.sizes) + 4 * terms + 8) * SLACK_PER_TERM
         free = np.flatnonzero(lower < upper)
         length = MIDDLE + padded(2 + len(free))
         blame = np.zeros(length - SLOPE)

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.engine.compiled import LANES, add_scaled, inner
+from surefoot.engine.relu_lines import chord, default_slope
 from surefoot.network.layers import Floats
-from surefoot.proof.bounds import STEEP
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -57,11 +57,6 @@ def _set_range(records: Floats, neuron: int, low: float, high: float, slack: flo
     records[neuron, MIDDLE] = (low + high) / 2
     records[neuron, HALF] = (high - low) / 2 + slack * reach + TINY
     records[neuron, REACH] = reach
-
-
-@inner
-def _chord(low: float, high: float) -> float:
-    return 1.0 if low >= 0 else 0.0 if high <= 0 else high / (high - low)
 
 
 @inner
@@ -119,7 +114,7 @@ def relu(records: Floats, source: Floats, low: Floats, high: Floats, blame: Floa
         least, most = low[neuron], high[neuron]
         if most <= 0:
             continue
-        slope = _chord(least, most)
+        slope = chord(least, most)
         gap = max(max(least, 0.0) - slope * least, most - slope * most)
         for place in range(SLOPE, records.shape[1]):
             records[neuron, place] = slope * source[neuron, place]
@@ -140,7 +135,7 @@ def back_relu(held: Floats, handed: Floats, low: Floats, high: Floats, constants
         if least >= 0:
             add_scaled(handed, neuron * lanes, 1.0, held, neuron * lanes, lanes)
         elif most > 0:
-            below, above = 1.0 if most > -least * STEEP else 0.0, _chord(least, most)
+            below, above = default_slope(least, most), chord(least, most)
             height = max(-above * least, most - above * most) + slack * (most - least)
             for lane in range(lanes):
                 rising, falling = max(held[neuron, lane], 0.0), min(held[neuron, lane], 0.0)

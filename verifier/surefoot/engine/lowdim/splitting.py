@@ -19,6 +19,7 @@ from surefoot.network.layers import Affine, Floats, Network, Relu
 from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
 
 MAX_FREE_INPUTS = 6
+"""Halving every side of a box takes 2ⁿ boxes, so with more inputs the general engine splits ReLUs too."""
 MAX_DEPTH = 60
 """The checker takes any proof this deep."""
 
@@ -26,7 +27,9 @@ SUSPECT_DEPTH = 12
 """From here on, a box that stays open has its worst corner tested for a thin margin."""
 
 BATCH_ENTRIES = 2**22
+"""Coefficients held for one layer at a time: 32 MB."""
 HUNT_BOXES = 400
+"""Once no proof can be had, only a counterexample can end the search, so it is cut off after this many."""
 OUT_OF_BOXES = "the search used up its boxes"
 
 

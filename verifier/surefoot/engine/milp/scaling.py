@@ -12,6 +12,9 @@ from surefoot.network.layers import Floats
 TINY = 1e-8
 """Solvers drop small coefficients without a word (HiGHS at 1e-9). Below this, we account for them ourselves."""
 
+EMPTY_ROW = 1e-150
+"""A row with no larger coefficient is left unscaled, since dividing by it could overflow."""
+
 ROUNDING = 2.0**-46
 """Relative room in each row for the float64 arithmetic of shifting its variables."""
 
@@ -108,7 +111,7 @@ def _normalised(matrix: sparse.csr_array, sides: Floats) -> tuple[sparse.csr_arr
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     largest = np.zeros(matrix.shape[0])
     np.maximum.at(largest, rows, np.abs(matrix.data))
-    largest[largest < 1e-150] = 1.0
+    largest[largest < EMPTY_ROW] = 1.0
     with np.errstate(over="ignore"):
         return _with_data(matrix, matrix.data / largest[rows]), sides / largest
 

@@ -18,6 +18,9 @@ NEURON_ROOM = 2e-6
 MARGIN_ROOM = 1e-5
 """How far above zero a margin must be proved, as a share of its range. The solvers' tolerances are 1e-6 or less."""
 
+RANGE_ROUNDING = 2.0**-40
+"""The share of the outputs' size by which the margin's range is widened, for the rounding of its own arithmetic."""
+
 
 def solve_milp(query: Query, circuit: Circuit, settings: Settings) -> Outcome:
     """Solve one program for each unsafe polyhedron, the nearest first. `circuit` is the network over the region."""
@@ -64,10 +67,10 @@ def _minimise_margin(program: Program, outputs: Variables, polyhedron: Polyhedro
 
 
 def _margin_range(polyhedron: Polyhedron, circuit: Circuit) -> tuple[float, float]:
-    """Bounds on the margin from those on the outputs, a little wide for the sake of their own rounding."""
+    """Bounds on the margin from those on the outputs."""
     if not np.any(polyhedron.limits < np.inf):
         return 0.0, 0.0
     low, high = circuit.low[len(circuit.neurons) :], circuit.high[len(circuit.neurons) :]
     centre = polyhedron.rows @ (low + high) / 2 - polyhedron.limits
-    spread = np.abs(polyhedron.rows) @ ((high - low) / 2 + 2.0**-40 * (np.abs(low) + np.abs(high)))
+    spread = np.abs(polyhedron.rows) @ ((high - low) / 2 + RANGE_ROUNDING * (np.abs(low) + np.abs(high)))
     return float(np.max(centre - spread)), float(np.max(centre + spread))

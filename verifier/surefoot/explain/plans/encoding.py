@@ -8,7 +8,7 @@ from surefoot.engine.circuit import Circuit
 from surefoot.engine.milp.encoder import WIDEST_INTEGER, encode
 from surefoot.engine.milp.program import Program, Variables
 from surefoot.explain.plans.kernels.bounds import Neurons
-from surefoot.explain.plans.kernels.stops import COST, HIGH, LOW, RULES, Pieces, Stops
+from surefoot.explain.plans.kernels.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops
 from surefoot.explain.plans.problem import Problem
 from surefoot.network.layers import Floats
 

@@ -11,8 +11,8 @@ from surefoot.engine.milp.solvers import load_solver
 from surefoot.engine.settings import Settings
 from surefoot.errors import InputError
 from surefoot.explain.options import Options, amount, share
+from surefoot.explain.plans.blocking_limit import Limits, blocking_limit
 from surefoot.explain.plans.budget import most_robust
-from surefoot.explain.plans.lifting import Limits, blocking_limit
 from surefoot.explain.plans.master import SOLVER_GAP
 from surefoot.explain.plans.report import Reporter
 from surefoot.explain.plans.search import Effort, cheapest

@@ -16,8 +16,8 @@ from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.explain.plans.encoding import add_inputs, add_margins, add_moves, positions_of
 from surefoot.explain.plans.incumbent import TIE, Incumbent
 from surefoot.explain.plans.kernels.bounds import neuron_bounds
+from surefoot.explain.plans.kernels.piecewise_moves import RULES, Stops, stops_of
 from surefoot.explain.plans.kernels.shrinking import prices_of, shrink
-from surefoot.explain.plans.kernels.stops import RULES, Stops, stops_of
 from surefoot.explain.plans.moves import allowed_moves
 from surefoot.explain.plans.problem import Problem, with_moves
 from surefoot.network.layers import Floats

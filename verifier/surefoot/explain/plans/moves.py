@@ -11,7 +11,7 @@ from surefoot.explain.holdable import in_whole_steps
 from surefoot.explain.plans.axes import Axis, category_axis, number_axis
 from surefoot.explain.plans.conditions import Clause, Inequality, Layout, clauses
 from surefoot.explain.plans.edges import onto_edges
-from surefoot.explain.plans.kernels.stops import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
+from surefoot.explain.plans.kernels.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
 from surefoot.explain.plans.task import Task
 from surefoot.features.feature import Point
 from surefoot.features.rules import Rule

@@ -6,10 +6,10 @@ from functools import lru_cache, reduce
 import numpy as np
 from scipy.linalg import block_diag
 
-from surefoot.engine.compiled import padded
+from surefoot.engine.compiled import Ints, padded
 from surefoot.engine.reduce import reduce as reduce_network
 from surefoot.explain.plans.kernels.margins import Margins, evaluate, noise_ends, worst_case
-from surefoot.explain.plans.kernels.stops import Ints, Pieces, stops_of
+from surefoot.explain.plans.kernels.piecewise_moves import Pieces, stops_of
 from surefoot.explain.plans.moves import Moves
 from surefoot.explain.plans.task import Task
 from surefoot.network.layers import Floats, Network

@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
-from surefoot.explain.plans.lifting import Limits
+from surefoot.explain.plans.blocking_limit import Limits
 from surefoot.explain.plans.task import Answer, Plan, Task, at_most
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.network.query import Proved

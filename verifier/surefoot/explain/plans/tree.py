@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
+from surefoot.engine.compiled import Ints
 from surefoot.engine.settings import TOO_THIN
 from surefoot.explain.plans.incumbent import THINNEST, TIE, Incumbent
 from surefoot.explain.plans.kernels.nodes import Nodes, empty_nodes, examine, split_nodes
-from surefoot.explain.plans.kernels.stops import Ints, snap, stops_of
+from surefoot.explain.plans.kernels.piecewise_moves import snap, stops_of
 
 MEMORY = 40e6
 """Bytes of open boxes beyond which the search goes depth first, so as to close more than it opens."""

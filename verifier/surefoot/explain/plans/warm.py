@@ -9,8 +9,8 @@ from surefoot.explain.plans.kernels.bounds import neuron_bounds
 from surefoot.explain.plans.kernels.descent import cheapest_under, descend
 from surefoot.explain.plans.kernels.margins import Margins, evaluate, noise_ends, worst_case
 from surefoot.explain.plans.kernels.nodes import empty_nodes, examine, split_nodes
+from surefoot.explain.plans.kernels.piecewise_moves import Pieces, snap, stops_of
 from surefoot.explain.plans.kernels.shrinking import prices_of, shrink
-from surefoot.explain.plans.kernels.stops import Pieces, snap, stops_of
 
 
 @cache

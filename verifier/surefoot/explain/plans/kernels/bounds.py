@@ -1,6 +1,6 @@
 """Linear upper bounds on a margin, over all the plans of a box in one scenario (CROWN: Zhang et al., 2018).
 
-A ReLU whose input z lies in [l, u], with l < 0 < u, obeys α·z ≤ h ≤ s·(z − l) for s = u / (u − l) and any α in [0, 1].
+`surefoot.engine.relu_lines` defines the slopes α and s of the lines around a ReLU.
 Bounds on inner neurons take α = s, so that one pass gives both sides.
 """
 
@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.engine.compiled import add_scaled, inner, kernel
+from surefoot.engine.relu_lines import chord
 from surefoot.explain.plans.kernels.margins import Margins
-from surefoot.explain.plans.kernels.stops import HIGH, LOW, Stops
+from surefoot.explain.plans.kernels.piecewise_moves import HIGH, LOW, Stops
 from surefoot.network.layers import Floats
 
 RATE_SHARES = (0.6, 0.3, 0.8, 0.0)
+"""The rates that `_add_range` tries after 0. Every rate gives a valid bound; the last entry is never tried."""
 
 
 class Neurons(NamedTuple):
@@ -28,27 +30,40 @@ class Neurons(NamedTuple):
     forms: Floats
 
 
+@inner
+def _substitute(margins: Margins, row: int, below: Floats, above: Floats, form: Floats) -> None:
+    """Back-substitution of one row, with each ReLU replaced by a line of the slope that gives an upper bound.
+
+    `form` gets the inputs' coefficients, followed by the coefficient that reached each ReLU.
+    """
+    weights = margins.weights
+    for i in range(len(form)):
+        form[i] = weights[row, i]
+    for k in range(margins.reads[row] - margins.inputs - 1, -1, -1):
+        held = form[margins.inputs + k]
+        factor = held * (below[k] if held < 0.0 else above[k])
+        if factor != 0.0:
+            add_scaled(form, 0, factor, weights, k * weights.shape[1], margins.reads[k])
+
+
 @kernel
 def neuron_bounds(margins: Margins, stops: Stops, prices: Floats, scenario: Floats) -> Neurons:
     """Bounds on every ReLU's input, over the plans of a box whose stops' `prices` sum to 1 or less."""
     inputs, relus, weights = margins.inputs, margins.relus, margins.weights
     forms, form = np.zeros((inputs + 1, relus)), np.zeros(weights.shape[1])
-    low, high, chord = np.empty(relus), np.empty(relus), np.empty(relus)
-    neurons, done = Neurons(low, high, chord, forms), 0
+    low, high, slopes = np.empty(relus), np.empty(relus), np.empty(relus)
+    neurons, done = Neurons(low, high, slopes, forms), 0
     for j in range(relus):
         if margins.reads[j] > inputs + done:
             _add_range(neurons, done, j, stops, prices, scenario)
             done = j
         centre, radius = margins.bias[j], margins.noise[j]
-        for i in range(np.uint64(max(margins.reads[j], inputs))):
-            form[i] = weights[j, i]
-        for k in range(margins.reads[j] - inputs - 1, -1, -1):
-            factor = form[inputs + k] * chord[k]
+        _substitute(margins, j, slopes, slopes, form)
+        for k in range(margins.reads[j] - inputs):
+            factor, half_gap = form[inputs + k] * slopes[k], 0.5 * max(-low[k], 0.0)
             if factor != 0.0:
-                half_gap = 0.5 * max(-low[k], 0.0)
                 centre += factor * (margins.bias[k] + half_gap)
                 radius += abs(factor) * (margins.noise[k] + half_gap)
-                add_scaled(form, 0, factor, weights, k * weights.shape[1], margins.reads[k])
         low[j], high[j] = centre - radius, centre + radius
         for i in range(inputs):
             forms[i, j] = form[i]
@@ -98,7 +113,7 @@ def _add_range(neurons: Neurons, begin: int, end: int, stops: Stops, prices: Flo
         low = neurons.low[begin + j] + base[j] - best[size + j]
         high = neurons.high[begin + j] + base[j] + best[j]
         neurons.low[begin + j], neurons.high[begin + j] = low, high
-        neurons.chord[begin + j] = 0.0 if high <= 0.0 else 1.0 if low >= 0.0 else high / (high - low)
+        neurons.chord[begin + j] = chord(low, high)
 
 
 @inner
@@ -107,25 +122,23 @@ def _input(stops: Stops, s: int, scenario: Floats) -> float:
     return low + scenario[stops.feeds[s]] * (high - low) if stops.feeds[s] >= 0 else 0.0
 
 
-@inner
+@kernel
 def upper_bound(margins: Margins, neurons: Neurons, values: Floats, rival: int, form: Floats) -> float:
     """Write to `form` the slopes of a linear function that is nowhere below a margin, and return its constant.
 
     Each α follows the ReLU's state in `values`, which makes the bound tight near that point. The entries of `form`
     after the inputs are left holding each ReLU's coefficient.
     """
-    weights, row = margins.weights, margins.relus + rival
+    row, below = margins.relus + rival, neurons.chord.copy()
+    for k in range(margins.relus):
+        if neurons.low[k] < 0.0 < neurons.high[k]:
+            below[k] = values[margins.inputs + k] > 0.0
+    _substitute(margins, row, below, neurons.chord, form)
     constant = margins.bias[row] + margins.noise[row]
-    for i in range(len(form)):
-        form[i] = weights[row, i]
-    for k in range(margins.relus - 1, -1, -1):
-        factor = form[margins.inputs + k]
-        if factor < 0.0 and neurons.low[k] < 0.0 < neurons.high[k]:
-            factor *= values[margins.inputs + k] > 0.0
-        else:
-            factor *= neurons.chord[k]
-            constant += factor * max(-neurons.low[k], 0.0)
+    for k in range(margins.relus):
+        held = form[margins.inputs + k]
+        factor = held * (below[k] if held < 0.0 else neurons.chord[k])
         if factor != 0.0:
+            constant += max(factor, 0.0) * max(-neurons.low[k], 0.0)
             constant += factor * margins.bias[k] + abs(factor) * margins.noise[k]
-            add_scaled(form, 0, factor, weights, k * weights.shape[1], margins.reads[k])
     return constant

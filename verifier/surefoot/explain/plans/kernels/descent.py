@@ -7,15 +7,18 @@ import numpy as np
 
 from surefoot.engine.compiled import kernel
 from surefoot.explain.plans.kernels.margins import Margins, evaluate, gradient, noise_ends, worst_case, write_cut
+from surefoot.explain.plans.kernels.piecewise_moves import Pieces, cost_of, is_empty, snap, stops_of
 from surefoot.explain.plans.kernels.relaxation import meets, most_fractional, relax, rows_of
-from surefoot.explain.plans.kernels.stops import Pieces, cost_of, is_empty, snap, stops_of
 from surefoot.network.layers import Floats
 
-ROUNDS = 48
+ROUNDS, MISSES = 48, 3
+"""Caps on the rounds, and on fresh starts after tangents that nothing meets. The tree finds what is missed here."""
 TANGENTS = 16
-MISSES = 3
-DIVE_NODES = 120
-POLISH_NODES = 12
+"""Only the latest are kept: each is a row in every LP, and old ones describe the network far from the point."""
+DIVE_NODES, POLISH_NODES = 120, 12
+"""The nodes of one dive, and of its rest once it has a point. Tangents are too rough to deserve an exact optimum."""
+OVERSHOOT = 1.25
+"""A descent may pass through points that cost this multiple of the cut-off, since later tangents can lower that."""
 GAIN = 1 - 2e-4
 """A point counts as cheaper when it costs this share of the best so far, or less."""
 
@@ -74,7 +77,7 @@ def descend(
             margin -= slopes[i] * values[i]
         write_cut(slopes, margin - aim, scenario, cuts[count % TANGENTS])
         count += 1
-        limit = min(GAIN * best_cost, 1.25 * cutoff) if count > 1 or best_cost < np.inf else np.inf
+        limit = min(GAIN * best_cost, OVERSHOOT * cutoff) if count > 1 or best_cost < np.inf else np.inf
         found, point = cheapest_under(pieces, box, cuts[: min(count, TANGENTS)], limit)
         if not found:
             count, misses = 0, misses + 1

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import add_scaled, dot, inner, kernel
-from surefoot.explain.plans.kernels.stops import HIGH, LOW, Ints, Stops
+from surefoot.engine.compiled import Ints, add_scaled, dot, inner, kernel
+from surefoot.explain.plans.kernels.piecewise_moves import HIGH, LOW, Stops
 from surefoot.network.layers import Floats
 
 ATTACK_STEPS = 7
+"""Few, since an attack runs for every cut, and starts from the last worst case."""
 
 
 class Margins(NamedTuple):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import inner, kernel
+from surefoot.engine.compiled import Ints, inner, kernel
 from surefoot.explain.plans.kernels.bounds import Neurons, neuron_bounds, upper_bound
 from surefoot.explain.plans.kernels.margins import Margins, evaluate, noise_ends, worst_case, write_cut
+from surefoot.explain.plans.kernels.piecewise_moves import HIGH, LOW, Pieces, Stops, cost_of, is_empty, snap, stops_of
 from surefoot.explain.plans.kernels.relaxation import meets, most_fractional, relax, rows_of
 from surefoot.explain.plans.kernels.shrinking import prices_of, shrink, shrink_by_cut
-from surefoot.explain.plans.kernels.stops import HIGH, LOW, Ints, Pieces, Stops, cost_of, is_empty, snap, stops_of
 from surefoot.network.layers import Floats
 
 CUTS = 6
@@ -18,6 +18,9 @@ PROGRESS = 0.08
 
 FINEST = 1e-9
 """The share of its span below which a real feature is not split."""
+
+LAST_CUT_WEIGHT, WIDTH_WEIGHT = 1e-9, 1e-15
+"""These only break ties: for the last cut where none has a multiplier, for the widest variable where none has blame."""
 
 
 class Nodes(NamedTuple):
@@ -137,11 +140,11 @@ def examine(
 @inner
 def _merge(cuts: Floats, multipliers: Floats, merged: Floats) -> None:
     """The mean of the cuts, weighted by their multipliers, which alone gives the same bound; or else the last cut."""
-    total = 1e-9
+    total = LAST_CUT_WEIGHT
     for c in range(len(cuts)):
         total += multipliers[c]
     for i in range(len(merged)):
-        merged[i] = 1e-9 / total * cuts[-1, i]
+        merged[i] = LAST_CUT_WEIGHT / total * cuts[-1, i]
         for c in range(len(cuts)):
             merged[i] += multipliers[c] / total * cuts[c, i]
 
@@ -182,7 +185,7 @@ def _loosest(pieces: Pieces, stops: Stops, neurons: Neurons, form: Floats) -> tu
         blame[k] = abs(blame[k]) * neurons.chord[k] * (1.0 - neurons.chord[k])
     chosen, split, largest = -1, 0.0, 0.0
     for f in range(len(pieces.whole)):
-        score = 1e-15 * _width(pieces, stops, f)
+        score = WIDTH_WEIGHT * _width(pieces, stops, f)
         if score > 0.0:
             left, right = stops.first[f], stops.first[f + 1] - 1
             near, far = neurons.forms[stops.feeds[left]], neurons.forms[stops.feeds[right]]

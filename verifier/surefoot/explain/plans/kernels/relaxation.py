@@ -5,11 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.engine.compiled import inner, kernel
+from surefoot.explain.plans.kernels.piecewise_moves import COST, RULES, Stops, cut_terms
 from surefoot.explain.plans.kernels.simplex import lagrangian, solve_relaxation
-from surefoot.explain.plans.kernels.stops import COST, RULES, Stops, cut_terms
 from surefoot.network.layers import Floats
 
 RULE_TOLERANCE = 1e-9
+"""By this much a point may miss a row, since the simplex meets rows only to within its own tolerance."""
+DUST = 1e-12
+"""A weight or a price below this is the simplex's rounding error."""
+LEAST_MULTIPLIER = 1e-3
+"""Gives a price to rows that are slack in the relaxation, which snapping can still break."""
 
 
 class Relaxed(NamedTuple):
@@ -50,9 +55,9 @@ def relax(stops: Stops, cuts: Floats) -> Relaxed:
             cheapest = s if excess[s] < excess[cheapest] else cheapest
         wanted[f] = stops.at[cheapest]
         for s in range(first[f], first[f + 1]):
-            if not solved or weights[s] < 1e-12:
+            if not solved or weights[s] < DUST:
                 weights[s] = 0.0
-            elif weights[s] > 1 - 1e-12:
+            elif weights[s] > 1 - DUST:
                 wanted[f] = stops.at[s]
             else:
                 wanted[f] += weights[s] * (stops.at[s] - stops.at[cheapest])
@@ -79,7 +84,7 @@ def most_fractional(stops: Stops, relaxed: Relaxed, snapped: Stops, rows: Floats
 
     `rows` are the snapped point's. The variable is −1 if that point is as good as the relaxed one.
     """
-    chosen, split, largest = -1, 0.0, 1e-12
+    chosen, split, largest = -1, 0.0, DUST
     for f in range(len(relaxed.wanted)):
         left, right = stops.first[f], stops.first[f + 1] - 1
         while left < right and relaxed.weights[left] == 0.0:
@@ -93,7 +98,7 @@ def most_fractional(stops: Stops, relaxed: Relaxed, snapped: Stops, rows: Floats
             change = snapped.table[COST, f] if r < 0 else rows[r, f]
             for s in range(left, right + 1):
                 change -= relaxed.weights[s] * (stops.table[COST, s] if r < 0 else relaxed.rows[r, s])
-            price += abs(change) * (1.0 if r < 0 else relaxed.multipliers[r] + 1e-3)
+            price += abs(change) * (1.0 if r < 0 else relaxed.multipliers[r] + LEAST_MULTIPLIER)
         if price > largest:
             chosen, split, largest = f, _split_between(stops, left, right, relaxed.wanted[f]), price
     return chosen, split, largest

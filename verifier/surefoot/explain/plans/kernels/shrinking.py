@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from surefoot.engine.compiled import inner, kernel
+from surefoot.engine.compiled import TINY, inner, kernel
+from surefoot.explain.plans.kernels.piecewise_moves import COST, Stops, cut_terms
 from surefoot.explain.plans.kernels.relaxation import rows_of
 from surefoot.explain.plans.kernels.simplex import lagrangian
-from surefoot.explain.plans.kernels.stops import COST, Stops, cut_terms
 from surefoot.network.layers import Floats
 
 DAMPING = 0.8
 """Under the full multipliers the variables that the relaxation trades off have no price, and so no limit."""
+ROOM = 1e-9
+"""The share by which what is kept of a box is widened, so that rounding drops no plan."""
 
 
 @kernel
@@ -20,7 +22,7 @@ def prices_of(stops: Stops, cuts: Floats, multipliers: Floats, cutoff: float) ->
         damped[r] = DAMPING * multipliers[r]
     bound, prices = lagrangian(stops.first, stops.table[COST], rows_of(stops, cuts), damped)
     for s in range(len(prices)):
-        prices[s] /= max(cutoff - bound, 1e-100) * (1 + 1e-9)
+        prices[s] /= max(cutoff - bound, TINY) * (1 + ROOM)
     return prices
 
 
@@ -52,5 +54,5 @@ def _crossing(stops: Stops, excess: Floats, spare: float, inside: int, outside: 
     """How far one can go from a stop towards its neighbour before the excess passes `spare`."""
     if inside == outside or stops.piece[inside] != stops.piece[outside]:
         return stops.at[inside]
-    share = (spare - excess[inside]) / (excess[outside] - excess[inside]) + 1e-9
+    share = (spare - excess[inside]) / (excess[outside] - excess[inside]) + ROOM
     return stops.at[inside] + share * (stops.at[outside] - stops.at[inside])

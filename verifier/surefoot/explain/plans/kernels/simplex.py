@@ -9,11 +9,17 @@ Each variable has one key stop, whose weight is whatever the others leave. Nothi
 
 import numpy as np
 
-from surefoot.engine.compiled import inner, kernel
-from surefoot.explain.plans.kernels.stops import Ints
+from surefoot.engine.compiled import Ints, inner, kernel
 from surefoot.network.layers import Floats
 
 TOLERANCE = 1e-10
+"""An entry nearer to 0 than this is taken for rounding error: it is no violation, and no pivot."""
+TIE_BREAK = 1e-13
+"""Added to reduced costs, so that among those of 0 the largest pivot wins."""
+PIVOTS_PER_COLUMN = 4
+"""A guard against cycling. The multipliers give a valid bound wherever the method ends."""
+ROUNDING = 1e-13
+"""The share of its terms' size by which a bound is lowered: about a thousand float64 roundings."""
 RAY = 1e7
 """How far multipliers follow the direction in which an infeasible problem's dual rises without end."""
 
@@ -34,7 +40,7 @@ def solve_relaxation(first: Ints, costs: Floats, rows: Floats) -> tuple[bool, Fl
     for r in range(height):
         basic[r] = width + r
     solved = False
-    for _ in range(4 * (width + height)):
+    for _ in range(PIVOTS_PER_COLUMN * (width + height)):
         row = _leaving_row(tableau, basic, owner, key)
         solved = row < 0
         if solved or not _pivot(tableau, basic, row):
@@ -96,8 +102,8 @@ def _pivot(tableau: Floats, basic: Ints, row: int) -> bool:
     last, columns = len(basic), tableau.shape[1]
     column, ratio = -1, np.inf
     for j in range(columns - 1):
-        if tableau[row, j] < -TOLERANCE and (tableau[last, j] + 1e-13) / -tableau[row, j] < ratio:
-            column, ratio = j, (tableau[last, j] + 1e-13) / -tableau[row, j]
+        if tableau[row, j] < -TOLERANCE and (tableau[last, j] + TIE_BREAK) / -tableau[row, j] < ratio:
+            column, ratio = j, (tableau[last, j] + TIE_BREAK) / -tableau[row, j]
     if column < 0:
         for j in range(columns):
             tableau[last, j] += RAY * tableau[row, j]
@@ -136,4 +142,4 @@ def lagrangian(first: Ints, costs: Floats, rows: Floats, multipliers: Floats) ->
         for s in range(first[f], first[f + 1]):
             excess[s] -= least
         bound += least
-    return bound - 1e-13 * (size + abs(bound)), excess
+    return bound - ROUNDING * (size + abs(bound)), excess

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.engine.compiled import inner, kernel
+from surefoot.engine.compiled import Ints, inner, kernel
 from surefoot.network.layers import Floats
-
-Ints = NDArray[np.int64]
 
 COST, LOW, HIGH, RULES = 0, 1, 2, 3
 """Rows of a table of quantities. There is one from RULES on for each rule, whose terms must sum to 0 or more."""

@@ -11,12 +11,20 @@ import numpy as np
 from surefoot.engine import branch
 from surefoot.engine.branch import DEPTH, LATEST, LOGGED, LOWEST, NODES, Walk
 from surefoot.engine.circuit import Circuit
+from surefoot.engine.compiled import TINY
+from surefoot.engine.dual_ascent import new_ascent
 from surefoot.engine.lp import solve_leaf
-from surefoot.engine.problem import BEST_POINT, POINT, SCRATCH_ROWS, Problem
-from surefoot.engine.tighten import new_batch
+from surefoot.engine.problem import Problem
+from surefoot.engine.relu_lines import BYTE
+from surefoot.engine.tighten import new_tightening
 from surefoot.network.layers import Floats
 
 MAX_DEPTH = 2048
+"""Bounds the stack's memory. A deeper tree is left to the MILP."""
+CALL_SECONDS, MAX_NODES = 1e-3, 1024
+"""The compiled loop cannot read the clock, so each call is given the nodes that take about this long."""
+LEAST_GAIN = 2.0**-32
+"""By this share of the margin's span a suspect must beat the last one, so that no point is offered twice."""
 LOG_ENTRIES = 2 * branch.ENTRIES_PER_NODE
 
 
@@ -32,11 +40,13 @@ class Walker:
         self.steps: list[list[Any]] | None = [] if proof else None
         self.walk = Walk(
             np.repeat(root[None], 4, axis=0),
-            np.zeros((SCRATCH_ROWS, problem.width)),
             np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
             np.array([1, 0, 0]),
             np.array([np.inf, np.inf]),
-            new_batch(problem),
+            np.zeros(problem.width),
+            np.zeros(problem.width),
+            new_ascent(problem),
+            new_tightening(problem),
         )
         self._batch = 1
 
@@ -52,7 +62,7 @@ class Walker:
     def take_best(self) -> Floats | None:
         """The point with the lowest margin seen since the last call."""
         seen, self.walk.margins[LOWEST] = self.walk.margins[LOWEST] < np.inf, np.inf
-        return self.walk.scratch[BEST_POINT, : self.problem.n].copy() if seen else None
+        return self.walk.best_point[: self.problem.n].copy() if seen else None
 
     def run(self, until: float) -> Floats | None:
         """Work until the clock passes `until` or the subtree is finished; or return a point that cannot be proved safe.
@@ -63,11 +73,11 @@ class Walker:
             self._make_room()
             started = time.monotonic()
             if self._advance() == branch.SUSPECT:
-                return self.walk.scratch[POINT, : self.problem.n].copy()
+                return self.walk.point[: self.problem.n].copy()
             now = time.monotonic()
             if now > until:
                 break
-            self._batch = min(self._batch * 2, 1024) if now - started < 1e-3 else max(self._batch // 2, 1)
+            self._batch = min(self._batch * 2, MAX_NODES) if now - started < CALL_SECONDS else max(self._batch // 2, 1)
         return None
 
     def share(self) -> Walker:
@@ -83,7 +93,7 @@ class Walker:
         problem, margin = self.problem, self.walk.margins[LATEST]
         goals = slice(problem.n + problem.m, problem.n + problem.m + problem.r)
         problem.noise[:] = 0.0
-        problem.bias[goals] += 2 * max(-margin, 0.0) + 2.0**-32 * problem.span + 1e-100
+        problem.bias[goals] += 2 * max(-margin, 0.0) + LEAST_GAIN * problem.span + TINY
 
     def _make_room(self) -> None:
         if self.depth == len(self.walk.stack):
@@ -98,7 +108,7 @@ class Walker:
             point = solve_leaf(self.problem, self.walk.stack[self.depth - 1])
             if point is None:
                 raise Stuck
-            self.walk.scratch[POINT, : self.problem.n] = point
+            self.walk.point[: self.problem.n] = point
             status = branch.advance(self.problem, self.walk, 0, True)
             self._drain_log()
         return status
@@ -119,10 +129,10 @@ class Walker:
         if kind == branch.SPLIT:
             return ["split_relu", int(neurons[column - n])]
         if kind == branch.TIGHTEN_STEP:
-            return ["tighten", _text(np.packbits(first > 0)), _text(np.packbits(second > 0)), _text(third * 255 + 0.5)]
+            return ["tighten", _text(np.packbits(first > 0)), _text(np.packbits(second > 0)), _text(third * BYTE + 0.5)]
         weights = entry[2, n + m : n + m + self.problem.r].tolist()
         multipliers = [[int(neurons[place]), float(second[place])] for place in np.flatnonzero(second)]
-        return ["cut", self.polyhedron, weights, _text(first * 255 + 0.5), multipliers]
+        return ["cut", self.polyhedron, weights, _text(first * BYTE + 0.5), multipliers]
 
 
 def _text(numbers: np.ndarray) -> str:

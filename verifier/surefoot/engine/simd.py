@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from surefoot.engine.table import Ints
+from surefoot.engine.compiled import Ints
 from surefoot.network.layers import Floats
 
 Lanes: TypeAlias = Floats

@@ -4,43 +4,39 @@ Every unsafe run in the node has cut(x) ≤ 0. If the cut is above 0 on the whol
 is left of the box is usually a small corner, and `tighten` bounds the ReLUs over that corner only.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from surefoot.engine.compiled import add_scaled, dot, helper
+from surefoot.engine.compiled import TINY, add_scaled, dot, helper
 from surefoot.engine.domain import box_minimum, level, snap_box
-from surefoot.engine.problem import (
-    BEST_HELD,
-    BEST_MULTIPLIER,
-    BEST_SLOPE,
-    CUT,
-    HELD,
-    HIGH,
-    LOW,
-    MEAN,
-    MULTIPLIER,
-    PASSED,
-    SLOPE,
-    STEP,
-    VALUE,
-    Problem,
-)
+from surefoot.engine.problem import CUT, HIGH, LOW, MULTIPLIER, SLOPE, Problem
+from surefoot.engine.relu_lines import in_bytes, line_above
 from surefoot.network.layers import Floats
 
 MOMENTUM = 0.7
-PATIENCE = 3
+"""The weight of the past in the mean of subgradients, which alone jump from corner to corner."""
+PATIENCE, OPTIMISM = 3, 2
+"""After this many steps, ascent is given up if even this multiple of its pace would not close the node."""
+FLAT = 1e-18
+"""A direction of this slope or less is rounding error, and would give a step without end."""
 
 
-@helper
-def in_bytes(slope: float) -> float:
-    """The nearest slope that a proof can state."""
-    return np.rint(slope * 255) / 255
+class Ascent(NamedTuple):
+    """Room for dual ascent, by column. The arrays named `best_` keep the pass whose bound was highest."""
+
+    held: Floats  # The cut's coefficients, followed by the coefficient λ of each ReLU.
+    slope: Floats  # Of the line that stands in for each ReLU.
+    value: Floats  # The relaxed circuit at the cut's lowest corner.
+    mean: Floats  # The running mean of those corners, and of the ReLUs' inputs there.
+    step: Floats  # The direction in which the hints move.
+    best_held: Floats
+    best_slope: Floats
+    best_multiplier: Floats
 
 
-@helper
-def line_above(low: float, high: float) -> tuple[float, float]:
-    """Slope and intercept of a line above a ReLU whose range straddles 0: the chord, as near as a proof can say."""
-    slope = in_bytes(high / (high - low))
-    return slope, max(-slope * low, (1 - slope) * high)
+def new_ascent(problem: Problem) -> Ascent:
+    return Ascent(*np.zeros((len(Ascent._fields), problem.width)))
 
 
 @helper
@@ -61,12 +57,9 @@ def value_of(problem: Problem, column: int, values: Floats) -> float:
 
 
 @helper
-def substitute(problem: Problem, node: Floats, scratch: Floats) -> float:
-    """The constant of the cut under the node's hints.
-
-    Its coefficients are left in `HELD`, followed by the coefficient λ of each ReLU. The slopes used go to `PASSED`.
-    """
-    n, m, held = problem.n, problem.m, scratch[HELD]
+def substitute(problem: Problem, node: Floats, ascent: Ascent) -> float:
+    """Back-substitution under the node's hints. Gives the cut's constant, and fills `held` and `slope`."""
+    n, m, held = problem.n, problem.m, ascent.held
     for column in range(problem.width):
         held[column] = 0.0
     constant = 0.0
@@ -84,7 +77,7 @@ def substitute(problem: Problem, node: Floats, scratch: Floats) -> float:
         else:
             slope, intercept = line_above(low, high)
             constant += held[at] * intercept
-        scratch[PASSED, at] = slope
+        ascent.slope[at] = slope
         passed = held[at] * slope + multiplier
         if passed != 0:
             constant += hand_back(problem, column, passed, held)
@@ -92,52 +85,52 @@ def substitute(problem: Problem, node: Floats, scratch: Floats) -> float:
 
 
 @helper
-def ascend(problem: Problem, node: Floats, scratch: Floats, steps: int) -> float:
+def ascend(problem: Problem, node: Floats, ascent: Ascent, steps: int) -> float:
     """Improve the node's hints, set its cut, and return the cut's minimum over the box.
 
     The steps are Polyak's, aimed at 0, along averaged subgradients. They end as soon as the minimum is above 0, or
-    when their pace could not get it there. `BEST_HELD` keeps each ReLU's λ, and `BEST_SLOPE` its slope in the cut.
+    when their pace could not get it there.
     """
     n, columns = problem.n, problem.n + problem.m + problem.r
     first = best = -np.inf
     reach = 1.0
     for step in range(steps + 1):
-        constant = substitute(problem, node, scratch)
-        bound = constant + box_minimum(scratch[HELD], node[LOW, :n], node[HIGH, :n])
+        constant = substitute(problem, node, ascent)
+        bound = constant + box_minimum(ascent.held, node[LOW, :n], node[HIGH, :n])
         if step == 0:
             first = bound
         if bound > best or step == 0:
             best = bound
             for column in range(columns):
-                scratch[BEST_HELD, column], scratch[BEST_SLOPE, column] = scratch[HELD, column], scratch[PASSED, column]
-                scratch[BEST_MULTIPLIER, column] = node[MULTIPLIER, column]
+                ascent.best_held[column], ascent.best_slope[column] = ascent.held[column], ascent.slope[column]
+                ascent.best_multiplier[column] = node[MULTIPLIER, column]
             node[CUT, n] = constant
         else:
             reach *= 0.5
-        hopeless = step >= PATIENCE and 2 * (best - first) / step * (steps - step) < -best
+        hopeless = step >= PATIENCE and OPTIMISM * (best - first) / step * (steps - step) < -best
         if best > 0 or step == steps or hopeless:
             break
-        norm = _subgradient(problem, node, scratch, MOMENTUM if step else 0.0)
-        if not norm > 1e-18:
+        norm = _subgradient(problem, node, ascent, MOMENTUM if step else 0.0)
+        if not norm > FLAT:
             break
-        _move(problem, node, scratch, reach * -bound / norm)
+        _move(problem, node, ascent, reach * -bound / norm)
     for column in range(n):
-        node[CUT, column] = scratch[BEST_HELD, column]
+        node[CUT, column] = ascent.best_held[column]
     for column in range(n, columns):
-        node[MULTIPLIER, column] = scratch[BEST_MULTIPLIER, column]
-        if scratch[BEST_HELD, column] > 0:
-            node[SLOPE, column] = scratch[BEST_SLOPE, column]
+        node[MULTIPLIER, column] = ascent.best_multiplier[column]
+        if ascent.best_held[column] > 0:
+            node[SLOPE, column] = ascent.best_slope[column]
     return best if np.isfinite(best) else np.nan
 
 
 @helper
-def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: float) -> float:
-    """Run the relaxed circuit at the cut's lowest corner. Leaves the direction in `STEP`, and returns its slope.
+def _subgradient(problem: Problem, node: Floats, ascent: Ascent, momentum: float) -> float:
+    """Run the relaxed circuit at the cut's lowest corner. Leaves the direction in `step`, and returns its slope.
 
     Each ReLU is measured in units of its range at this node, which can be a millionth of that at the root.
     """
     n, m = problem.n, problem.m
-    held, values, mean = scratch[HELD], scratch[VALUE], scratch[MEAN]
+    held, values, mean = ascent.held, ascent.value, ascent.mean
     for column in range(n):
         values[column] = node[LOW, column] if held[column] > 0 else node[HIGH, column]
         mean[column] = momentum * mean[column] + (1 - momentum) * values[column]
@@ -145,12 +138,12 @@ def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: floa
     for column in range(n, n + m):
         at = np.uintp(column)
         low, high = node[LOW, at], node[HIGH, at]
-        values[at] = scratch[STEP, at] = 0.0
+        values[at] = ascent.step[at] = 0.0
         if high < 0:
             continue
         z = value_of(problem, column, values)
         pull = mean[at] = momentum * mean[at] + (1 - momentum) * z
-        values[at] = scratch[PASSED, at] * z
+        values[at] = ascent.slope[at] * z
         if high <= 0:
             free = pull > 0 or node[MULTIPLIER, at] > 0
         elif low >= 0:
@@ -161,33 +154,33 @@ def _subgradient(problem: Problem, node: Floats, scratch: Floats, momentum: floa
             values[at] += line_above(low, high)[1]
             free = False
         if free:
-            scratch[STEP, at] = pull / (high - low + 1e-100) ** 2
-            norm += scratch[STEP, at] * pull
-    return norm + _weigh_rows(problem, node, scratch, momentum) if problem.r > 1 else norm
+            ascent.step[at] = pull / (high - low + TINY) ** 2
+            norm += ascent.step[at] * pull
+    return norm + _weigh_rows(problem, node, ascent, momentum) if problem.r > 1 else norm
 
 
 @helper
-def _weigh_rows(problem: Problem, node: Floats, scratch: Floats, momentum: float) -> float:
+def _weigh_rows(problem: Problem, node: Floats, ascent: Ascent, momentum: float) -> float:
     """The same for the weights of the polyhedron's rows, which move towards the rows that are furthest from unsafe."""
-    rows, mean = range(problem.n + problem.m, problem.n + problem.m + problem.r), scratch[MEAN]
-    middle, unit, norm = 0.0, 1e-100, 0.0
+    rows, mean = range(problem.n + problem.m, problem.n + problem.m + problem.r), ascent.mean
+    middle, unit, norm = 0.0, TINY, 0.0
     for column in rows:
-        mean[column] = momentum * mean[column] + (1 - momentum) * value_of(problem, column, scratch[VALUE])
+        mean[column] = momentum * mean[column] + (1 - momentum) * value_of(problem, column, ascent.value)
         middle += node[MULTIPLIER, column] * mean[column]
         if mean[column] > 0 or node[MULTIPLIER, column] > 0:
             unit = max(unit, abs(mean[column]))
     for column in rows:
         pull = mean[column] - middle
-        scratch[STEP, column] = pull / unit**2 if pull > 0 or node[MULTIPLIER, column] > 0 else 0.0
-        norm += scratch[STEP, column] * pull
+        ascent.step[column] = pull / unit**2 if pull > 0 or node[MULTIPLIER, column] > 0 else 0.0
+        norm += ascent.step[column] * pull
     return norm
 
 
 @helper
-def _move(problem: Problem, node: Floats, scratch: Floats, length: float) -> None:
+def _move(problem: Problem, node: Floats, ascent: Ascent, length: float) -> None:
     n, m = problem.n, problem.m
     for column in range(n, n + m):
-        change = length * scratch[STEP, column]
+        change = length * ascent.step[column]
         if change == 0:
             continue
         if node[HIGH, column] <= 0:
@@ -195,11 +188,11 @@ def _move(problem: Problem, node: Floats, scratch: Floats, length: float) -> Non
         elif node[LOW, column] >= 0:
             node[MULTIPLIER, column] = min(node[MULTIPLIER, column] + change, 0.0)
         else:
-            node[SLOPE, column] = in_bytes(min(max(node[SLOPE, column] + change / scratch[HELD, column], 0.0), 1.0))
+            node[SLOPE, column] = in_bytes(min(max(node[SLOPE, column] + change / ascent.held[column], 0.0), 1.0))
     if problem.r > 1:
         total = 0.0
         for column in range(n + m, n + m + problem.r):
-            change = length * scratch[STEP, column]
+            change = length * ascent.step[column]
             node[MULTIPLIER, column] = max(node[MULTIPLIER, column] + change, 0.0)
             total += node[MULTIPLIER, column]
         for column in range(n + m, n + m + problem.r):

@@ -1,20 +1,20 @@
 """A network as flat arrays that compiled code can walk, dense layers and convolutions alike."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from surefoot.engine.compiled import LANES, add_scaled, dot, helper
+from surefoot.engine.compiled import LANES, Ints, add_scaled, dot, helper
 from surefoot.network.cover import cover_of
 from surefoot.network.layers import Affine, Floats, Matrix, Network
 
-Ints: TypeAlias = NDArray[np.int64]
+LONGEST_SKIP = 2 * LANES
+"""A run goes on over zeros, to a weight this far ahead, which saves starting another."""
 
 
-class Table(NamedTuple):
+class FlatNetwork(NamedTuple):
     """Every number that the network computes has a slot: the inputs first, the outputs last.
 
     A ReLU's slot holds the slot of its input in `source`, and its number in `neuron`; other slots hold −1 in both.
@@ -38,16 +38,16 @@ class Table(NamedTuple):
     cover: Floats
 
 
-_tables: WeakKeyDictionary[Network, Table] = WeakKeyDictionary()
+_flattened: WeakKeyDictionary[Network, FlatNetwork] = WeakKeyDictionary()
 
 
-def table_of(network: Network) -> Table:
-    if network not in _tables:
-        _tables[network] = _build(network)
-    return _tables[network]
+def flattened(network: Network) -> FlatNetwork:
+    if network not in _flattened:
+        _flattened[network] = _build(network)
+    return _flattened[network]
 
 
-def _build(network: Network) -> Table:
+def _build(network: Network) -> FlatNetwork:
     edges = np.cumsum([0, *network.sizes])
     source, bias, bias_size = np.full(edges[-1], -1), np.zeros(edges[-1]), np.zeros(edges[-1])
     cover = np.full((2, edges[-1], 3), np.inf)
@@ -69,7 +69,7 @@ def _build(network: Network) -> Table:
     weights = weights[moved + np.arange(len(weights))]
     neuron = np.where(source >= 0, np.cumsum(source >= 0) - 1, -1)
     first_run = np.searchsorted(owner[order], np.arange(edges[-1] + 1))
-    return Table(
+    return FlatNetwork(
         network.inputs,
         network.outputs,
         source,
@@ -89,7 +89,7 @@ def _runs(weights: Matrix, first_row: int, first_column: int) -> tuple[Ints, Int
     matrix = sparse.csr_array(weights).sorted_indices()
     rows, columns = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices.astype(np.int64)
     steps = np.diff(columns, prepend=0)
-    opens = (np.diff(rows, prepend=-1) > 0) | (steps > 2 * LANES) | (steps == 0)
+    opens = (np.diff(rows, prepend=-1) > 0) | (steps > LONGEST_SKIP) | (steps == 0)
     run, first = np.cumsum(opens) - 1, np.flatnonzero(opens)
     place = columns - columns[first][run]
     length = np.maximum.reduceat(place, first) // LANES * LANES + LANES if len(first) else first
@@ -99,22 +99,22 @@ def _runs(weights: Matrix, first_row: int, first_column: int) -> tuple[Ints, Int
 
 
 @helper
-def evaluate(table: Table, values: Floats) -> None:
+def evaluate(flat: FlatNetwork, values: Floats) -> None:
     """Fill `values` from the inputs at its start."""
-    for slot in range(table.inputs, len(table.source)):
-        if table.source[slot] >= 0:
-            values[slot] = max(values[table.source[slot]], 0.0)
+    for slot in range(flat.inputs, len(flat.source)):
+        if flat.source[slot] >= 0:
+            values[slot] = max(values[flat.source[slot]], 0.0)
         else:
-            total = table.bias[slot]
-            for run in range(table.first_run[slot], table.first_run[slot + 1]):
-                offset = table.offset[run]
-                total += dot(values, table.start[run], table.weights, offset, table.offset[run + 1] - offset)
+            total = flat.bias[slot]
+            for run in range(flat.first_run[slot], flat.first_run[slot + 1]):
+                offset = flat.offset[run]
+                total += dot(values, flat.start[run], flat.weights, offset, flat.offset[run + 1] - offset)
             values[slot] = total
 
 
 @helper
-def hand_back(table: Table, slot: int, scale: float, coefficients: Floats) -> None:
+def hand_back(flat: FlatNetwork, slot: int, scale: float, coefficients: Floats) -> None:
     """Add a multiple of an affine slot's weights to the coefficients of the slots that it reads."""
-    for run in range(table.first_run[slot], table.first_run[slot + 1]):
-        offset = table.offset[run]
-        add_scaled(coefficients, table.start[run], scale, table.weights, offset, table.offset[run + 1] - offset)
+    for run in range(flat.first_run[slot], flat.first_run[slot + 1]):
+        offset = flat.offset[run]
+        add_scaled(coefficients, flat.start[run], scale, flat.weights, offset, flat.offset[run + 1] - offset)
