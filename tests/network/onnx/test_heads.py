@@ -101,6 +101,7 @@ def test_the_axis_of_a_softmax_follows_the_opset(graph_of, opset, readable):
 DOUBTFUL = {
     "same decision": lambda g: [g.Softmax(z := g.dense("x", 2, 3)), g.ArgMax(g.Add(z, [0.0, 0.0, 1e-4]), axis=1)],
     "do not stand": lambda g: [g.dense("x", 2, 2), g.dense("x", 2, 2)],
+    "not stand for": lambda g: [g.Gather(z := g.dense("x", 2, 2), [1], axis=1), g.Gather(g.Softmax(z), [1], axis=1)],
     "differently": lambda g: [(both := classifier(g, "NONE"))[0], g.ZipMap(both[1], classlabels_strings=["yes", "no"])],
     "each class of": lambda g: [g.Gather(g.Softmax(g.dense("x", 2, 3)), [0, 1], axis=1)],
     "one label": lambda g: [g.Gather([1, 0, 1], g.ArgMax(g.dense("x", 2, 3), axis=1))],

@@ -72,7 +72,7 @@ def test_pooling(graph_of, seed, operator):
     attributes = window_attributes(graph, axes, dilated=operator == "MaxPool" or opset >= 19)
     if "pads" in attributes:
         attributes["ceil_mode"] = graph.pick(0, 1)
-    if operator == "AveragePool":
+    if operator == "AveragePool" and not attributes.get("ceil_mode"):  # together, they may be refused
         attributes["count_include_pad"] = graph.pick(0, 1)
     getattr(graph, operator)(graph.pick("x", graph.Relu("x"), graph.Mul("x", 0.3)), **attributes)
     assert_covered(graph)

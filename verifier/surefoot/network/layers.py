@@ -7,6 +7,7 @@ layer, so the engine, the MILP encoder and the checker all take whatever the rea
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -74,8 +75,8 @@ class Network:
         """The number of ReLUs."""
         return sum(self.sizes[layer.source] for layer in self.layers if isinstance(layer, Relu))
 
-    def values(self, points: Floats) -> list[Floats]:
-        """Every value in float64, for one point or for a matrix with a point in each row."""
+    def values(self, points: Floats, errors: Mapping[int, Floats] | None = None) -> list[Floats]:
+        """Every value in float64, for one point or a matrix of them in rows. `errors` are added to affine values."""
         values = [np.asarray(points, dtype=np.float64)]
         for layer in self.layers:
             if isinstance(layer, Relu):
@@ -84,7 +85,7 @@ class Network:
                 result = np.zeros(values[0].shape[:-1] + layer.bias.shape) + layer.bias
                 for source, weights in layer.terms:
                     result += (weights @ values[source].T).T
-                values.append(result)
+                values.append(result + errors[len(values)] if errors else result)
         return values
 
     def __call__(self, points: Floats) -> Floats:

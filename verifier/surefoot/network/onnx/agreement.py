@@ -6,7 +6,7 @@ measured: the network is run with every neuron off by its whole float cover, and
 onnxruntime may differ by `ROOM` times the largest effect on the logits. Random signs alone would often cancel.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,10 @@ from scipy import sparse
 from surefoot.errors import InputError
 from surefoot.network.cover import cover_of
 from surefoot.network.file import Head
-from surefoot.network.layers import Affine, Floats, Network, Relu
+from surefoot.network.layers import Affine, Floats, Network
 from surefoot.network.onnx.inputs import Layout
+from surefoot.network.onnx.outputs import Output
+from surefoot.network.onnx.values import Constant
 
 SAMPLES = 16
 RANDOM_DRAWS = 5
@@ -24,37 +26,51 @@ HEAD_ERROR = 2e-6
 """Granted to a runtime's own exp, sum and logistic function, which are approximations."""
 
 
-def check_agreement(
-    network: Network, head: Head, normalised: bool, layout: Layout, run: Callable[[Floats], Floats]
-) -> None:
-    """Raise InputError if `run` and head(network) differ on sample inputs by more than rounding explains."""
-    rng = np.random.default_rng(0)
-    with np.errstate(all="ignore"):
-        points = _samples(network, head, layout, rng)
-        logits, tolerance = _with_tolerance(network, points, rng)
-        lowest, highest = _score_range(logits, tolerance, head, normalised)
-        scores = run(points)
-        wrong = np.isfinite(lowest) & np.isfinite(highest) & ~((lowest <= scores) & (scores <= highest))
-    if wrong.any():
-        at = tuple(np.argwhere(wrong)[0])
-        raise InputError(
-            f"onnxruntime gives {scores[at]:.7g} for score {at[1]} of a sample input, where the graph as read gives "
-            f"{(lowest[at] + highest[at]) / 2:.7g}. Nothing can be proved about a file whose meaning is in doubt. "
-            "Export it in evaluation mode, with samples that do not affect each other and with explicit padding."
+class Disagreement(InputError):
+    def __init__(self, computed: str, read: str) -> None:
+        super().__init__(
+            f"onnxruntime gives {computed} on a sample input, where the ONNX specification gives {read}. Nothing can "
+            "be proved about a file whose meaning is in doubt. Export it in evaluation mode, with explicit padding."
         )
 
 
-def _samples(network: Network, head: Head, layout: Layout, rng: np.random.Generator) -> Floats:
+def check_scores(network: Network, output: Output, points: Floats, scores: Floats, deep: bool = True) -> None:
+    """Raise if the `scores` of one run, or of several, differ from head(network) by more than rounding explains."""
+    lowest, highest = _score_range(*_with_tolerance(network, points, deep), output.head, output.normalised)
+    wrong = np.isfinite(lowest) & np.isfinite(highest) & ~((lowest <= scores) & (scores <= highest))
+    if wrong.any():
+        at = tuple(np.argwhere(wrong)[0])
+        raise Disagreement(f"{scores[at]:.12g}", f"{(lowest + highest)[at[-2:]] / 2:.12g}")
+
+
+def check_labels(network: Network, classes: Constant, points: Floats, labels: Sequence[object]) -> None:
+    """Raise if a label is not that of the largest logit, where that is clear and no head would be saturated."""
+    logits, tolerance = _with_tolerance(network, points, deep=True)
+    logits = np.hstack([-logits, logits]) if network.outputs == 1 else logits
+    for row, room, label in zip(logits, tolerance[:, 0], labels, strict=True):
+        second, best = np.sort(row)[-2:]
+        if best - second > 2 * room + 0.1 and best > -9 and second < 9 and label != classes[row.argmax()]:
+            raise Disagreement(f"the label {label!r}", str(classes[row.argmax()]))
+
+
+def feasible(points: Floats, layout: Layout, rng: np.random.Generator) -> Floats:
+    """The points, made whole where the file takes integers, and with each category in turn."""
+    whole = layout.whole_slots()
+    points[:, whole] = np.rint(points[:, whole]).clip(-(2**30), 2**30)
+    for column, values in layout.categories.items():
+        turns = np.resize(rng.permutation(len(values)), (len(points), 1))
+        points[:, layout.slots(column)] = turns == np.arange(len(values))
+    return points
+
+
+def samples(network: Network, head: Head, layout: Layout) -> Floats:
     """Inputs of many sizes, half of them around where the file's own scaling expects its data."""
-    count = SAMPLES if head == "none" else 4 * SAMPLES
+    rng, count = np.random.default_rng(0), SAMPLES if head == "none" else 4 * SAMPLES
     points = rng.normal(size=(count, network.inputs)) * np.resize([1, 1, 0.1, 0.3, 10, 3, 100, 1], count)[:, None]
     centre, spread = _expected_data(network)
     points[1::2] = centre + spread * points[1::2]
     points[::8] = rng.random(points[::8].shape)
-    whole = layout.whole_slots()
-    points[:, whole] = np.rint(points[:, whole]).clip(-(2**30), 2**30)
-    for column, values in layout.categories.items():
-        points[:, layout.slots(column)] = rng.integers(len(values), size=(count, 1)) == np.arange(len(values))
+    points = feasible(points, layout, rng)
     if head == "none":
         return points
     logits = network(points)  # a saturated head hides its logits, so prefer points where it is not
@@ -73,40 +89,30 @@ def _expected_data(network: Network) -> tuple[Floats, Floats]:
     return -(weights.T @ first.bias) * spread**2 * elementwise, spread
 
 
-def _with_tolerance(network: Network, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The logits, and for each point how far rounding may move them: without bound, where a value may overflow."""
-    values = network.values(points)
-    errors = {
-        number: _layer_error(layer, values)
-        for number, layer in enumerate(network.layers, start=1)
-        if isinstance(layer, Affine)
-    }
-    effect = np.zeros(len(points))
-    for draw in range(RANDOM_DRAWS + 1):
+def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Floats, Floats]:
+    """The logits, and how far rounding may move them: without bound, where a value may overflow.
+
+    In a `deep` network, all logits of a point get the largest of their tolerances. Otherwise each has its own, which
+    for a single layer is just its cover.
+    """
+    rng, values = np.random.default_rng(0), network.values(points)
+    layers = enumerate(network.layers, start=1)
+    errors = {number: _layer_error(layer, values) for number, layer in layers if isinstance(layer, Affine)}
+    effect = errors.get(len(network.layers), np.zeros_like(values[-1]))
+    for draw in range(0 if len(network.layers) == 1 else 1 + RANDOM_DRAWS if deep else 2):
         signed = {at: error * rng.uniform(-1, 1, error.shape) if draw else error for at, error in errors.items()}
-        for direction in (-1, 1):
-            moved = _disturbed(network, points, signed, direction)
-            effect = np.maximum(effect, np.abs(moved - values[-1]).max(axis=1))
+        for moves in (signed, {at: -error for at, error in signed.items()}):
+            effect = np.maximum(effect, np.abs(network.values(points, moves)[-1] - values[-1]))
     bounded = np.all([np.isfinite(error).all(axis=1) for error in errors.values()], axis=0)
-    return values[-1], np.where(bounded, ROOM * effect, np.nan)[:, None]
+    room = ROOM * effect.max(axis=1)[:, None] if deep else effect if len(network.layers) == 1 else ROOM * effect
+    return values[-1], np.where(bounded[:, None], room, np.nan)
 
 
 def _layer_error(layer: Affine, values: list[Floats]) -> Floats:
-    cover = cover_of(layer, covered=True)
-    size = layer.bias_size + sum((abs(weights) @ np.abs(values[source]).T).T for source, weights in layer.terms)
-    reach = 1 + sum(np.abs(values[at]).sum(axis=1)[:, None] + abs(weights).sum(axis=1) for at, weights in layer.terms)
+    cover, terms = cover_of(layer, covered=True), [(np.abs(values[at]), abs(weights)) for at, weights in layer.terms]
+    size = layer.bias_size + sum((weights @ value.T).T for value, weights in terms)
+    reach = 1 + sum(value.sum(axis=1)[:, None] + weights.sum(axis=1) for value, weights in terms)
     return np.where(size <= cover.limit, cover.rate * size + cover.underflow * reach, np.inf)
-
-
-def _disturbed(network: Network, points: Floats, errors: dict[int, Floats], direction: int) -> Floats:
-    values = [points]
-    for number, layer in enumerate(network.layers, start=1):
-        if isinstance(layer, Relu):
-            values.append(np.maximum(values[layer.source], 0.0))
-        else:
-            products = sum((weights @ values[source].T).T for source, weights in layer.terms)
-            values.append(products + layer.bias + direction * errors[number])
-    return values[-1]
 
 
 def _score_range(logits: Floats, tolerance: Floats, head: Head, normalised: bool) -> tuple[Floats, Floats]:
@@ -120,7 +126,7 @@ def _score_range(logits: Floats, tolerance: Floats, head: Head, normalised: bool
             return lowest / highest.sum(axis=1)[:, None], highest / lowest.clip(0).sum(axis=1)[:, None]
         return lowest, highest
     logs = logits - np.logaddexp.reduce(logits, axis=1)[:, None]
-    room = 2 * tolerance + HEAD_ERROR * (logits.shape[1] - logs)
+    room = 2 * tolerance.max(axis=1)[:, None] + HEAD_ERROR * (logits.shape[1] - logs)
     if head == "log_softmax":
         return logs - room, logs + room
     return np.exp(logs - room) - HEAD_ERROR, np.exp((logs + room).clip(max=0)) + HEAD_ERROR

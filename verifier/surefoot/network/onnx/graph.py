@@ -1,6 +1,6 @@
 """Walks the graph, and gives each name its value."""
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, MutableMapping
 from graphlib import CycleError, TopologicalSorter
 
@@ -8,8 +8,10 @@ import numpy as np
 import onnx
 
 from surefoot.errors import InputError
-from surefoot.network.onnx.node import Context, Node, describe
+from surefoot.network.layers import Affine
+from surefoot.network.onnx.node import Context, Node, Wire, describe
 from surefoot.network.onnx.operators import reader_for
+from surefoot.network.onnx.operators.structure import for_one_sample
 from surefoot.network.onnx.source import subgraphs
 from surefoot.network.onnx.tensor import Tensor
 from surefoot.network.onnx.values import Value
@@ -21,6 +23,9 @@ MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError
 def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Context) -> dict[str, Value]:
     """The values of the graph's outputs, from those of its inputs."""
     values: MutableMapping[str, Value] = ChainMap(_initializers(graph), dict(given))
+    names = Counter([*values, *(name for node in graph.node for name in node.output if name)])
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"{twice[0]!r} is defined twice. Export the model again.")
     for proto in _needed_nodes(graph):
         try:
             values.update(zip(proto.output, _read_node(proto, values, context), strict=False))
@@ -35,13 +40,36 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
     node = Node(proto, tuple(_look_up(name, values, context) if name else None for name in proto.input), context)
     if proto.op_type == "If" and node.is_constant(0):
         branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-        return list(read_graph(branch, values, context).values())
+        taken = read_graph(branch, values, context)
+        pairs = zip(proto.output, branch.output, strict=True)
+        context.wires.update({name: context.wires[inner.name] for name, inner in pairs if inner.name in context.wires})
+        return [taken[inner.name] for inner in branch.output]
+    node, layers = for_one_sample(node), len(context.builder.layers)
     results = reader_for(node)(node)
     if node.unhandled():
         raise InputError(f"its attribute {node.unhandled()[0]!r} is not supported. Export it at a newer opset.")
     results = results if isinstance(results, list) else [results]
     context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
+    _record(node, results, curved=not all(isinstance(each, Affine) for each in context.builder.layers[layers:]))
     return results
+
+
+def _record(node: Node, results: list[Value], curved: bool) -> None:
+    wires, made = node.context.wires, node.context.made
+    sources = {
+        place: wires.setdefault(name, Wire(operand))
+        for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True))
+        if operand is not None and not node.is_constant(place)
+    }
+    shapes = {each.shape for each in node.operands if isinstance(each, Tensor)}
+    curved = curved and not node.attribute("kernel_shape")  # pooling is no activation, even if it keeps the shape
+    for place, (name, result) in enumerate(zip(node.proto.output, results, strict=False)):
+        if isinstance(result, np.ndarray):
+            wires.pop(name, None)  # another branch may have used the name
+        elif name:
+            bends = not isinstance(result, Tensor) or (curved and result.shape in shapes)
+            wires[name] = Wire(result, len(made), node, place, sources, bends)
+            made.append(wires[name])
 
 
 def _look_up(name: str, values: Mapping[str, Value], context: Context) -> Value:

@@ -1,6 +1,6 @@
 """One node of the graph, as an operator's reader sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -19,11 +19,16 @@ STANDARD_DOMAINS = ("", "ai.onnx")
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What all nodes share. The graph is read for one sample, though the file may fix a larger `batch`."""
+    """What all nodes share. The graph is read for one sample, though the file may fix a larger `batch`.
+
+    `wires` holds, by name, all that depends on the input; and `made` those of them that nodes gave, in order.
+    """
 
     model: onnx.ModelProto
     builder: Builder
     batch: int
+    wires: dict[str, "Wire"] = field(default_factory=dict)
+    made: list["Wire"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +115,21 @@ class Node:
         """What onnxruntime makes of this node on other operands. It checks the attributes itself."""
         self.ignore(*self.unhandled())
         return run_node(self.proto, operands, self.context.model)
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    """An input of the graph, or the result at `place` of a `node`, whose operands came by the wires `sources`.
+
+    A node `bends` if it is an activation or a head, which can hide a change in its operand.
+    """
+
+    value: Value
+    number: int = -1
+    node: Node | None = None
+    place: int = 0
+    sources: Mapping[int, "Wire"] = field(default_factory=dict)
+    bends: bool = False
 
 
 Reader: TypeAlias = Callable[[Node], Value | list[Value]]

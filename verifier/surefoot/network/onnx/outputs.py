@@ -8,6 +8,8 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.network.file import Head
 from surefoot.network.onnx.builder import Builder
+from surefoot.network.onnx.inputs import Layout
+from surefoot.network.onnx.runtime import Runner
 from surefoot.network.onnx.tensor import Indices, Tensor, added, negated, same_function, take, times
 from surefoot.network.onnx.values import Label, Scores, Value, as_scores
 
@@ -28,9 +30,15 @@ class Output:
         """Whether dividing the scores by their sum changes them."""
         return self.scores.normalised and self.head == "sigmoid" and self.logits.size > 1
 
+    def runner(self, model: bytes, layout: Layout, fixed: int, optimise: bool = True) -> Runner:
+        return Runner(model, layout, self.name, self.picks, self.scores.layout.size, self.scores.keys, fixed, optimise)
 
-def read_outputs(values: Mapping[str, Value], builder: Builder) -> Output:
-    """A file may give one decision in several forms: logits, probabilities and a label. All must rank alike."""
+
+def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = False) -> Output:
+    """A file may give one decision in several forms: logits, probabilities and a label. All must rank alike.
+
+    A `piece` of a file need not make a decision.
+    """
     labels = {name: each for name, each in values.items() if isinstance(each, Label)}
     scored = {name: as_scores(each) for name, each in values.items() if isinstance(each, Tensor | Scores)}
     scored = scored or {label.scores_name: label.scores for label in labels.values()}
@@ -43,9 +51,11 @@ def read_outputs(values: Mapping[str, Value], builder: Builder) -> Output:
             raise InputError(
                 f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
             )
-    if scores.logits.dtype.kind != "f" or not scores.layout.size:
-        raise InputError(f"output {name!r} holds no floating-point scores.")
     logits, head, picks = _logits(name, scores, builder)
+    if not piece and (logits.dtype.kind != "f" or not logits.size):
+        raise InputError(f"output {name!r} holds no floating-point scores.")
+    if not piece and scores.normalised and head == "sigmoid" and logits.size == 2:
+        raise InputError(f"output {name!r} divides two unrelated sigmoids by their sum. Export it without that.")
     return Output(name, scores, logits, head, picks, _classes(scored, labels))
 
 
@@ -57,6 +67,9 @@ def _in_order(scores: Scores) -> Tensor:
 
 
 def _rank_alike(first: Scores, second: Scores) -> bool:
+    partial = [each.head == "softmax" and each.layout.size < each.logits.size for each in (first, second)]
+    if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
+        return False  # one probability of a softmax also depends on the logits that it leaves out
     return first is second or same_function(_unmirrored(_in_order(first)), _unmirrored(_in_order(second)))
 
 
@@ -71,11 +84,8 @@ def _unmirrored(logits: Tensor) -> Tensor:
 def _logits(name: str, scores: Scores, builder: Builder) -> tuple[Tensor, Head, Indices]:
     logits = _in_order(scores)
     picks = np.arange(logits.size)
-    if scores.head == "sigmoid" and logits.size == 2:
-        if (single := _unmirrored(logits)).size == 1:
-            return single, "sigmoid", picks[1:]
-        if scores.normalised:
-            raise InputError(f"output {name!r} divides two unrelated sigmoids by their sum. Export it without that.")
+    if scores.head == "sigmoid" and logits.size == 2 and (single := _unmirrored(logits)).size == 1:
+        return single, "sigmoid", picks[1:]
     if scores.head == "softmax" and scores.logits.size == 2 and logits.size == 1:
         both = builder.stored(scores.logits)  # one of two softmax probabilities is σ(own logit − other logit)
         own = scores.layout.ravel()

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from surefoot.errors import InputError
 from surefoot.network.file import ModelFile
-from surefoot.network.layers import Network
-from surefoot.network.onnx.agreement import check_agreement
+from surefoot.network.onnx.agreement import Disagreement, check_scores, samples
+from surefoot.network.onnx.batches import COUPLED, batch_size, check_constants
 from surefoot.network.onnx.builder import Builder
 from surefoot.network.onnx.graph import read_graph
 from surefoot.network.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
 from surefoot.network.onnx.node import Context
-from surefoot.network.onnx.outputs import Output, read_outputs
-from surefoot.network.onnx.runtime import Runner
+from surefoot.network.onnx.outputs import read_outputs
+from surefoot.network.onnx.pieces import check_pieces
+from surefoot.network.onnx.runtime import check_version, exposing
 from surefoot.network.onnx.source import Source, read_source
 
 
@@ -34,6 +34,7 @@ class OnnxFile(ModelFile):
 
 def read_onnx(path: str | Path) -> OnnxFile:
     """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else."""
+    check_version()
     path = Path(path)
     try:
         source = read_source(path)
@@ -49,14 +50,25 @@ def read_onnx(path: str | Path) -> OnnxFile:
         raise InputError(f"{path.name or path}: {error}", field="model") from error.__cause__
 
 
+@np.errstate(all="ignore")
 def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
     builder = Builder()
-    fixed = fixed_batch(inputs)
-    with np.errstate(all="ignore"):
-        values = read_graph(source.expanded.graph, input_values(inputs), Context(source.expanded, builder, fixed))
-        output = read_outputs(values, builder)
+    context = Context(source.expanded, builder, fixed_batch(inputs))
+    values = read_graph(source.expanded.graph, input_values(inputs), context)
+    output = read_outputs(values, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
+    check_pieces(context, [*values, output.name])
+    fixed = batch_size(source.expanded, context, layout, output.name)
+    check_constants(source.expanded, context, layout, fixed)
+    runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
+    points = samples(network, output.head, layout)
+    alone = np.vstack([runner(point) for point in points])
+    try:
+        check_scores(network, output, points, np.stack([alone, alone if fixed == 1 else runner(points)]))
+    except Disagreement:
+        check_scores(network, output, points, alone)
+        raise InputError(COUPLED) from None
     return OnnxFile(
         name=name,
         network=network,
@@ -66,26 +78,7 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
         classes=output.classes,
         sha256=source.sha256,
         external=source.external,
-        run=_agreeing_runner(_exposing(source.model, output.name), network, layout, output, fixed),
+        run=runner,
         mirrored=output.logits.size < output.scores.layout.size,
         normalised=output.normalised,
     )
-
-
-def _exposing(model: onnx.ModelProto, name: str) -> bytes:
-    """The model's bytes, with the tensor `name` among the outputs: a file may give only the label."""
-    if any(output.name == name for output in model.graph.output):
-        return model.SerializeToString()
-    extra = onnx.ModelProto(graph=onnx.GraphProto(output=[onnx.ValueInfoProto(name=name)]))
-    return model.SerializeToString() + extra.SerializeToString()  # protobuf merges messages laid end to end
-
-
-def _agreeing_runner(model: bytes, network: Network, layout: Layout, output: Output, fixed: int) -> Runner:
-    runner = Runner(model, layout, output.name, output.picks, output.scores.keys, fixed)
-    try:
-        check_agreement(network, output.head, output.normalised, layout, runner)
-    except InputError:
-        if fixed:
-            raise
-        return _agreeing_runner(model, network, layout, output, fixed=1)  # a free batch axis may work only for one
-    return runner

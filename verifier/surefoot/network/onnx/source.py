@@ -16,6 +16,7 @@ from surefoot.network.onnx import limits
 Nodes: TypeAlias = Iterable[onnx.NodeProto]
 Call: TypeAlias = tuple[str, str, str]
 
+RESERVED = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch")
 NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with torch.onnx, skl2onnx or tf2onnx."
 
 
@@ -55,12 +56,32 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
     if not model.functions:
         return model
-    bodies = {(function.domain, function.name, function.overload): function.node for function in model.functions}
+    functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+    for domain, name, _ in functions:
+        if not domain or str(domain).startswith(RESERVED):
+            raise InputError(
+                f"its function {name!r} is in a domain where a runtime prefers its own. Rename the domain."
+            )
     try:
-        limits.NODES.check(_expanded_size(model.graph.node, bodies, {}))
+        limits.NODES.check(_expanded_size(model.graph.node, {key: each.node for key, each in functions.items()}, {}))
+        for nodes in (model.graph.node, *(each.node for each in model.functions)):
+            _fill_in_defaults(nodes, functions)
         return onnx.inliner.inline_local_functions(model)
     except (RuntimeError, onnx.checker.ValidationError):
         raise InputError("its functions cannot be expanded. Export it without functions.") from None
+
+
+def _fill_in_defaults(nodes: Nodes, functions: Mapping[Call, onnx.FunctionProto]) -> None:
+    """onnx's inliner drops the defaults of a function's attributes, which a runtime honours."""
+    for node in nodes:
+        given = {attribute.name: attribute for attribute in node.attribute}
+        for default in functions.get((node.domain, node.op_type, node.overload), onnx.FunctionProto()).attribute_proto:
+            if default.name not in given:
+                node.attribute.append(default)
+            elif given[default.name].ref_attr_name:
+                raise InputError(f"{default.name!r} may have two defaults. Export it without functions.")
+        for graph in subgraphs(node):
+            _fill_in_defaults(graph.node, functions)
 
 
 def _expanded_size(nodes: Nodes, bodies: Mapping[Call, Nodes], sizes: dict[Call, int]) -> int:

@@ -17,7 +17,15 @@ def shifted(tensor: Tensor, shift: Floats) -> Tensor:
     return added(tensor, constant(shift))
 
 
+def _check_kept(node: Node, neutral: float) -> None:
+    """onnxruntime drops a step whose constant is neutral in float32, in a float64 graph too."""
+    for each in node.operands:
+        if isinstance(each, np.ndarray) and each.size == 1 and each.astype(np.float32) == neutral != each:
+            raise InputError(f"onnxruntime takes its constant {each.item()!r} for {neutral}. Export it without that.")
+
+
 def read_sum(node: Node) -> Tensor:
+    _check_kept(node, 0)
     return reduce(added, map(node.tensor, range(len(node.operands))))
 
 
@@ -26,6 +34,7 @@ def read_mean(node: Node) -> Tensor:
 
 
 def read_sub(node: Node) -> Tensor:
+    _check_kept(node, 0)
     return added(node.tensor(0), negated(node.tensor(1)))
 
 
@@ -34,12 +43,14 @@ def read_neg(node: Node) -> Tensor:
 
 
 def read_mul(node: Node) -> Tensor:
+    _check_kept(node, 1)
     first, second = node.tensor(0), node.tensor(1)
     tensor, factors = (second, node.weights(0)) if node.is_constant(0) else (first, node.weights(1))
     return node.builder.scaled(tensor, factors, 1)
 
 
 def read_div(node: Node) -> Tensor:
+    _check_kept(node, 1)
     tensor, divisors = node.tensor(0), node.weights(1)
     if np.any(np.abs(divisors) < np.finfo(tensor.dtype).tiny):
         raise InputError("it divides by zero. If a feature never varies, give it a scale of 1.")

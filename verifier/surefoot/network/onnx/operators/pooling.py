@@ -33,7 +33,13 @@ def read_max_pool(node: Node) -> Tensor:
 
 def read_average_pool(node: Node) -> Tensor:
     windows, groups = _pool_windows(node)
-    counts = windows.padded_counts if node.attribute("count_include_pad", 0) else (windows.taps != NOTHING).sum(axis=1)
+    with_padding = bool(node.attribute("count_include_pad", 0))
+    if with_padding and windows.overhangs:
+        raise InputError(
+            "onnxruntime and the ONNX specification differ on count_include_pad where ceil_mode adds a window. "
+            "Export it without one of the two."
+        )
+    counts = ((windows.taps != NOTHING) | with_padding).sum(axis=1)
     if not counts.all():
         raise InputError("one of its windows holds only padding. Use less padding.")
     return node.builder.scaled(total(node.builder, node.tensor(0), groups), 1 / counts.reshape(windows.shape), DIVISION)

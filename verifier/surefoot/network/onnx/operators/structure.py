@@ -69,12 +69,21 @@ def read_dropout(node: Node) -> Value:
     return _data(node, 0)
 
 
-def read_reshape(node: Node) -> list[Value]:
-    """A file with a fixed batch size may spell that size out in the new shape, but one sample is being read."""
-    shape, batch = node.constant(1).copy(), node.context.batch
-    if batch > 1 and shape.size and shape[0] > 0 and shape[0] % batch == 0:
+def for_one_sample(node: Node) -> Node:
+    """A file with a fixed batch size may spell that size out in a new shape, but one sample is being read."""
+    batch = node.context.batch
+    if node.proto.op_type != "Reshape" or node.is_constant(0) or batch <= 1:
+        return node
+    shape = node.constant(1).copy()
+    if shape.size and shape[0] > 0 and shape[0] % batch == 0:
         shape[0] //= batch
-    return moved(replace(node, operands=(node.operand(0), shape)))
+    return replace(node, operands=(node.operand(0), shape))
+
+
+def read_slice(node: Node) -> list[Value]:
+    if node.operand(4) is not None and any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
+        raise InputError("onnxruntime and the ONNX specification differ on a backward slice to the largest integer.")
+    return moved(node)
 
 
 def read_concat(node: Node) -> list[Value]:
@@ -143,15 +152,15 @@ def _cast(node: Node, target: int) -> Value:
 
 
 MOVERS = (
-    *("Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice", "Split", "Gather", "GatherElements", "GatherND"),
-    *("Expand", "Tile", "DepthToSpace", "SpaceToDepth", "ArrayFeatureExtractor"),
+    *("Flatten", "Transpose", "Squeeze", "Unsqueeze", "Split", "Gather", "GatherElements", "GatherND"),
+    *("Reshape", "Expand", "Tile", "DepthToSpace", "SpaceToDepth", "ArrayFeatureExtractor"),
 )
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(MOVERS, moved),
     "Identity": read_identity,
     "Dropout": read_dropout,
-    "Reshape": read_reshape,
+    "Slice": read_slice,
     "Concat": read_concat,
     "Where": read_where,
     "Pad": read_pad,

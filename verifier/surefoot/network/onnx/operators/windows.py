@@ -15,12 +15,12 @@ from surefoot.network.onnx.tensor import NOTHING, Indices, Shape
 class Windows:
     """`taps` has a row for each position of the kernel: the flat indices that it covers in one channel.
 
-    `padded_counts` gives how many taps of each lie on the input or its padding, which a last window may overhang.
+    A last window `overhangs` if it ends beyond the input's padding.
     """
 
     shape: Shape
     taps: Indices
-    padded_counts: Indices
+    overhangs: bool
 
     def over(self, channels: int, channel_size: int) -> Indices:
         """The taps in each of several channels laid end to end, by channel, position and tap."""
@@ -39,15 +39,16 @@ def read_windows(node: Node, lengths: Shape, kernel: Shape, round_up: bool = Fal
     shape = tuple(_positions(*each, round_up) for each in zip(lengths, pads, spans, strides, strict=True))
     limits.WEIGHTS.check(math.prod(shape) * math.prod(kernel))
 
-    flat, inside, on_padding = np.array(0), np.array(True), np.array(True)
+    flat, inside, overhangs = np.array(0), np.array(True), False
     for axis, (length, (before, after)) in enumerate(zip(lengths, pads, strict=True)):
         starts = _along(axis, np.arange(shape[axis]) * strides[axis] - before, 2 * axes)
         places = starts + _along(axes + axis, np.arange(kernel[axis]) * dilations[axis], 2 * axes)
         flat = flat * length + places
         inside = inside & (places >= 0) & (places < length)
-        on_padding = on_padding & (places < length + after)
-    rows = (math.prod(shape), -1)
-    return Windows(shape, np.where(inside, flat, NOTHING).reshape(rows), on_padding.reshape(rows).sum(axis=1))
+        overhangs |= bool(places.max() >= length + after)
+    if overhangs and node.attribute("auto_pad") == "VALID":
+        raise InputError("onnxruntime and the ONNX specification differ on ceil_mode with auto_pad. Give it pads.")
+    return Windows(shape, np.where(inside, flat, NOTHING).reshape(math.prod(shape), -1), overhangs)
 
 
 def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int]) -> list[tuple[int, int]]:
