@@ -71,7 +71,12 @@ def test_a_bad_feature_is_named(keys, message):
         ("[model]\nmax_features_changed = 1.5", "whole number"),
         ("version = 2", "version 1"),
         ("name = ", "not valid TOML"),
-        pytest.param("a = " + "[" * 5000, "not valid TOML", id="deep"),
+        pytest.param("a = " + "[" * 5000, "deeper than the limit of 16", id="deep"),
+        pytest.param("a = " + "{b = " * 17 + "1" + "}" * 17, "deeper than the limit of 16", id="inline"),
+        pytest.param("b." * 200_000 + "b = 1", "limit is 100 dots", id="dotted"),
+        pytest.param("[" + "'#' . \"b\"." * 100_000 + "b]", "limit is 100 dots", id="dotted header"),
+        pytest.param('a = """\n\'#""""\n' + "b." * 200_000 + "b = 1", "limit is 100 dots", id="after a string"),
+        ('feature = [{name = "Łódź"}]'.encode("cp1250"), "cannot be told.*Save it as UTF-8"),
         pytest.param("#" * (MAX_FILE_BYTES + 1), "limit of 4 MB", id="large"),
     ],
 )
@@ -84,6 +89,13 @@ def test_a_bad_file_is_named(text, message):
 def test_any_editor_can_save_it(tmp_path, encoding):
     (tmp_path / "f.toml").write_bytes('[[feature]]\r\nname = "größe"\r\n'.encode(encoding))
     assert read_features(tmp_path / "f.toml").names == ("größe",)
+
+
+def test_dots_and_brackets_in_text_and_numbers_are_no_nesting():
+    label, codes = "a.b.[{" * 60, ", ".join(["1.5"] * 99)
+    text = "".join(f"# {label}\n[[feature]]\nname = '{n}'\nlabel = \"{label}\"\ncodes = [{codes}]\n" for n in range(3))
+    features = parse_features('model.favourable = "a"\n' + text)
+    assert (features.favourable, features.feature("2").label) == ("a", label)
 
 
 def test_a_missing_file_is_named(tmp_path):

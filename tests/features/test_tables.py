@@ -184,3 +184,68 @@ def test_memory_does_not_grow_with_the_rows(start, row, end):
         tracemalloc.stop()
         assert last.point and last.number >= count - 1
     assert peaks[1] < 1.5 * peaks[0]
+
+
+def named(name, before=0):
+    return "a,b,name\n" + "1,2,plain\n" * before + f"1,2,{name}\n"
+
+
+@pytest.mark.parametrize("before", [0, 24, 3000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_western_words_need_no_encoding(encoding, before):
+    for name in ["é", "Tromsø", "crème brûlée", "¿Qué?", "£k per m³", "Œuvre", "O’Neil €5"][: 2 if before > 99 else 9]:
+        assert rows_of(named(name, before).encode(encoding), PAIR)[-1].extra == {"name": name}
+
+
+def test_a_letter_may_lie_across_two_reads():
+    for padding in range(235, 250):
+        assert rows_of(named(name := "x" * padding + "ö"), PAIR)[0].extra == {"name": name}
+
+
+@pytest.mark.parametrize("before", [0, 3000])
+@pytest.mark.parametrize(("name", "encoding"), [("Łódź", "cp1250"), ("Wrocław", "cp1250"), ("Москва", "cp1251")])
+def test_another_code_page_must_be_named(name, encoding, before):
+    content = named(name, before).encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        rows_of(content, PAIR)
+    assert list(read_rows(io.BytesIO(content), PAIR, encoding=encoding))[-1].extra == {"name": name}
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("zlib", "no encoding"), ("?", "no encoding"), ("ascii", "not all")])
+def test_a_wrong_encoding_is_named(encoding, message):
+    with pytest.raises(InputError, match=message):
+        list(read_rows(io.BytesIO(named("ö").encode()), PAIR, encoding=encoding))
+
+
+@pytest.mark.parametrize(
+    ("content", "refused"),
+    [
+        ("id,a,b\n1,1,2\n2,3,4\nTotal,4,6", [3]),
+        ("id,a,b\n1,1,2\nSUM:,1,2\nAverage,1,2\n,,\n", [2, 3]),
+        ("id,a,b\n1,1,2\nSubtotal,1,2\nSum,3,4\nMax,3,4", [2]),
+        ("name,a,b\nAnn,1,2\nGrand total,1,2", [2]),
+        pytest.param(workbook([["a", "b", "ID"], [1, 2, 1], [1, 2, "Gesamt"]]), [2], id="xlsx"),
+    ],
+)
+def test_a_summary_row_is_not_a_person(content, refused):
+    rows = rows_of(content, PAIR)
+    assert [row.number for row in rows if row.point is None] == refused
+    assert "summary, not a person" in rows[refused[0] - 1].error
+
+
+@pytest.mark.parametrize("layout", ["[{},\n{}]", "{}\n{}", "\n{} {}", '{{"rows": [\n{},\n{}]}}'])
+def test_pythons_nan_in_json_costs_its_row_only(layout):
+    bad, good = rows_of(layout.format('{"a": NaN, "b": 1}', '{"a": 1, "b": 2, "note": NaN}'), PAIR)
+    assert "a is NaN" in bad.error and good.point == {"a": 1, "b": 2}
+
+
+def test_a_list_that_breaks_off_keeps_its_rows():
+    rows = read_rows(io.BytesIO(b'[{"a": 1, "b": 2}, {"a": 3'), PAIR)
+    assert next(rows).point == {"a": 1, "b": 2}
+    with pytest.raises(InputError, match=r"not valid JSON.*item 2"):
+        next(rows)
+
+
+def test_a_fault_of_encoding_deep_in_a_list_is_named():
+    with pytest.raises(InputError, match=r"^t: its encoding cannot be told"):
+        rows_of(("[" + "[1, 2]," * 3000 + '["Łódź"]]').encode("cp1250"), PAIR)

@@ -24,6 +24,7 @@ BLUR = 2.0**-22
 
 _SPELLINGS = {"data_min": "min", "data_max": "max", "std": "scale", "feature_names_in": "names"}
 _BOTH_PAIRS = 'The scaler\'s "min" and "max" were used. If the tool scaled by its "mean" and "scale", keep only those.'
+_NAMES, _NUMBERS = fields.words(10**6), fields.listed(fields.Number, 10**6)
 _LAYOUT = 'Give JSON with the lists "min" and "max", or "mean" and "scale", and if you like "names".'
 
 
@@ -90,7 +91,7 @@ def read_scaler(path: Path) -> Scaler:
             offsets = (0.0,) * len(offsets)
     else:
         raise InputError(f"it is not a scaler. {_LAYOUT}")
-    names = tuple(map(str, fields.words("names", lists["names"], 10**6))) if lists.get("names") else None
+    names = tuple(map(str, fields.read(_NAMES, "names", lists["names"]))) if lists.get("names") else None
     if len(lengths | {len(names)} if names else lengths) > 1:
         raise InputError("its lists have different lengths. Give one entry for each feature.")
     if min(factors, default=0) < 0:
@@ -107,7 +108,7 @@ def _scaled_range(lists: dict[str, Any]) -> tuple[float, ...]:
 
 
 def _numbers(lists: dict[str, Any], key: str) -> tuple[float, ...]:
-    return tuple(fields.number(key, entry) for entry in fields.items(key, lists[key], 10**6))
+    return fields.read(_NUMBERS, key, lists[key])
 
 
 def looks_scaled(features: FeatureSet, point: Point, example: Point | None) -> bool:

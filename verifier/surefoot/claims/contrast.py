@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, product
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from surefoot.claims.cell import Cell, Condition, Operator, states_of
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features import fields
-from surefoot.features.feature import shown
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Comparison
 from surefoot.network.layers import Floats, Network
@@ -26,10 +25,12 @@ SAME = "same as contrast"
 TIE = -1
 OVERFLOW = -2
 
-VERSION = 1
 MAX_RULES = 200
 MAX_CONDITIONS = 1000
 MAX_PIECES = 2000
+
+_FILE = fields.table(version=fields.Version, rule=fields.listed(Any, MAX_RULES))
+_RULE = fields.table(when=Any, then=fields.Name)
 
 Classes: TypeAlias = NDArray[np.int64]
 """The number of a class for each state; or `TIE` or `OVERFLOW`, which are nobody's class."""
@@ -60,10 +61,7 @@ class RuleContrast:
     def from_mapping(cls, classifier: Classifier, mapping: object, name: str) -> RuleContrast:
         """Validate a parsed rule file, or the copy of its rules in a certificate."""
         with fields.within(name, "contrast"):
-            given = fields.table(mapping, ("version", "rule"))
-            if given.get("version", VERSION) != VERSION:
-                raise InputError(f"this Surefoot reads version {VERSION}, not {shown(given['version'])}. Upgrade it.")
-            entries = fields.items("[[rule]]", given.get("rule", ()), MAX_RULES)
+            entries = _FILE(mapping).get("rule", ())
             parser, rules, clauses, size = RuleParser(classifier.features.features), [], [], 0
             for number, entry in enumerate(entries, 1):
                 with fields.within(f"rule {number}"):
@@ -170,14 +168,14 @@ def disagreement(classifier: Classifier, contrast: Contrast, cell: Cell) -> Quer
 
 
 def _read_rule(entry: object, last: bool) -> dict[str, str]:
-    rule = dict(fields.table(entry, ("when", "then")))
+    rule = _RULE(entry)
     if "then" not in rule:
         raise InputError('it needs then = "a class".')
     if last and "when" in rule:
         raise InputError("the last rule must decide all that the others leave. Add one that has `then` and no `when`.")
     if not last and not isinstance(rule.get("when"), str):
         raise InputError('every rule but the last needs when = "a comparison".')
-    return rule | {"then": str(fields.words("then", [rule["then"]], 1)[0])}
+    return rule | {"then": str(rule["then"])}
 
 
 def _alternatives(comparison: Comparison) -> list[tuple[Condition, ...]]:

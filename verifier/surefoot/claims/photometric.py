@@ -42,7 +42,7 @@ def lit(pixels: Floats, contrast: float | Floats, brightness: float | Floats) ->
 def interval(name: str, given: object) -> Interval:
     """The option `name` as (low, high), which may be equal."""
     try:
-        low, high = fields.interval(name, given.tolist() if isinstance(given, np.ndarray) else given)
+        low, high = fields.read(fields.Interval, name, given.tolist() if isinstance(given, np.ndarray) else given)
     except InputError as error:
         raise InputError(str(error), name) from None
     if max(-low, high) > MAX_LIGHT:
@@ -151,7 +151,7 @@ class PhotometricClaim(Claim):
     def witness(self, classifier: Classifier, counterexample: dict[str, Any]) -> Floats:
         if counterexample.keys() != {"contrast", "brightness"}:
             raise FalseClaim("the counterexample does not hold exactly a contrast and a brightness")
-        return np.array([fields.number(name, counterexample[name]) for name in ("contrast", "brightness")])
+        return np.array([fields.read(fields.Number, name, counterexample[name]) for name in ("contrast", "brightness")])
 
     def describe(self, classifier: Classifier) -> list[str]:
         contrast, brightness = (" to ".join(map(number, ends)) for ends in (self.contrast, self.brightness))

@@ -16,7 +16,7 @@ from surefoot.features import fields
 from surefoot.features.feature import shown
 from surefoot.network.layers import Floats
 
-_KEYS = ("layout", "channels", "scale", "mean", "std", "height", "width")
+_TABLE = fields.table(**dict.fromkeys(("layout", "channels", "scale", "mean", "std", "height", "width"), Any))
 _MAX_FACTOR = 2.0**12
 """Limit on `scale` and `std`, either way from 1, so that the float cover holds for their quotient."""
 
@@ -61,7 +61,7 @@ def pixel_format(classifier: Classifier) -> PixelFormat:
             "model",
         )
     with fields.within(f"{classifier.features.source}: [image]", "features"):
-        given = fields.table(table or {}, _KEYS)
+        given = _TABLE(table or {})
         layout, (height, width, depth) = _geometry(given, file.shape, len(file.columns))
         names = ("grey", "gray") if depth == 1 else ("RGB", "BGR")
         return PixelFormat(
@@ -70,7 +70,10 @@ def pixel_format(classifier: Classifier) -> PixelFormat:
             layout,
             fields.choice("channels", given.get("channels", names[0]), names),
             _factor("scale", given.get("scale", 1)),
-            tuple(fields.number("mean", entry) for entry in _each_channel("mean", given.get("mean", 0), depth)),
+            tuple(
+                fields.read(fields.Number, "mean", entry)
+                for entry in _each_channel("mean", given.get("mean", 0), depth)
+            ),
             tuple(_factor("std", entry) for entry in _each_channel("std", given.get("std", 1), depth)),
         )
 
@@ -120,6 +123,6 @@ def _each_channel(key: str, entry: object, depth: int) -> list[object]:
 
 
 def _factor(key: str, entry: object) -> float:
-    if not 1 / _MAX_FACTOR <= (value := fields.number(key, entry)) <= _MAX_FACTOR:
+    if not 1 / _MAX_FACTOR <= (value := fields.read(fields.Number, key, entry)) <= _MAX_FACTOR:
         raise InputError(f"{key} must be from 1/{_MAX_FACTOR:g} to {_MAX_FACTOR:g}, not {shown(entry)}.")
     return value

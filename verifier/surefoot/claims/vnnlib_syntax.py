@@ -6,7 +6,6 @@ import gzip
 import math
 import re
 import zlib
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from surefoot.errors import InputError, suggestion
+from surefoot.features.text import decoded
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
@@ -85,7 +85,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"it holds more than the limit of {MAX_BYTES:,} bytes. Split it into several properties.")
-    return data.decode("utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", errors="replace")
+    return "".join(decoded([data], None, "Save it as UTF-8.", wary=False))
 
 
 def parse_assertions(text: str) -> Assertions:

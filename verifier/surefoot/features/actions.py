@@ -13,8 +13,8 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features import fields
-from surefoot.features.entry import READERS, validate
-from surefoot.features.feature import DUST, Feature, Point, Value, as_printed, shown
+from surefoot.features.entry import Values, validate
+from surefoot.features.feature import DUST, Change, Feature, Point, Value, as_printed, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import off_grid, read_value
 from surefoot.features.rules import Rule
@@ -22,7 +22,7 @@ from surefoot.features.rules import Rule
 FLOAT_ROUNDING = 2.0**-47
 """What a few float64 operations may leave on a number, as a share of its size."""
 
-_LIMITS = {"change": "change", "max_change": "max_change", "range": "plan_range", "values": "plan_values"}
+_LIMITS = fields.table(change=Change, max_change=fields.Amount, range=fields.Interval, values=Values)
 
 
 @dataclass(frozen=True)
@@ -210,12 +210,12 @@ def with_limits(features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | 
         for name, limit in limits.items():
             feature = features.feature(name)
             with fields.within(name):
-                narrowed[name] = _narrowed(feature, fields.table(limit, _LIMITS))
+                narrowed[name] = _narrowed(feature, _LIMITS(limit))
     return replace(features, features=tuple(narrowed.values()))
 
 
 def _narrowed(feature: Feature, limit: Mapping[str, Any]) -> Feature:
-    asked = {_LIMITS[key]: READERS[_LIMITS[key]](key, entry) for key, entry in limit.items()}
+    asked = {f"plan_{key}" if key in ("range", "values") else key: entry for key, entry in limit.items()}
     if "plan_values" in asked and not feature.is_number:
         asked["plan_values"] = tuple(read_value(feature, value) for value in asked["plan_values"])
     wish = replace(feature, **asked)

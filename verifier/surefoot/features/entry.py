@@ -1,44 +1,43 @@
 """One `[[feature]]` table, read and written."""
 
-from collections.abc import Callable
 from dataclasses import fields as dataclass_fields
-from typing import Any, get_args
+from typing import Annotated, Any
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
 from surefoot.features.feature import Change, Encoding, Feature, FeatureType, shown
 
-MAX_VALUES = 10_000
 MAX_CODES = 100
+Values = fields.words(10_000)
 
-READERS: dict[str, Callable[[str, Any], Any]] = {
-    "name": fields.text,
-    "label": fields.text,
-    "type": lambda key, entry: fields.choice(key, entry, get_args(FeatureType)),
-    "range": fields.interval,
-    "step": lambda key, entry: fields.divisor(key, fields.amount(key, entry)),
-    "values": lambda key, entry: fields.words(key, entry, MAX_VALUES),
-    "codes": lambda key, entry: tuple(fields.number(key, code) for code in fields.items(key, entry, MAX_CODES)),
-    "change": lambda key, entry: fields.choice(key, entry, get_args(Change)),
-    "max_change": fields.amount,
-    "noise": fields.amount,
-    "cost": fields.amount,
-    "offset": fields.number,
-    "scale": fields.divisor,
-    "encoding": lambda key, entry: fields.choice(key, entry, get_args(Encoding)),
-    "plan_range": fields.interval,
-    "plan_values": lambda key, entry: fields.words(key, entry, MAX_VALUES),
-}
+_TABLE = fields.table(
+    name=fields.Text,
+    label=fields.Text,
+    type=FeatureType,
+    range=fields.Interval,
+    step=Annotated[fields.Amount, fields.NOT_ZERO],
+    values=Values,
+    codes=fields.listed(fields.Number, MAX_CODES),
+    change=Change,
+    max_change=fields.Amount,
+    noise=fields.Amount,
+    cost=fields.Amount,
+    offset=fields.Number,
+    scale=Annotated[fields.Number, fields.NOT_ZERO],
+    encoding=Encoding,
+    plan_range=fields.Interval,
+    plan_values=Values,
+)
 _FOR_NUMBERS = ("range", "step", "codes", "noise", "plan_range")
 _FOR_WORDS = ("values", "encoding", "plan_values")
 _DEFAULTS = {field.name: field.default for field in dataclass_fields(Feature)}
 
 
 def read_feature(entry: object) -> Feature:
-    given = fields.table(entry, READERS)
+    given = _TABLE(entry)
     if "name" not in given:
         raise InputError('it has no name. Add name = "..." with the name of its column.')
-    feature = Feature(**{key: READERS[key](key, value) for key, value in given.items()})
+    feature = Feature(**given)
     validate(feature)
     return feature
 
@@ -46,7 +45,7 @@ def read_feature(entry: object) -> Feature:
 def write_feature(feature: Feature) -> dict[str, Any]:
     """The table as plain JSON, without the keys that have their default."""
     defaults = _DEFAULTS | {"label": feature.name}
-    given = {key: value for key in READERS if (value := getattr(feature, key)) != defaults[key]}
+    given = {key: value for key in defaults if (value := getattr(feature, key)) != defaults[key]}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
 
 

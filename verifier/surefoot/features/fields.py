@@ -1,16 +1,139 @@
-"""Strict readers for the entries of a feature file. They also read untrusted JSON, so they assume nothing."""
+"""The kinds of entry in users' files, which pydantic checks, and its complaints in our words."""
 
-import numbers
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic_core import ErrorDetails
+from typing_extensions import TypedDict
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import shown
 
+VERSION = 1
 MAX_TEXT = 500
 MAX_MAGNITUDE = 1e30
 Word = TypeVar("Word", bound=str)
+
+_STRICT = ConfigDict(strict=True, extra="forbid")
+_COMPLAINTS = {
+    "dict_type": "expected a table of keys and values, but found {found}.",
+    "list_type": "{key} must be a list, not {found}.",
+    "too_long": "{key} has {actual_length:,} entries, and the limit is {max_length:,}.",
+    "string_type": "{key} must be text in quotes, not {found}.",
+    "string_too_long": "{key} is longer than the limit of {max_length} characters.",
+    "float_type": "{key} must be a number, not {found}.",
+    "int_type": "{key} must be a whole number, not {found}.",
+    "greater_than_equal": "{key} must be {ge} or more, not {found}.",
+    "value_error": "{key} {error}",
+}
+"""By the type of pydantic's error."""
+
+
+def must(test: Callable[[Any], object], complaint: str) -> AfterValidator:
+    """A condition on an entry. `complaint` follows its key in the message, and may quote the entry as {}."""
+
+    def check(value: Any) -> Any:
+        if not test(value):
+            raise ValueError(complaint.format(shown(value)))
+        return value
+
+    return AfterValidator(check)
+
+
+def listed(kind: Any, limit: int | None = None) -> Any:
+    """A list or a tuple, read as a tuple."""
+    as_list = BeforeValidator(lambda entry: list(entry) if isinstance(entry, tuple) else entry)
+    return Annotated[list[kind], Field(max_length=limit, fail_fast=True), as_list, AfterValidator(tuple)]
+
+
+def words(limit: int) -> Any:
+    """A list of distinct words or whole numbers."""
+    return Annotated[listed(Name, limit), AfterValidator(_distinct)]
+
+
+def _distinct(entries: tuple[str | int, ...]) -> tuple[str | int, ...]:
+    for word, count in Counter(map(str, entries)).items():
+        if count > 1:
+            raise ValueError(f"lists {shown(word)} twice.")
+    return entries
+
+
+def _ordered(ends: tuple[float, ...]) -> tuple[float, ...]:
+    if len(ends) != 2:
+        raise ValueError(f"must be [min, max], not {shown(list(ends))}.")
+    if ends[0] > ends[1]:
+        raise ValueError(f"must be [min, max], but {shown(ends[0])} is above {shown(ends[1])}. Swap them.")
+    if 0 < ends[1] - ends[0] < 1 / MAX_MAGNITUDE:
+        raise ValueError(f"must not be as narrow as {shown(ends[1] - ends[0])}.")
+    return ends
+
+
+NOT_ZERO = must(lambda value: abs(value) >= 1 / MAX_MAGNITUDE, "must not be 0, or as near to it as {}.")
+Number = Annotated[float, must(lambda x: abs(x) <= MAX_MAGNITUDE, "must be a finite number within ±1e+30, not {}.")]
+Amount = Annotated[Number, must(lambda value: value >= 0, "must be 0 or more, not {}.")]
+Interval: Any = Annotated[listed(Number), AfterValidator(_ordered)]
+Text = Annotated[str, Field(max_length=MAX_TEXT), must(str.strip, "must be text in quotes, not {}.")]
+Name = Annotated[
+    Any,
+    must(lambda x: isinstance(x, str) or type(x) is int, "must be words or whole numbers. Put {} in quotes."),
+    must(lambda x: len(x) <= MAX_TEXT if isinstance(x, str) else abs(x) <= 2**53, "holds {}, which is too long."),
+]
+Version = Annotated[Any, must(lambda x: x == VERSION, "is {}, and this Surefoot reads version 1. Upgrade it.")]
+
+
+def read(kind: Any, key: str, entry: object) -> Any:
+    """One entry, which messages call `key`."""
+    try:
+        return _adapter(kind).validate_python(entry, strict=True)
+    except ValidationError as error:
+        raise InputError(_complaint(key, error.errors()[0])) from None
+
+
+def table(**kinds: Any) -> Callable[[object], dict[str, Any]]:
+    """A reader of tables that may have these keys, and no others. A null counts as absent."""
+    optional = with_config(_STRICT)(TypedDict("Table", kinds, total=False))  # type: ignore[operator]
+
+    def read_table(entry: object) -> dict[str, Any]:
+        if isinstance(entry, Mapping):
+            entry = {str(key): value for key, value in entry.items() if value is not None or key not in kinds}
+        try:
+            return _adapter(optional).validate_python(entry)
+        except ValidationError as error:
+            first = error.errors()[0]
+        key = str(first["loc"][0]) if first["loc"] else ""
+        if first["type"] == "extra_forbidden":
+            hint = suggestion(key, kinds) or f" The keys are {', '.join(kinds)}."
+            raise InputError(f"unknown key {shown(key)}.{hint}")
+        raise InputError(_complaint(key, first))
+
+    return read_table
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _complaint(key: str, error: ErrorDetails) -> str:
+    context, found = error.get("ctx", {}), error["input"]
+    if error["type"] == "literal_error":
+        return _not_among(key, found, context["expected"].split("'")[1::2])
+    wording = _COMPLAINTS.get(error["type"], "{key} cannot be {found}: {cause}.")
+    return wording.format(key=key, found=shown(found), cause=error["msg"].lower(), **context)
+
+
+def choice(key: str, entry: Any, options: Collection[Word]) -> Word:
+    """One of `options` that are known only at run time."""
+    if not isinstance(entry, str) or entry not in options:
+        raise InputError(_not_among(key, entry, options))
+    return next(option for option in options if option == entry)
+
+
+def _not_among(key: str, entry: object, options: Collection[str]) -> str:
+    hint = suggestion(entry, options) if isinstance(entry, str) else ""
+    return f"{key} must be one of {shown(list(options))}, not {shown(entry)}.{hint}"
 
 
 @contextmanager
@@ -20,83 +143,3 @@ def within(place: str, field: str | None = None) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}", error.field or field) from None
-
-
-def table(entry: object, keys: Collection[str]) -> Mapping[str, Any]:
-    """A mapping with known keys only. A null counts as absent."""
-    if not isinstance(entry, Mapping):
-        raise InputError(f"expected a table of keys and values, but found {shown(entry)}.")
-    for key in entry:
-        if key not in keys:
-            hint = suggestion(str(key), keys) or f" The keys are {', '.join(keys)}."
-            raise InputError(f"unknown key {shown(key)}.{hint}")
-    return {key: value for key, value in entry.items() if value is not None}
-
-
-def items(key: str, entry: object, limit: int) -> Sequence[Any]:
-    if not isinstance(entry, list | tuple):
-        raise InputError(f"{key} must be a list, not {shown(entry)}.")
-    if len(entry) > limit:
-        raise InputError(f"{key} has {len(entry):,} entries, and the limit is {limit:,}.")
-    return entry
-
-
-def text(key: str, entry: object) -> str:
-    if not isinstance(entry, str) or not entry.strip():
-        raise InputError(f"{key} must be text in quotes, not {shown(entry)}.")
-    if len(entry) > MAX_TEXT:
-        raise InputError(f"{key} is longer than the limit of {MAX_TEXT} characters.")
-    return entry
-
-
-def choice(key: str, entry: object, options: Sequence[Word]) -> Word:
-    for option in options:
-        if entry == option:
-            return option
-    hint = suggestion(entry, options) if isinstance(entry, str) else ""
-    raise InputError(f"{key} must be one of {shown(list(options))}, not {shown(entry)}.{hint}")
-
-
-def number(key: str, entry: Any) -> float:
-    if isinstance(entry, bool) or not isinstance(entry, numbers.Real):
-        raise InputError(f"{key} must be a number, not {shown(entry)}.")
-    if not -MAX_MAGNITUDE <= entry <= MAX_MAGNITUDE:  # type: ignore[operator]
-        raise InputError(f"{key} must be a finite number within ±{MAX_MAGNITUDE:g}, not {shown(entry)}.")
-    return float(entry)
-
-
-def amount(key: str, entry: object) -> float:
-    if (value := number(key, entry)) < 0:
-        raise InputError(f"{key} must be 0 or more, not {shown(entry)}.")
-    return value
-
-
-def divisor(key: str, entry: object) -> float:
-    if abs(value := number(key, entry)) < 1 / MAX_MAGNITUDE:
-        raise InputError(f"{key} must not be 0, or as near to it as {shown(entry)}.")
-    return value
-
-
-def interval(key: str, entry: object) -> tuple[float, float]:
-    if not isinstance(entry, list | tuple) or len(entry) != 2:
-        raise InputError(f"{key} must be [min, max], not {shown(entry)}.")
-    low, high = (number(key, end) for end in entry)
-    if low > high:
-        raise InputError(f"{key} must be [min, max], but {shown(low)} is above {shown(high)}. Swap them.")
-    if low < high:
-        divisor(f"the width of {key}", high - low)
-    return low, high
-
-
-def words(key: str, entry: object, limit: int) -> tuple[str | int, ...]:
-    """A list of distinct words or whole numbers."""
-    seen: dict[str, str | int] = {}
-    for word in items(key, entry, limit):
-        if isinstance(word, bool) or not isinstance(word, str | int):
-            raise InputError(f"{key} must be words or whole numbers. Put {shown(word)} in quotes.")
-        if abs(word) > 2**53 if isinstance(word, int) else len(word) > MAX_TEXT:
-            raise InputError(f"{key} holds {shown(word)}, which is too long.")
-        if str(word) in seen:
-            raise InputError(f"{key} lists {shown(word)} twice.")
-        seen[str(word)] = word
-    return tuple(seen.values())

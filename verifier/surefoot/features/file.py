@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import codecs
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
-from surefoot.features.contradictions import refuse_contradictions
 from surefoot.features.entry import read_feature, write_feature
 from surefoot.features.feature import Feature, shown
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Rule
+from surefoot.features.text import read_toml
 from surefoot.network.file import ModelFile
 
-VERSION = 1
 MAX_FILE_BYTES = 4 * 2**20
 MAX_FEATURES = 200_000
 MAX_CLASSES = 100_000
@@ -29,6 +28,20 @@ MAX_RULE_TEXT = 50_000
 """Characters in all rules together."""
 
 _MODEL_KEYS = ("classes", "favourable", "threshold", "max_features_changed")
+_FILE = fields.table(
+    version=fields.Version,
+    model=Any,
+    feature=fields.listed(Any, MAX_FEATURES),
+    rule=fields.listed(Any, MAX_RULES),
+    image=Annotated[Any, fields.must(lambda entry: isinstance(entry, Mapping), "must be a table, written [image].")],
+)
+_MODEL = fields.table(
+    classes=fields.words(MAX_CLASSES),
+    favourable=fields.Name,
+    threshold=Annotated[float, fields.must(lambda p: 0 < p < 1, "is a probability strictly between 0 and 1, not {}.")],
+    max_features_changed=Annotated[int, Field(ge=0)],
+)
+_RULE = fields.table(require=str, when=str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +79,12 @@ class FeatureSet:
     def from_mapping(cls, mapping: object, name: str = "the feature file") -> FeatureSet:
         """Validate a parsed feature file, or the copy of one in a certificate."""
         with fields.within(name, "features"):
-            given = fields.table(mapping, ("version", "model", "feature", "rule", "image"))
-            if given.get("version", VERSION) != VERSION:
-                raise InputError(f"this Surefoot reads version {VERSION}, not {shown(given['version'])}. Upgrade it.")
+            given = _FILE(mapping)
             features = _read_features(given.get("feature", ()))
             with fields.within("[model]"):
                 model = _read_model(given.get("model", {}))
-            if not isinstance(image := given.get("image"), Mapping | None):
-                raise InputError("image must be a table, written [image].")
-            return cls(features, rules=_read_rules(given.get("rule", ()), features), image=image, source=name, **model)
+            rules = _read_rules(given.get("rule", ()), features)
+            return cls(features, rules=rules, image=given.get("image"), source=name, **model)
 
     def to_mapping(self) -> dict[str, Any]:
         """Plain JSON in the layout of the file. Sets that mean the same give equal mappings."""
@@ -99,17 +109,18 @@ def read_features(path: str | PathLike[str], *, check_rules: bool = True) -> Fea
 
 
 def parse_features(text: str | bytes, name: str = "the feature file", *, check_rules: bool = True) -> FeatureSet:
-    """Read TOML. With `check_rules`, refuse rules that nobody could obey; finding those may load a solver."""
+    """Read TOML. With `check_rules`, refuse garbled letters, and rules that nobody could obey: that may load a solver.
+
+    Verifying does without, since it must read a file as it was read when the claim was made.
+    """
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
-    try:
-        mapping = tomllib.loads((text if isinstance(text, str) else decoded(text)).removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{name} is not valid TOML: {error}. `surefoot init` drafts a valid one.", "features"
-        ) from None
+    with fields.within(name, "features"):
+        mapping = read_toml(text, "`surefoot init` drafts a valid one.", wary=check_rules)
     features = FeatureSet.from_mapping(mapping, name)
     if check_rules and features.rules:
+        from surefoot.features.contradictions import refuse_contradictions  # It is no part of what verifying trusts.
+
         with fields.within(name, "features"):
             refuse_contradictions(features.rules)
     return features
@@ -142,23 +153,13 @@ def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> 
     return replace(given, features=features, unnamed=unnamed)
 
 
-def decoded(content: bytes) -> str:
-    """The text of a file that an editor saved as UTF-8, UTF-16 or Windows-1252."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    try:
-        return content.decode("utf-8")
-    except UnicodeDecodeError:
-        return content.decode("cp1252")
-
-
 def _present(mapping: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in mapping.items() if value is not None}
 
 
-def _read_features(entries: object) -> tuple[Feature, ...]:
+def _read_features(entries: tuple[Any, ...]) -> tuple[Feature, ...]:
     features = []
-    for number, entry in enumerate(fields.items("[[feature]]", entries, MAX_FEATURES), 1):
+    for number, entry in enumerate(entries, 1):
         name = entry.get("name") if isinstance(entry, Mapping) else None
         with fields.within(f"feature {shown(name) if isinstance(name, str) else number}"):
             features.append(read_feature(entry))
@@ -169,21 +170,13 @@ def _read_features(entries: object) -> tuple[Feature, ...]:
 
 
 def _read_model(entry: object) -> dict[str, Any]:
-    model = dict(fields.table(entry, _MODEL_KEYS))
-    if "classes" in model:
-        model["classes"] = tuple(map(str, fields.words("classes", model["classes"], MAX_CLASSES)))
+    model = _MODEL(entry)
     if "favourable" in model:
-        model["favourable"] = str(fields.words("favourable", [model["favourable"]], 1)[0])
-    if "threshold" in model:
-        model["threshold"] = fields.number("threshold", model["threshold"])
-        if not 0 < model["threshold"] < 1:
-            raise InputError(f"threshold is a probability strictly between 0 and 1, not {shown(model['threshold'])}.")
-        if "favourable" not in model:
-            raise InputError("threshold is a probability of the favourable class. Name that class with favourable.")
-    most = model.get("max_features_changed", 0)
-    if isinstance(most, bool) or not isinstance(most, int) or most < 0:
-        raise InputError(f"max_features_changed must be a whole number, 0 or more, not {shown(most)}.")
+        model["favourable"] = str(model["favourable"])
+    elif "threshold" in model:
+        raise InputError("threshold is a probability of the favourable class. Name that class with favourable.")
     if "classes" in model:
+        model["classes"] = tuple(map(str, model["classes"]))
         _check_classes(model["classes"], model.get("favourable"), model.get("threshold"))
     return model
 
@@ -197,12 +190,12 @@ def _check_classes(classes: tuple[str, ...], favourable: str | None, threshold: 
         raise InputError(f"threshold needs two classes, and there are {len(classes)}. Remove it.")
 
 
-def _read_rules(entries: object, features: tuple[Feature, ...]) -> tuple[Rule, ...]:
+def _read_rules(entries: tuple[Any, ...], features: tuple[Feature, ...]) -> tuple[Rule, ...]:
     parser, rules, length = RuleParser(features), [], 0
-    for number, entry in enumerate(fields.items("[[rule]]", entries, MAX_RULES), 1):
+    for number, entry in enumerate(entries, 1):
         with fields.within(f"rule {number}"):
-            given = fields.table(entry, ("require", "when"))
-            if "require" not in given or not all(isinstance(part, str) for part in given.values()):
+            given = _RULE(entry)
+            if "require" not in given:
                 raise InputError('it needs require = "a comparison", and may have when = "a comparison".')
         length += sum(map(len, given.values()))
         with fields.within(f"rule {number} ({shown(given['require'])})"):

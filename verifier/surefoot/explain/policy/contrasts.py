@@ -1,6 +1,5 @@
 """From what a user gives as the contrast to one that fits the model."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +10,8 @@ from surefoot.claims.load import FilePath, load_features, locate
 from surefoot.errors import InputError
 from surefoot.features import fields
 from surefoot.features.feature import shown
-from surefoot.features.file import FeatureSet, decoded, default_features
+from surefoot.features.file import FeatureSet, default_features
+from surefoot.features.text import read_toml
 from surefoot.network.file import ModelFile
 from surefoot.network.onnx import read_onnx
 
@@ -40,11 +40,9 @@ def load_contrast(classifier: Classifier, source: ContrastSource) -> Contrast:
 def parse_rules(text: str | bytes, name: str) -> dict[str, Any]:
     if len(text) > MAX_RULE_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_RULE_FILE_BYTES >> 10} kB for rules.", "contrast")
-    try:
-        return tomllib.loads((text if isinstance(text, str) else decoded(text)).removeprefix("\ufeff"))
-    except (ValueError, RecursionError) as error:
+    with fields.within(name, "contrast"):
         advice = 'Write each rule as [[rule]], with when = "x < 3" and then = "a class" on lines of their own.'
-        raise InputError(f"{name} is not valid TOML: {error}. {advice}", "contrast") from None
+        return read_toml(text, advice)
 
 
 def _read_rules(path: Path) -> dict[str, Any]:

@@ -24,11 +24,11 @@ class Draft:
     warnings: tuple[str, ...]
 
 
-def draft_features(model_file: ModelFile, data: Source, name: str | None = None) -> Draft:
+def draft_features(model_file: ModelFile, data: Source, name: str | None = None, encoding: str | None = None) -> Draft:
     """Guess types, ranges, values and codes from the table `data`, which messages call `name`."""
     name = name or source_name(data)
     with fields.within(name, "data"):
-        table = survey(data, [column.name for column in model_file.columns if column.name])
+        table = survey(data, [column.name for column in model_file.columns if column.name], encoding)
         chosen = choose_columns(model_file, table)
         guesses = [guess_feature(one) for one in chosen.inputs]
     classes = guess_classes(model_file, chosen.label)

@@ -70,9 +70,9 @@ class Survey:
     warnings: list[str] = field(default_factory=list)
 
 
-def survey(source: Source, wanted: Sequence[str]) -> Survey:
+def survey(source: Source, wanted: Sequence[str], encoding: str | None = None) -> Survey:
     table, draw, skipped = Survey(), random.Random(0), 0
-    records = Lookahead(read_records(source, wanted))
+    records = Lookahead(read_records(source, wanted, encoding))
     reader, first_fault = NumberReader(lambda: _nearby(records)), ""
     for record in records:
         try:

@@ -1,16 +1,23 @@
 """Finding the header among a table's first rows, and naming the cells below it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.feature import folded, shown
 from surefoot.features.tables.numbers import readings
-from surefoot.features.tables.record import Record
+from surefoot.features.tables.record import Lookahead, Record
 
 SEARCHED_ROWS = 50
 """The header must be among this many rows that are not empty."""
+
+_TOTALS = r"(grand |sub-? ?|overall )?(totals?|totale|totaal)( general| général)?|(gesamt|zwischen)(summe|ergebnis)?"
+_FIGURES = r"sums?|summe|somme|suma|ergebnis|averages?|avg|mean|median|mittelwert|moyenne|count|std|m(ax|in)imum"
+_TOTAL = re.compile(rf"\s*({_TOTALS})[\s:.]*", re.IGNORECASE)
+_FIGURE = re.compile(rf"\s*({_TOTALS}|{_FIGURES})[\s:.]*", re.IGNORECASE)
 
 
 def is_empty(cell: Any) -> bool:
@@ -72,21 +79,35 @@ def named_records(
 ) -> Iterator[Record]:
     """A record for each row, given with its place, but for empty lines and repeats of the header."""
     columns, names = _columns(header, wanted), _names(header)
-    for place, cells in rows:
-        if all(map(is_empty, cells)):
-            yield from [Record(place, blank=True)] * (len(cells) >= len(columns))
-            continue
-        if str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names:
-            continue
+    ids = [at for at, name in enumerate(columns) if folded(name) == "id"]
+    labels = ids + [0] * (folded(columns[0]) not in map(folded, wanted))
+    kept = Lookahead(row for row in rows if not (all(map(is_empty, row[1])) or _repeats(names, row[1])))
+    for place, cells in kept:
+        error = None
         if separator is None:
             cells = cells + [None] * (len(columns) - len(cells))
-        if len(cells) < len(columns) or (separator and filled(cells[len(header) :])):
+        if label := _summary(cells, labels, ids, (later for _, later in kept.coming())):
+            error = f"{shown(label)} looks like a spreadsheet's summary, not a person. Remove the row, or rename it."
+        elif len(cells) < len(columns) or (separator and filled(cells[len(header) :])):
             hint = (
                 "Put quotes around numbers and text with commas."
                 if separator == "," and len(cells) > len(columns)
                 else "Give one cell for each column."
             )
             error = f"it has {len(cells)} cells, but the header has {len(columns)}. {hint}"
-            yield Record(place, dict(zip(columns, cells, strict=False)), error, separator, header=True)
-        else:
-            yield Record(place, dict(zip(columns, cells, strict=False)), None, separator, header=True)
+        yield Record(place, dict(zip(columns, cells, strict=False)), error, separator, header=True)
+
+
+def _repeats(names: list[str], cells: list[Any]) -> bool:
+    return str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names
+
+
+def _summary(cells: list[Any], labels: list[int], ids: list[int], following: Iterable[list[Any]]) -> str | None:
+    """The label of a total, or the id of a sum or an average. Those may be names, so they count only at the end."""
+
+    def found(row: list[Any], words: re.Pattern[str], places: list[int]) -> str | None:
+        return next((row[at] for at in places if at < len(row) and words.fullmatch(str(row[at]))), None)
+
+    if (label := found(cells, _FIGURE, ids)) and all(found(row, _FIGURE, ids) for row in islice(following, 20)):
+        return label
+    return found(cells, _TOTAL, labels)

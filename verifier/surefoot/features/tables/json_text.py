@@ -1,16 +1,24 @@
 """JSON and JSON Lines. A list of rows and JSON Lines stream; the other layouts are read whole."""
 
+import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, islice
+from itertools import chain, islice
 from typing import IO, Any
+
+import json_stream
+from json_stream.base import StreamingJSONList, StreamingJSONObject
+from json_stream.tokenizer import tokenize
 
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
 from surefoot.features.tables.header import matches, named_records
 from surefoot.features.tables.record import MAX_RECORD, Lookahead, Record
 
-_CHUNK = 2**16
+_LIST_OF_ROWS = re.compile(r"\s*\[\s*[\[\]{]")
+_NOT_SPACE = re.compile(r"\S")
+_EXTREME = "nests too deep, or has an overlong number."
 
 
 class _Repeated(dict[str, Any]):
@@ -30,98 +38,66 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
-class _Scanner:
-    """Decodes one value after another, holding little more than one of them."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self._buffer = text, ""
-        self.line = 1
-
-    def peek(self) -> str:
-        """The next character that is not white space; empty at the end."""
-        while not (rest := self._buffer.lstrip()) and self._fill():
-            pass
-        self.advance(len(self._buffer) - len(rest))
-        return rest[:1]
-
-    def advance(self, characters: int) -> None:
-        self.line += self._buffer.count("\n", 0, characters)
-        self._buffer = self._buffer[characters:]
-
-    def skip_line(self) -> None:
-        while "\n" not in self._buffer and self._fill():
-            pass
-        self.advance(self._buffer.find("\n") + 1 or len(self._buffer))
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = _DECODER.raw_decode(self._buffer)
-            except json.JSONDecodeError as error:
-                cut_short = "\n" not in self._buffer[error.pos :]
-                if not (cut_short and self._fill()):
-                    raise InputError(
-                        f"it is not valid JSON: {error.msg} on line {self.line + error.lineno - 1}."
-                    ) from None
-            except (ValueError, RecursionError):
-                raise InputError(f"the JSON on line {self.line} nests too deep, or has an overlong number.") from None
-            else:
-                if end < len(self._buffer) or not self._fill():
-                    self.advance(end)
-                    return value
-
-    def _fill(self) -> bool:
-        if len(self._buffer) > MAX_RECORD:
-            raise InputError(f"one JSON value is over the limit of {MAX_RECORD:,} characters. Use JSON Lines.")
-        sprawling = len(self._buffer) > _CHUNK or self._buffer.count("\n") > 2  # Double, or decoding takes n² steps.
-        more = self._text.read(len(self._buffer)) if sprawling else self._text.readline(_CHUNK)
-        self._buffer += more
-        return bool(more)
+def json_records(start: str, text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
+    return _records(json_values(start, text), wanted)
 
 
-def json_records(text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
-    return _records(json_values(text), wanted)
-
-
-def json_values(text: IO[str]) -> Iterator[tuple[str, Any]]:
-    return _values(_Scanner(text))
-
-
-def _values(scanner: _Scanner) -> Iterator[tuple[str, Any]]:
-    """Each row with its place, or the error in its stead. A broken line of JSON Lines costs that line only."""
-    while start := scanner.peek():
-        place = f"line {scanner.line}"
-        if start == "[":
-            yield from _list(scanner)
-            continue
-        try:
-            yield place, scanner.value()
-        except InputError as error:
-            scanner.skip_line()
-            if scanner.peek() == '"':
-                raise
-            yield place, error
-
-
-def _list(scanner: _Scanner) -> Iterator[tuple[str, Any]]:
-    """The rows in a list; or the list itself, if it is one row of values."""
-    place, values = f"line {scanner.line}", []
-    scanner.advance(1)
-    of_rows = scanner.peek() in "[{"
-    for number in count(1):
-        if scanner.peek() == "]":
-            break
-        if of_rows:
-            yield f"item {number}", scanner.value()
+def json_values(start: str, text: IO[str]) -> Iterator[tuple[str, Any]]:
+    """Each row with its place, or the error in its stead. `start` is a copy of the text's first characters."""
+    if _LIST_OF_ROWS.match(start):
+        yield from _streamed(text)
+        return
+    for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD), ""), 1):
+        values = list(_parsed(line, number))
+        if number == 1 and (not values or isinstance(values[-1][1], InputError)):  # So it is not JSON Lines.
+            yield from _parsed(line + text.read(MAX_RECORD), number)
         else:
-            values.append(scanner.value())
-        if scanner.peek() not in (",", "]") or len(values) > MAX_RECORD / 16:
-            raise InputError(f"it is not valid JSON: expected ',' or ']' on line {scanner.line}.")
-        scanner.advance(scanner.peek() == ",")
-    scanner.advance(1)
-    if values:
-        yield place, values
+            yield from values
+
+
+def _parsed(text: str, line: int) -> Iterator[tuple[str, Any]]:
+    """The values in text that begins on `line`. After a broken one, each further line is taken on its own."""
+    if len(text) >= MAX_RECORD:
+        raise InputError(f"one JSON value is over the limit of {MAX_RECORD:,} characters. Use JSON Lines.")
+    start = end = 0
+    while found := _NOT_SPACE.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            at = line + text[start : error.pos].rstrip().count("\n")
+            fault = InputError(f"it is not valid JSON: {error.msg} on line {at}.")
+        except (ValueError, RecursionError):
+            fault = InputError(f"the JSON on line {line} {_EXTREME}")
+        else:
+            yield f"line {line}", value
+            continue
+        if (rest := text[start:].partition("\n")[2]).lstrip().startswith('"'):  # A key: the broken value goes on.
+            raise fault
+        yield f"line {line}", fault
+        for number, later in enumerate(io.StringIO(rest), line + 1):
+            yield from _parsed(later, number)
+        return
+
+
+def _streamed(text: IO[str]) -> Iterator[tuple[str, Any]]:
+    def whole(value: Any) -> Any:
+        if isinstance(value, StreamingJSONObject):
+            return _object([(key, whole(inner)) for key, inner in value.items()])
+        return [whole(inner) for inner in value] if isinstance(value, StreamingJSONList) else value
+
+    number = 0
+    try:
+        for rows in json_stream.load_many(text, tokenizer=tokenize):  # The compiled one would swallow Ctrl-C.
+            for row in rows if isinstance(rows, StreamingJSONList) else [rows]:
+                yield f"item {number + 1}", whole(row)
+                number += 1
+    except RecursionError:
+        raise InputError(f"the JSON in item {number + 1} {_EXTREME}") from None
+    except InputError:
+        raise
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"it is not valid JSON: {error}, in item {number + 1}.") from None
 
 
 def _records(items: Iterable[tuple[str, Any]], wanted: Sequence[str]) -> Iterator[Record]:

@@ -50,14 +50,16 @@ class _Layout:
     extra: tuple[str, ...]
 
 
-def read_rows(source: Source, features: FeatureSet, name: str | None = None) -> Iterator[Row]:
+def read_rows(
+    source: Source, features: FeatureSet, name: str | None = None, encoding: str | None = None
+) -> Iterator[Row]:
     """The rows of a table, one at a time. A fault of the whole table raises InputError; a bad row costs that row.
 
     Where the features' names are placeholders, the points carry the table's names: see `points.named_after`.
     """
     name = name or source_name(source)
     with fields.within(name):
-        records = Lookahead(read_records(source, features.names))
+        records = Lookahead(read_records(source, features.names, encoding))
         reader, number = _RowReader(features, records, name), 0
         for number, record in enumerate(records, 1):
             yield reader.row(number, record)

@@ -1,12 +1,12 @@
-"""Opening a table, and telling its format and encoding from its content."""
+"""Opening a table, and telling its format from its content."""
 
-import codecs
 import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 from typing import IO, Any, TypeAlias
 
 from surefoot.errors import InputError
@@ -14,11 +14,13 @@ from surefoot.features.tables.delimited import delimited_records
 from surefoot.features.tables.json_text import json_records, json_values
 from surefoot.features.tables.record import Record
 from surefoot.features.tables.workbook import workbook_records
+from surefoot.features.text import decoded
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes]
 """A path, "-" for standard input, or an open binary stream."""
 
 _HEAD = 256
+_ZIP = b"PK\x03\x04"
 _JSON = re.compile(r'\s*(\{\s*["}\']|\[\s*(?:[\[{\]"]|-?[\d.]+\s*,))')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
@@ -27,34 +29,21 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF file",
     b"\x93NUMPY": "a NumPy file",
 }
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ADVICE = "Name its encoding, such as --encoding cp1250, or save it as UTF-8."
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+class _Joined(io.RawIOBase):
+    """Chunks as one stream."""
 
-
-codecs.register_error("surefoot.windows-1252", _as_windows_1252)
-
-
-class _Rejoined(io.RawIOBase):
-    """A stream with its first bytes put back. Closing it leaves the original open."""
-
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self._head = io.BytesIO(head)
-        self._read = getattr(rest, "read1", rest.read)
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._read(len(buffer))
+        waiting = self._rest or next(self._chunks, b"")
+        data, self._rest = waiting[: len(buffer)], waiting[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)
 
@@ -65,21 +54,26 @@ def source_name(source: Source) -> str:
     return "the table"
 
 
-def read_records(source: Source, wanted: Sequence[str] = (), blanks: bool = False) -> Iterator[Record]:
+def read_records(source: Source, wanted: Sequence[str] = (), encoding: str | None = None) -> Iterator[Record]:
     """The table's records. Its header is the first row that has the `wanted` names, or else that looks like one."""
     with _opened(source) as stream:
-        yield from (record for record in _records(stream, wanted) if blanks or not record.blank)
+        head = stream.read(_HEAD)
+        if head.startswith(_ZIP):
+            yield from workbook_records(_chunks(head, stream), wanted)
+        else:
+            start, text = _text(head, stream, encoding)
+            yield from json_records(start, text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
 
 
-def read_json(source: Source) -> Iterator[tuple[str, Any]]:
+def read_json(source: Source, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
     """The values of JSON Lines or of a JSON list, each with its place and as it stands; none from another format.
 
     A line that is not JSON gives an `InputError` for its value.
     """
-    with _opened(source) as original:
-        head = original.read(_HEAD)
-        if _JSON.match(head.decode(_encoding(head), "replace")):
-            yield from json_values(_text(io.BufferedReader(_Rejoined(head, original)), _encoding(head)))
+    with _opened(source) as stream:
+        if not (head := stream.read(_HEAD)).startswith(_ZIP):
+            start, text = _text(head, stream, encoding)
+            yield from json_values(start, text) if _JSON.match(start) else ()
 
 
 @contextmanager
@@ -95,30 +89,19 @@ def _opened(source: Source) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot read it: {error.strerror or error}.") from None
 
 
-def _records(original: IO[bytes], wanted: Sequence[str]) -> Iterator[Record]:
-    head = original.read(_HEAD)
-    stream = io.BufferedReader(_Rejoined(head, original))
-    if head.startswith(b"PK\x03\x04"):
-        return workbook_records(stream, wanted)
+def _chunks(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
+    """As much at a time as has arrived. A chunk that has the start of a letter has the rest of it."""
+    read = getattr(stream, "read1", stream.read)
+    for chunk in chain([head], iter(lambda: read(io.DEFAULT_BUFFER_SIZE), b"")):
+        yield chunk if chunk[-1:].isascii() else chunk + stream.read(4)
+
+
+def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[str, IO[str]]:
+    """The text's start, and all of it."""
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise InputError(f"it is {kind}. Save it as CSV, xlsx or JSON.")
-    encoding = _encoding(head)
-    start = head.decode(encoding, "replace")
-    if len(re.findall(r"[\x00-\x08]", start)) > 2:
-        raise InputError("it is not a table. Give CSV, xlsx, JSON or JSON Lines.")
-    text = _text(stream, encoding)
-    return json_records(text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
-
-
-def _text(stream: IO[bytes], encoding: str) -> IO[str]:
-    return io.TextIOWrapper(stream, encoding, "surefoot.windows-1252" if encoding == "utf-8-sig" else "replace")
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if head[1::2].count(0) > len(head) / 4:
-        return "utf-16-le"
-    return "utf-16-be" if head[::2].count(0) > len(head) / 4 else "utf-8-sig"
+    parts = decoded(_chunks(head, stream), encoding, _ADVICE)
+    start = next(parts).removeprefix("\ufeff")
+    whole = _Joined(part.encode(errors="replace") for part in chain([start], parts))
+    return start, io.TextIOWrapper(io.BufferedReader(whole), "utf-8")

@@ -1,10 +1,9 @@
 """Excel's xlsx."""
 
-import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -19,10 +18,10 @@ MAX_SHARED_TEXT = 2**27
 """Bytes in any part but a sheet: those parts are held in memory."""
 
 
-def workbook_records(stream: IO[bytes], wanted: Sequence[str]) -> Iterator[Record]:
+def workbook_records(chunks: Iterable[bytes], wanted: Sequence[str]) -> Iterator[Record]:
     """The records of the visible sheet with the most wanted names; of several, the one that was open when saved."""
     with tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(stream, file)
+        file.writelines(chunks)
         with closing(_open(file)) as workbook:
             visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
             visible.sort(key=lambda sheet: sheet is not workbook.active)
