@@ -195,6 +195,7 @@ class Model:
         *,
         data: Any = None,
         max_leaves: int | None = None,
+        encoding: str | None = None,
         **options: Any,
     ) -> PolicyResult:
         """A tree of proved rules for what this policy does, or for where it departs from `contrast`."""
@@ -202,7 +203,9 @@ class Model:
 
         other = contrast.classifier if isinstance(contrast, Model) else contrast
         shared = options_from({"certificate": True} | options)
-        return explain_policy(self.classifier, shared, contrast=other, data=data, max_leaves=max_leaves)
+        return explain_policy(
+            self.classifier, shared, contrast=other, data=data, max_leaves=max_leaves, encoding=encoding
+        )
 
     def audit(
         self,
@@ -212,6 +215,7 @@ class Model:
         delta: float,
         out: FilePath,
         scaler: Any = None,
+        encoding: str | None = None,
         **settings: Any,
     ) -> AuditResult:
         """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
@@ -223,7 +227,13 @@ class Model:
         from surefoot.audit.settings import settings_from
 
         return run_audit(
-            self.classifier, explanations, originals, scaler, settings_from(settings | {"delta": delta}), out
+            self.classifier,
+            explanations,
+            originals,
+            scaler,
+            settings_from(settings | {"delta": delta}),
+            out,
+            encoding=encoding,
         )
 
     def letter(self, point: Any, delta: float | None = None, **options: Any) -> str:

@@ -36,6 +36,7 @@ class AuditForm(Body):
     originals: OptionalFile = Field(None, description="The applicants whom the explanations are for.")
     scaler: OptionalFile = Field(None, description="For explanations in scaled units.")
     trust_units: bool = Field(False, description="Judge values even if they look wrongly scaled.")
+    encoding: str | None = Field(None, max_length=40, examples=[""], description="Of the files, such as cp1250.")
     delta: float = Field(ge=0, allow_inf_nan=False, examples=[0.02])
     kind: Literal["counterfactual", "semifactual", ""] = Field("", description="By default, what the file says.")
     repair: bool = Field(False, description="Add the nearest proved plan to each failure.")

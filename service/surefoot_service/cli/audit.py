@@ -47,6 +47,7 @@ def audit(
     require: _Require = None,
     tolerance: _Tolerance = 1e-4,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
     timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
     workers: _Workers = None,
@@ -75,5 +76,5 @@ def audit(
     )
     classifier, screen = common.load_model(model, features).classifier, Screen()
     with row_runner(screen, model, classifier, settings, workers, scheduler) as runner:
-        result = run_audit(classifier, explanations, originals, scaler, settings, out, runner)
+        result = run_audit(classifier, explanations, originals, scaler, settings, out, runner, encoding)
     conclude(screen, result, classifier.features, require, certificates, as_json)

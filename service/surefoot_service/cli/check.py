@@ -10,6 +10,7 @@ def check(
     delta: common.DeltaOption = None,
     originals: common.OriginalsOption = None,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
     timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
@@ -26,4 +27,14 @@ def check(
     common.require_originals(noise, originals)
     options = common.job_options(timeout, engine, solver, noise, certificates is not None)
     job = CheckJob(options=options, target=target, delta=delta)
-    run_rows(job, model, features, points, originals, workers=workers, certificates=certificates, as_json=as_json)
+    run_rows(
+        job,
+        model,
+        features,
+        points,
+        originals,
+        workers=workers,
+        certificates=certificates,
+        as_json=as_json,
+        encoding=encoding,
+    )

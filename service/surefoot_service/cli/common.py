@@ -56,6 +56,9 @@ DeltaOption = Annotated[
 OriginalsOption = Annotated[
     str | None, Option(metavar="POINTS", help="Where each row started, matched by id. --noise changed needs it.")
 ]
+EncodingOption = Annotated[
+    str | None, Option(metavar="NAME", help="The tables' encoding, such as cp1250, if not Unicode or Windows-1252.")
+]
 FeaturesOption = Annotated[Path | None, Option(metavar="FILE", help="The feature file: names, ranges and rules.")]
 TargetOption = Annotated[
     str | None, Option(metavar="CLASS", help="The class to hold. By default the favourable one, else the row's own.")

@@ -53,6 +53,7 @@ def generate(
     frontier: _Frontier = False,
     deltas: _Deltas = None,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
     timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
@@ -83,7 +84,9 @@ def generate(
         deltas=None if deltas is None else _numbers(deltas),
     )
     _refuse_clashes(job)
-    run_rows(job, model, features, points, workers=workers, certificates=certificates, as_json=as_json)
+    run_rows(
+        job, model, features, points, workers=workers, certificates=certificates, as_json=as_json, encoding=encoding
+    )
 
 
 def _refuse_clashes(job: "GenerateJob") -> None:

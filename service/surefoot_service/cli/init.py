@@ -14,13 +14,14 @@ def init(
     data: Annotated[
         str, Argument(metavar="DATA", help="A table of the model's inputs, such as its training data; - for stdin.")
     ],
+    encoding: common.EncodingOption = None,
 ) -> None:
     """Print a draft feature file: types, ranges and likely codes, guessed from a table."""
     from surefoot.features.draft import draft_features
     from surefoot.network.onnx import read_onnx
     from surefoot_models import locate
 
-    draft = draft_features(read_onnx(locate(model)[0]), data)
+    draft = draft_features(read_onnx(locate(model)[0]), data, encoding=encoding)
     sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the locale.
     sys.stdout.flush()
     for warning in draft.warnings:

@@ -26,6 +26,7 @@ def letter(
     delta: _Delta = None,
     kind: _Kind = Kind.counterfactual,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
     timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
     noise: common.NoiseOption = Noise.all,
@@ -44,7 +45,7 @@ def letter(
             loaded.classifier, Path(source), name, timeout, given=features is not None
         )
     else:
-        point, plan = _new_plan(loaded, source, name, delta, options | {"kind": kind.value, "target": target})
+        point, plan = _new_plan(loaded, source, name, delta, options | {"kind": kind.value, "target": target}, encoding)
         (classifier, original), shaken = loaded.classifier.read(point), noise.value
     if plan.status != "found":
         screen.note(f"There is no letter, as there is no proved plan: {plan.reason or 'none exists under the rules'}.")
@@ -54,13 +55,14 @@ def letter(
 
 
 def _new_plan(
-    model: "Model", points: str, name: str | None, delta: float | None, options: dict[str, Any]
+    model: "Model", points: str, name: str | None, delta: float | None, options: dict[str, Any], encoding: str | None
 ) -> tuple["Point", "PlanResult"]:
     from itertools import islice
 
     from surefoot.features.tables import read_rows
 
-    rows = list(islice((row for row in read_rows(points, model.features) if name in (None, str(row.id))), 2))
+    table = read_rows(points, model.features, encoding=encoding)
+    rows = list(islice((row for row in table if name in (None, str(row.id))), 2))
     if len(rows) != 1:
         fault = (
             "has several applicants" if name is None else f"has {'several rows' if rows else 'no row'} with id {name!r}"

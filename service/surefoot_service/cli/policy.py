@@ -35,6 +35,7 @@ SeedOption = Annotated[int, Option(metavar="N", min=0, help="The same seed gives
 def explain(
     model: common.ModelArgument,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     contrast: Annotated[
         str | None,
         Option(metavar="OTHER", help="Another model, or a rule file (*.toml). The maze has its own by default."),
@@ -76,6 +77,7 @@ def explain(
             Options(**options),
             contrast=CONTRAST if contrast is None and model == "maze" else contrast,
             data=data,
+            encoding=encoding,
             max_leaves=max_leaves,
             on_round=screen.advance,
         )

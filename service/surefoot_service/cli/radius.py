@@ -14,6 +14,7 @@ def radius(
     tolerance: Annotated[float, Option(metavar="T", help="How wide the bracket may be.")] = 1e-4,
     originals: common.OriginalsOption = None,
     features: common.FeaturesOption = None,
+    encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
     timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
@@ -30,4 +31,14 @@ def radius(
     common.require_originals(noise, originals)
     options = common.job_options(timeout, engine, solver, noise, certificates is not None)
     job = RadiusJob(options=options, target=target, tolerance=tolerance)
-    run_rows(job, model, features, points, originals, workers=workers, certificates=certificates, as_json=as_json)
+    run_rows(
+        job,
+        model,
+        features,
+        points,
+        originals,
+        workers=workers,
+        certificates=certificates,
+        as_json=as_json,
+        encoding=encoding,
+    )

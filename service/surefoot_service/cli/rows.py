@@ -41,10 +41,11 @@ def run_rows(
     workers: int | None,
     certificates: Path | None,
     as_json: bool,
+    encoding: str | None = None,
 ) -> NoReturn:
     model = load_model(model_name, features)
     job.validate(model)
-    tasks = job.completed(read_tasks(points, originals, model.features))
+    tasks = job.completed(read_tasks(points, originals, model.features, encoding))
     head, total = _look_ahead(
         tasks, model.features, count=not as_json or sys.stderr.isatty(), least=2 if workers else 1
     )

@@ -53,14 +53,14 @@ def with_deltas(tasks: Iterator[Task], delta: float | None) -> Iterator[Task]:
             yield task.failed("delta is empty. Fill it in, or give --delta.") if task.delta is None else task
 
 
-def read_tasks(points: str, originals: str | None, features: FeatureSet) -> Iterator[Task]:
+def read_tasks(points: str, originals: str | None, features: FeatureSet, encoding: str | None = None) -> Iterator[Task]:
     """A table that breaks off keeps the rows before the break, and ends with a task that holds the error."""
     if points == originals == "-":
         raise InputError("Only one table can come from standard input. Give --originals as a file.", "originals")
-    starts = None if originals is None else _by_id(read_rows(originals, features))
+    starts = None if originals is None else _by_id(read_rows(originals, features, encoding=encoding))
     number = 0
     try:
-        for row in read_rows(points, features):
+        for row in read_rows(points, features, encoding=encoding):
             number = row.number
             place = f"{source_name(points)}, row {number}"
             task = Task(row.id, place, row.point or {}, None, row.delta, row.delta_error, row.extra, row.error)

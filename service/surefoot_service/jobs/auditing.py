@@ -33,13 +33,21 @@ def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: 
     from surefoot.audit.inputs import read_explanations
     from surefoot.audit.rows import AuditSettings
 
+    options = dict(options)
+    encoding = options.pop("encoding", None)
     for field, path in files.items():
         if _lines_below_header(path) > most or _json_values(path, most + 1) > most:
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
     classifier, settings = model.load().classifier, AuditSettings(**options)
     settings.check_against(classifier)
     with read_explanations(
-        classifier, **files, kind=settings.kind, by=settings.by, max_rows=most, trust_units=settings.trust_units
+        classifier,
+        **files,
+        kind=settings.kind,
+        by=settings.by,
+        max_rows=most,
+        trust_units=settings.trust_units,
+        encoding=encoding,
     ) as items:
         settings.check_items(items)
         write_lines(out, (item.to_dict() for item in items))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,6 +53,7 @@ def read_explanations(
     by: str | None = None,
     max_rows: int | None = None,
     trust_units: bool = False,
+    encoding: str | None = None,
 ) -> Iterator[Explanations]:
     """Read everything before any row is judged, so that a fault of a whole file costs no time and leaves no folder."""
     given = {"explanations": explanations, "originals": originals, "scaler": scaler}
@@ -60,16 +62,18 @@ def read_explanations(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         paths = {role: files.as_file(source, role, folder) for role, source in given.items() if source is not None}
+        encodings = {role: encoding if isinstance(source, str | PathLike) else None for role, source in given.items()}
         people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
         if "originals" in paths:
             with _blaming("originals"):
-                people.read(paths["originals"])
+                people.read(paths["originals"], encodings["originals"])
         with _blaming("scaler"), fields.within(paths["scaler"].name if "scaler" in paths else ""):
-            matcher = Matcher(classifier, people, read_scaler(paths["scaler"]) if "scaler" in paths else None, kind, by)
+            scaling = read_scaler(paths["scaler"], encodings["scaler"]) if "scaler" in paths else None
+            matcher = Matcher(classifier, people, scaling, kind, by)
         items, twins = stack.enter_context(closing(Scratch())), stack.enter_context(closing(Twins()))
         with _blaming("explanations"):
             parts = files.explanation_files(paths["explanations"])
-            _keep_items(parts, matcher, people.count, items, twins, max_rows)
+            _keep_items(parts, matcher, people.count, items, twins, max_rows, encodings["explanations"])
         inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
         if feature_file := files.feature_file(classifier):
             inputs["features"] = files.hashed(feature_file)
@@ -77,10 +81,16 @@ def read_explanations(
 
 
 def _keep_items(
-    parts: list[Path], matcher: Matcher, applicants: int, items: Scratch, twins: Twins, max_rows: int | None
+    parts: list[Path],
+    matcher: Matcher,
+    applicants: int,
+    items: Scratch,
+    twins: Twins,
+    max_rows: int | None,
+    encoding: str | None,
 ) -> None:
     counts, first_error = Counter[str](), None
-    entries = ((path, entry) for path in parts for entry in read_entries(path, matcher.features, applicants))
+    entries = ((path, entry) for path in parts for entry in read_entries(path, matcher.features, applicants, encoding))
     for row, (path, entry) in enumerate(entries, 1):
         if max_rows is not None and row > max_rows:
             raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")

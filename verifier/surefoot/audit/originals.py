@@ -22,9 +22,9 @@ class Originals:
         self.count = 0
         self._rows = Scratch()
 
-    def read(self, path: Path) -> None:
+    def read(self, path: Path, encoding: str | None = None) -> None:
         scaled, error = 0, None
-        for row in read_rows(path, self.features, path.name):
+        for row in read_rows(path, self.features, path.name, encoding):
             self.count, error = row.number, error or row.error
             self._rows[f"row {row.number}"] = vars(row)
             if not self._rows.add(f"id {row.id}", row.number):

@@ -57,6 +57,7 @@ def run_audit(
     settings: AuditSettings,
     out: FilePath,
     runner: Runner | None = None,
+    encoding: str | None = None,
 ) -> AuditResult:
     """Without a `runner`, the rows are audited in this process."""
 
@@ -66,7 +67,14 @@ def run_audit(
     settings.check_against(classifier)
     out = Path(out)
     with read_explanations(
-        classifier, explanations, originals, scaler, settings.kind, settings.by, trust_units=settings.trust_units
+        classifier,
+        explanations,
+        originals,
+        scaler,
+        settings.kind,
+        settings.by,
+        trust_units=settings.trust_units,
+        encoding=encoding,
     ) as items:
         settings.check_items(items)
         terms = terms_of(classifier, settings.to_dict(), items.inputs)

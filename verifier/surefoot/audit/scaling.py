@@ -68,9 +68,9 @@ class Scaler:
         return point | moved
 
 
-def read_scaler(path: Path) -> Scaler:
+def read_scaler(path: Path, encoding: str | None = None) -> Scaler:
     """The keys may also be spelt as the attributes of scikit-learn's MinMaxScaler and StandardScaler."""
-    given = next(read_json(path), (None, None))[1]
+    given = next(read_json(path, encoding), (None, None))[1]
     if isinstance(given, InputError):
         raise given
     if not isinstance(given, dict):

@@ -18,10 +18,10 @@ _TOOLS = (alibi, dice, own)
 """Each has `recognises(value)` and `entries(value, features)`, for one JSON value."""
 
 
-def read_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator[Entry]:
+def read_entries(path: Path, features: FeatureSet, applicants: int, encoding: str | None = None) -> Iterator[Entry]:
     """A fault of the whole file raises `InputError`. A bad row becomes an entry with an error."""
     with fields.within(path.name):
-        values = read_json(path)
+        values = read_json(path, encoding)
         first = next(values, ("", None))
         tool = next((tool for tool in _TOOLS if isinstance(first[1], dict) and tool.recognises(first[1])), None)
         for place, value in chain([first], values) if tool else ():
@@ -34,4 +34,4 @@ def read_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator[
             except InputError as error:
                 yield Entry(error=f"{path.name}, {place}: {error}")
     if tool is None:
-        yield from table_entries(path, features, applicants)
+        yield from table_entries(path, features, applicants, encoding)

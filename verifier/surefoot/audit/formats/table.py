@@ -21,20 +21,20 @@ _NOT_FOUND = re.compile(r"not found|no \w+ found|no counterfactuals?")
 _DASHES = frozenset("-–—")
 
 
-def table_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator[Entry]:
+def table_entries(path: Path, features: FeatureSet, applicants: int, encoding: str | None) -> Iterator[Entry]:
     """A row of empty cells is how CARLA says that it found nothing.
 
     It is mere padding in a table with ids, and in one that has a row for each of the `applicants` without it.
     """
-    rows, has_ids = read_rows(path, features, path.name), False
+    rows, has_ids = read_rows(path, features, path.name, encoding), False
 
     @cache
     def is_padded() -> bool:
-        records = _records(path, features, blanks=False)
+        records = _records(path, features, encoding, blanks=False)
         first = next(records, None)
         return first is None or bool(_id_cells(first)) or 1 + sum(1 for _ in records) == applicants
 
-    for record in _records(path, features, blanks=True):
+    for record in _records(path, features, encoding, blanks=True):
         if record.blank:
             yield from [] if is_padded() else [Entry(reason=EMPTY_ROW)]
             continue
@@ -55,9 +55,9 @@ def table_entries(path: Path, features: FeatureSet, applicants: int) -> Iterator
     next(rows, None)  # A table without rows is refused here.
 
 
-def _records(path: Path, features: FeatureSet, blanks: bool) -> Iterator[Record]:
+def _records(path: Path, features: FeatureSet, encoding: str | None, blanks: bool) -> Iterator[Record]:
     with fields.within(path.name):
-        yield from read_records(path, features.names, blanks)
+        yield from read_records(path, features.names, blanks, encoding)
 
 
 def _id_cells(record: Record) -> list[Any]:

@@ -25,6 +25,7 @@ def explain_policy(
     *,
     contrast: ContrastSource | None = None,
     data: Data | None = None,
+    encoding: str | None = None,
     max_leaves: int | None = None,
     on_round: Callable[[], None] = lambda: None,
 ) -> PolicyResult:
@@ -33,7 +34,7 @@ def explain_policy(
     domain = Cell.domain(classifier.features.features)
     known = None if contrast is None else load_contrast(classifier, contrast)
     space = classifier.space
-    vectors, outside = (draw_vectors(space, domain), 0) if data is None else read_vectors(space, domain, data)
+    vectors, outside = (draw_vectors(space, domain), 0) if data is None else read_vectors(space, domain, data, encoding)
 
     settings, start = options.start(), time.monotonic()
     examples = Examples.label(classifier, known, vectors)

@@ -46,12 +46,12 @@ def draw_vectors(space: Space, domain: Cell) -> Floats:
     return vectors
 
 
-def read_vectors(space: Space, domain: Cell, data: Data) -> tuple[Floats, int]:
+def read_vectors(space: Space, domain: Cell, data: Data, encoding: str | None = None) -> tuple[Floats, int]:
     """At most `SAMPLES` rows of the data, in random order; and how many rows lie outside the domain."""
     rng, features = np.random.default_rng(0), space.features.features
     kept: list[Floats] = []
     seen = outside = 0
-    for given in _points(space.features, data):
+    for given in _points(space.features, data, encoding):
         point = {feature.name: _dusted(feature, given[feature.name]) for feature in features}
         if not domain.contains(point, features):
             outside += 1
@@ -67,9 +67,9 @@ def read_vectors(space: Space, domain: Cell, data: Data) -> tuple[Floats, int]:
     return rng.permutation(np.array(kept)), outside
 
 
-def _points(features: FeatureSet, data: Data) -> Iterator[Point]:
+def _points(features: FeatureSet, data: Data, encoding: str | None) -> Iterator[Point]:
     if isinstance(data, str | PathLike):
-        for row in read_rows(data, features):
+        for row in read_rows(data, features, encoding=encoding):
             if row.point is None:
                 raise InputError(f"{data}, row {row.number}: {row.error}", "data")
             yield row.point

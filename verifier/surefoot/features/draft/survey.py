@@ -72,7 +72,7 @@ class Survey:
 
 def survey(source: Source, wanted: Sequence[str], encoding: str | None = None) -> Survey:
     table, draw, skipped = Survey(), random.Random(0), 0
-    records = Lookahead(read_records(source, wanted, encoding))
+    records = Lookahead(read_records(source, wanted, encoding=encoding))
     reader, first_fault = NumberReader(lambda: _nearby(records)), ""
     for record in records:
         try:

@@ -81,8 +81,11 @@ def named_records(
     columns, names = _columns(header, wanted), _names(header)
     ids = [at for at, name in enumerate(columns) if folded(name) == "id"]
     labels = ids + [0] * (folded(columns[0]) not in map(folded, wanted))
-    kept = Lookahead(row for row in rows if not (all(map(is_empty, row[1])) or _repeats(names, row[1])))
+    kept = Lookahead(row for row in rows if not _repeats(names, row[1]))
     for place, cells in kept:
+        if all(map(is_empty, cells)):
+            yield from [Record(place, blank=True)] * (len(cells) >= len(columns))
+            continue
         error = None
         if separator is None:
             cells = cells + [None] * (len(columns) - len(cells))
@@ -99,7 +102,7 @@ def named_records(
 
 
 def _repeats(names: list[str], cells: list[Any]) -> bool:
-    return str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names
+    return bool(cells) and str(cells[0] or "").strip().lstrip("\ufeff") == names[0] and _names(cells) == names
 
 
 def _summary(cells: list[Any], labels: list[int], ids: list[int], following: Iterable[list[Any]]) -> str | None:
@@ -108,6 +111,7 @@ def _summary(cells: list[Any], labels: list[int], ids: list[int], following: Ite
     def found(row: list[Any], words: re.Pattern[str], places: list[int]) -> str | None:
         return next((row[at] for at in places if at < len(row) and words.fullmatch(str(row[at]))), None)
 
-    if (label := found(cells, _FIGURE, ids)) and all(found(row, _FIGURE, ids) for row in islice(following, 20)):
+    below = filter(filled, islice(following, SEARCHED_ROWS))
+    if (label := found(cells, _FIGURE, ids)) and all(found(row, _FIGURE, ids) for row in below):
         return label
     return found(cells, _TOTAL, labels)

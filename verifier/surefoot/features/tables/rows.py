@@ -59,7 +59,7 @@ def read_rows(
     """
     name = name or source_name(source)
     with fields.within(name):
-        records = Lookahead(read_records(source, features.names, encoding))
+        records = Lookahead(read_records(source, features.names, encoding=encoding))
         reader, number = _RowReader(features, records, name), 0
         for number, record in enumerate(records, 1):
             yield reader.row(number, record)

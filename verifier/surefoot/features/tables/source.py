@@ -54,15 +54,18 @@ def source_name(source: Source) -> str:
     return "the table"
 
 
-def read_records(source: Source, wanted: Sequence[str] = (), encoding: str | None = None) -> Iterator[Record]:
+def read_records(
+    source: Source, wanted: Sequence[str] = (), blanks: bool = False, encoding: str | None = None
+) -> Iterator[Record]:
     """The table's records. Its header is the first row that has the `wanted` names, or else that looks like one."""
     with _opened(source) as stream:
         head = stream.read(_HEAD)
         if head.startswith(_ZIP):
-            yield from workbook_records(_chunks(head, stream), wanted)
+            records = workbook_records(_chunks(head, stream), wanted)
         else:
             start, text = _text(head, stream, encoding)
-            yield from json_records(start, text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
+            records = json_records(start, text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
+        yield from (record for record in records if blanks or not record.blank)
 
 
 def read_json(source: Source, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
