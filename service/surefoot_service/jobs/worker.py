@@ -12,6 +12,7 @@ import struct
 import sys
 import threading
 import time
+import warnings
 
 from surefoot.errors import InputError
 from surefoot_service.logs import whereabouts
@@ -35,6 +36,7 @@ def frame(message: object) -> bytes:
 
 def main(server: int) -> None:
     _die_with(server)
+    warnings.simplefilter("ignore")  # Standard error is the server's JSON log, and a warning may quote a value.
     gc.set_threshold(50_000)  # Imports and proofs make many objects and little garbage.
     for stop in (signal.SIGINT, signal.SIGTERM):  # A supervisor may signal every process. The server drains first.
         signal.signal(stop, lambda *_: None)

@@ -93,3 +93,13 @@ def test_a_strict_rule_that_only_the_last_digit_obeys_is_not_denied(tmp_path):
     model = build(tmp_path, linear([1, 0], -0.5), features, [{"require": "a + b > 0.8"}])
     assert model.generate([0, 0.10000000000000002], 0.0, timeout=1).status != "none_exists"
     assert model.generate([0, 0.1], 0.0, timeout=5).status == "none_exists"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("point", [[1e308, -1e308], [-1e308, 1], [1e39, 1]])
+def test_a_value_that_overflows_is_answered_without_warnings(tmp_path, point):
+    features = [*numbers("a", range=None, scale=0.01), *numbers("b", range=[0, 9])]
+    model = build(tmp_path, linear([30, -20], -2), features, [{"require": "3 * a <= b"}])
+    assert model.check(point, 0.02, timeout=1).verdict == "unknown"
+    assert model.radius(point, timeout=1).proved is None
+    assert model.generate(point, 0.02, timeout=1).status == "unknown"

@@ -90,3 +90,11 @@ def test_audits_that_wait_to_be_read_fill_the_queue():
         return [*await asyncio.gather(arrive(), arrive(), arrive()), await arrive()]
 
     assert asyncio.run(burst()) == [None, None, (429, "30"), None]
+
+
+def test_an_upload_may_name_its_encoding(client, lender):
+    files = {"explanations": ("polish.csv", "id,income,debt,age\nŁódź,70,50,37".encode("cp1250"))}
+    form = {"model": lender, "delta": "0.02"}
+    assert "cannot be told" in client.post("/v1/audits", data=form, files=files).text
+    url = client.post("/v1/audits", data=form | {"encoding": "cp1250"}, files=files).headers["location"]
+    assert finished(client, url)["state"] == "done" and verdicts(client, url)[0][0] == "Łódź"

@@ -112,3 +112,9 @@ def test_certificates_are_named_after_ids_and_stay_in_their_folder(desk):
     desk.rows("check", table, "--delta", 0.02, "--certificates", desk.folder / "new/out", status=2)
     written = {str(path.relative_to(desk.folder / "new")) for path in (desk.folder / "new").rglob("*.*")}
     assert written == {"out/7.json", "out/7-3.json", "out/_._up.json"}
+
+
+def test_a_code_page_is_asked_for_and_obeyed(desk, tmp_path):
+    (table := tmp_path / "polish.csv").write_bytes(f"id,income,debt,age\nŁódź,{SAFE}".encode("cp1250"))
+    assert "--encoding" in invoke("check", desk.model, table, "--features", desk.features, "--delta", 0.02).stderr
+    assert desk.rows("check", table, "--delta", 0.02, "--encoding", "cp1250")[0]["id"] == "Łódź"

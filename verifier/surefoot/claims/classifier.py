@@ -104,6 +104,7 @@ class Classifier:
             self._unsafe[target] = self.decision.unsafe(target)
         return self._unsafe[target]
 
+    @np.errstate(over="ignore", invalid="ignore")
     def margins(self, vectors: Floats, target: int) -> Floats:
         """For each row, how far its logits lie outside `unsafe` in real arithmetic; at most 0 inside."""
         logits = self.space.network(vectors)

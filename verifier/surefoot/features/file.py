@@ -115,8 +115,7 @@ def parse_features(text: str | bytes, name: str = "the feature file", *, check_r
     """
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
-    with fields.within(name, "features"):
-        mapping = read_toml(text, "`surefoot init` drafts a valid one.", wary=check_rules)
+    mapping = read_toml(text, name, "features", "`surefoot init` drafts a valid one.", wary=check_rules)
     features = FeatureSet.from_mapping(mapping, name)
     if check_rules and features.rules:
         from surefoot.features.contradictions import refuse_contradictions  # It is no part of what verifying trusts.

@@ -86,6 +86,7 @@ class Space:
             for feature, slot in zip(self.features.features, self.slots.values(), strict=True)
         }
 
+    @np.errstate(over="ignore")
     def inputs(self, vectors: Floats) -> Floats:
         """What the file's network receives, for a vector in each row."""
         inputs = np.atleast_2d(vectors)

@@ -10,6 +10,7 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
+from surefoot.features.fields import within
 
 MAX_NESTING = 16
 MAX_KEY_DOTS = 100
@@ -58,15 +59,16 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding)()
 
 
-def read_toml(content: str | bytes, advice: str, wary: bool = True) -> dict[str, Any]:
+def read_toml(content: str | bytes, name: str, field: str, advice: str, wary: bool = True) -> dict[str, Any]:
     """tomllib's time and memory grow with the square of a key's depth, so nesting is measured first."""
-    text = content if isinstance(content, str) else "".join(decoded([content], None, "Save it as UTF-8.", wary))
-    bare = _STRINGS_AND_COMMENTS.sub("_", text)
-    if len(re.findall(r"\.(?=[\w \t-]*+[.=])", bare)) > MAX_KEY_DOTS:
-        raise InputError(f"its keys nest too deep: the limit is {MAX_KEY_DOTS} dots in all. {advice}")
-    if max(accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", bare)), default=0) > MAX_NESTING:
-        raise InputError(f"its brackets nest deeper than the limit of {MAX_NESTING}. {advice}")
+    with within(name, field):
+        text = content if isinstance(content, str) else "".join(decoded([content], None, "Save it as UTF-8.", wary))
+        bare = _STRINGS_AND_COMMENTS.sub("_", text)
+        if len(re.findall(r"\.(?=[\w \t-]*+[.=])", bare)) > MAX_KEY_DOTS:
+            raise InputError(f"its keys nest too deep: the limit is {MAX_KEY_DOTS} dots in all. {advice}")
+        if max(accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", bare)), default=0) > MAX_NESTING:
+            raise InputError(f"its brackets nest deeper than the limit of {MAX_NESTING}. {advice}")
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except ValueError as error:
-        raise InputError(f"it is not valid TOML: {error}. {advice}") from None
+        raise InputError(f"{name} is not valid TOML: {error}. {advice}", field) from None

@@ -182,10 +182,14 @@ def _elsewhere(layout: Layout, positions: Floats) -> Clause:
 
 
 def _simplified(layout: Layout, clause: Clause) -> Iterator[Clause]:
-    """The clause without the ways that nobody can take and the parts that always hold; nothing if it always holds."""
+    """The clause without the ways that nobody can take and the parts that always hold; nothing if it always holds.
+
+    A part that overflows is left out too, which only widens the search.
+    """
     ways = []
     for way in clause:
         parts = [(part, *layout.extremes(part)) for part in way]
+        parts = [(part, least, most) for part, least, most in parts if math.isfinite(most - least + part.dust)]
         if all(most >= -part.dust - 1e-12 * (most - least) for part, least, most in parts):
             ways.append([part for part, least, _ in parts if part.strict or least < 0])
     if all(ways):

@@ -113,6 +113,7 @@ class Moves:
         yield positions
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def allowed_moves(task: Task, reach: float, excluded: Sequence[Floats] = ()) -> Moves:
     """The task's moves, without the `excluded` positions. Rooms that have no end are cut at a cost of `reach`."""
     layout = Layout(list(_axes(task, reach)))

@@ -40,9 +40,8 @@ def load_contrast(classifier: Classifier, source: ContrastSource) -> Contrast:
 def parse_rules(text: str | bytes, name: str) -> dict[str, Any]:
     if len(text) > MAX_RULE_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_RULE_FILE_BYTES >> 10} kB for rules.", "contrast")
-    with fields.within(name, "contrast"):
-        advice = 'Write each rule as [[rule]], with when = "x < 3" and then = "a class" on lines of their own.'
-        return read_toml(text, advice)
+    advice = 'Write each rule as [[rule]], with when = "x < 3" and then = "a class" on lines of their own.'
+    return read_toml(text, name, "contrast", advice)
 
 
 def _read_rules(path: Path) -> dict[str, Any]:
