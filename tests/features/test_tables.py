@@ -66,6 +66,7 @@ FORMS = {
     "xlsx": workbook([["Read me"]], [["Applicants"], [], [None, *FRAME], *([None, *row] for row in FRAME.values)]),
     "JSON Lines": FRAME.to_json(orient="records", lines=True),
     "JSON with a header": json.dumps([list(FRAME), *FRAME.values.tolist()]),
+    "JSON with a last comma": FRAME.to_json(orient="records")[:-1] + ",\n]",
     "JSON of lists": json.dumps(FRAME.to_dict("list")),
     "indented JSON in UTF-16": FRAME.to_json(orient="records", indent=2).encode("utf-16"),
     **{f"JSON {name}": FRAME.to_json(orient=name) for name in ["records", "columns", "index", "split", "table"]},
@@ -195,6 +196,11 @@ def named(name, before=0):
 def test_western_words_need_no_encoding(encoding, before):
     for name in ["é", "Tromsø", "crème brûlée", "¿Qué?", "£k per m³", "Œuvre", "O’Neil €5"][: 2 if before > 99 else 9]:
         assert rows_of(named(name, before).encode(encoding), PAIR)[-1].extra == {"name": name}
+
+
+def test_two_encodings_in_one_table_are_refused():
+    with pytest.raises(InputError, match="cannot be told"):
+        rows_of(named("Köln").encode() + "1,2,Zürich".encode("cp1252"), PAIR)
 
 
 def test_a_letter_may_lie_across_two_reads():

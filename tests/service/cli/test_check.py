@@ -117,4 +117,4 @@ def test_certificates_are_named_after_ids_and_stay_in_their_folder(desk):
 def test_a_code_page_is_asked_for_and_obeyed(desk, tmp_path):
     (table := tmp_path / "polish.csv").write_bytes(f"id,income,debt,age\nŁódź,{SAFE}".encode("cp1250"))
     assert "--encoding" in invoke("check", desk.model, table, "--features", desk.features, "--delta", 0.02).stderr
-    assert desk.rows("check", table, "--delta", 0.02, "--encoding", "cp1250")[0]["id"] == "Łódź"
+    assert desk.rows("check", table, "--delta", 0.02, "--encoding", "cp1250", status=0)[0]["id"] == "Łódź"

@@ -18,7 +18,7 @@ MAX_KEY_DOTS = 100
 _TOLD_APART = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 """The few accents in a table cannot tell one code page from another, so only the commonest is a candidate."""
 
-_GARBLED = re.compile(r"[a-z][³¹¼¾¿¯][a-zß-ÿ]|[a-z]{3}[³¹]|[£¥¯¼](?:[a-z]{3}|[ß-ÿ])|[a-zß-ÿ]Ÿ|[À-ÿ]{5}")
+_GARBLED = re.compile(r"[a-z][³¹¼¾¿¯][a-zß-ÿ]|[a-z]{3}[³¹]|[£¥¯¼](?:[a-z]{3}|[ß-ÿ])|[a-zß-ÿ]Ÿ|[À-ÿ]{5}|Ã[¡-¿]")
 """What words in another code page look like in Windows-1252, and its own words do not."""
 
 _STRINGS_AND_COMMENTS = re.compile(

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import json_stream
 from json_stream.base import StreamingJSONList, StreamingJSONObject
-from json_stream.tokenizer import tokenize
+from json_stream.tokenizer import TokenType, tokenize
 
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
@@ -80,6 +80,14 @@ def _parsed(text: str, line: int) -> Iterator[tuple[str, Any]]:
         return
 
 
+def _tokens(text: IO[str], **options: Any) -> Iterator[Any]:
+    """Without a comma at the end of a list. The tokenizer is the one in Python: the compiled one swallows Ctrl-C."""
+    tokens = Lookahead(tokenize(text, **options))
+    for token in tokens:
+        if token != (TokenType.OPERATOR, ",") or next(tokens.coming(), None) != (TokenType.OPERATOR, "]"):
+            yield token
+
+
 def _streamed(text: IO[str]) -> Iterator[tuple[str, Any]]:
     def whole(value: Any) -> Any:
         if isinstance(value, StreamingJSONObject):
@@ -88,7 +96,7 @@ def _streamed(text: IO[str]) -> Iterator[tuple[str, Any]]:
 
     number = 0
     try:
-        for rows in json_stream.load_many(text, tokenizer=tokenize):  # The compiled one would swallow Ctrl-C.
+        for rows in json_stream.load_many(text, tokenizer=_tokens):
             for row in rows if isinstance(rows, StreamingJSONList) else [rows]:
                 yield f"item {number + 1}", whole(row)
                 number += 1
