@@ -98,3 +98,10 @@ def test_an_upload_may_name_its_encoding(client, lender):
     assert "cannot be told" in client.post("/v1/audits", data=form, files=files).text
     url = client.post("/v1/audits", data=form | {"encoding": "cp1250"}, files=files).headers["location"]
     assert finished(client, url)["state"] == "done" and verdicts(client, url)[0][0] == "Łódź"
+
+
+def test_values_that_look_scaled_are_judged_if_the_units_are_trusted(client, lender):
+    form, files = {"model": lender, "delta": "0.02"}, {"explanations": ("a.csv", "income,debt,age\n0.7,0.5,0.2\n")}
+    assert "look scaled" in problem(client.post("/v1/audits", data=form, files=files), 422, "scaler")
+    url = client.post("/v1/audits", data=form | {"trust_units": "true"}, files=files).headers["location"]
+    assert finished(client, url)["summary"]["outcomes"]["not_robust"] == 1

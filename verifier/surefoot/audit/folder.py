@@ -89,7 +89,7 @@ class Folder:
     def finish(self, draw: Draw, drawn_by: str) -> Json:
         """Write the views and the manifest, and give the summary."""
         os.fsync(self._results.fileno())
-        head = self._terms | {
+        head: Json = self._terms | {
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]},
             "drawn_by": drawn_by,
