@@ -60,6 +60,7 @@ def printed(point):
         (["3 * a == 7 * b"], lambda a, b: 3 * a == 7 * b),
         (["0.37 * a + 0.1 == 1.13 * b"], lambda a, b: 37 * a + 10 == 113 * b),
         (["change(a) == 1.1 * change(b)"], lambda a, b: 10 * a - 3 == 11 * b - Fraction("7.7")),
+        (["0.7 * a == 9 + 12 * change(b)", "b >= 0.7"], lambda a, b: 7 * a == 6 + 120 * b and b >= Fraction("0.7")),
         (["3 * a <= 1", "7 * b <= 50"], lambda a, b: 3 * a <= 1 and 7 * b <= 50),
     ],
 )

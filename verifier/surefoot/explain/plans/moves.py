@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -91,26 +92,32 @@ class Moves:
     def roundings(self, positions: Floats, fewest: int = 0) -> Iterator[Floats]:
         """The positions with their real features rounded, from the `fewest` digits to all.
 
-        Roundings that break a rule come once more at the end, nudged onto its edge.
+        Roundings that break a rule come again, nudged onto its edge: by the features that move, and then by any.
         """
-        reals = [f for f, axis in enumerate(self.axes) if not axis.whole and positions[f] != axis.home]
-        tried = []
-        for digits in (digits for digits in DIGITS if reals and digits >= fewest):
-            rounded, places = positions.copy(), {}
-            for f in reals:
-                home, move = self.axes[f].home, abs(positions[f] - self.axes[f].home)
-                span = min(self.box[1, f] - self.box[0, f], max(100 * move, 1.0) * 100)
-                places[self.axes[f].feature.name] = last = digits - math.ceil(math.log10(max(span, 1e-100)))
-                rounded[f] = home if move < 10.0**-last / 2 else round(float(positions[f]), last)
-            tried.append((self.snapped(rounded), places))
+        reals = [f for f, axis in enumerate(self.axes) if not axis.whole and self.box[0, f] < self.box[1, f]]
+        moved, tried = [f for f in reals if positions[f] != self.axes[f].home], []
+        for digits in (digits for digits in DIGITS if moved and digits >= fewest):
+            rounded = positions.copy()
+            for f in moved:
+                home, places = self.axes[f].home, self._places(f, positions[f], digits)
+                near_home = abs(positions[f] - home) < 10.0**-places / 2
+                rounded[f] = home if near_home else round(float(positions[f]), places)
+            tried.append((self.snapped(rounded), digits))
             yield tried[-1][0]
         original = {axis.feature.name: axis.room.value for axis in self.axes}
-        for rounded, places in tried if self.rules else ():
-            if point := onto_edges(self.rules, original, self.point(rounded), places):
+        for free, (rounded, digits) in product([moved] if moved == reals else [moved, reals], tried):
+            decimals = {self.axes[f].feature.name: self._places(f, positions[f], digits) for f in free}
+            if self.rules and (point := onto_edges(self.rules, original, self.point(rounded), decimals)):
                 nudged = rounded.copy()
-                nudged[reals] = [point[name] for name in places]
+                nudged[free] = [point[name] for name in decimals]
                 yield self.snapped(nudged)
         yield positions
+
+    def _places(self, variable: int, position: float, digits: int) -> int:
+        """The decimals that give so many digits of the variable's span, cut short where the move is small."""
+        move = abs(position - self.axes[variable].home)
+        span = min(self.box[1, variable] - self.box[0, variable], max(100 * move, 1.0) * 100)
+        return digits - math.ceil(math.log10(max(span, 1e-100)))
 
 
 @np.errstate(over="ignore", invalid="ignore")
