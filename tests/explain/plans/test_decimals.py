@@ -104,3 +104,10 @@ def test_a_value_that_overflows_is_answered_without_warnings(tmp_path, point):
     assert model.check(point, 0.02, timeout=1).verdict == "unknown"
     assert model.radius(point, timeout=1).proved is None
     assert model.generate(point, 0.02, timeout=1).status == "unknown"
+
+
+def test_a_step_further_makes_a_recurring_decimal_end(tmp_path):
+    features = [*numbers("a", range=[0, 30], step=1, cost=1), *numbers("b", range=[0, 30], cost=1)]
+    model = build(tmp_path, linear([1, 0], -3.5), features, [{"require": "a == 3 * b"}])
+    result = model.generate([0, 0], 0.0, timeout=5)
+    assert result.point == {"a": 6, "b": 2} and result.cost_lower_bound <= result.cost

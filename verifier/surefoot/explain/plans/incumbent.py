@@ -92,16 +92,22 @@ class Incumbent:
         return best
 
     def rounded(self, positions: Floats) -> Floats | None:
-        """The candidate with as few digits as keep its cost, its margin and the rules; None if it is no use."""
+        """The candidate with as few digits as keep its cost, its margin and the rules; None if it is no use.
+
+        Where no decimal at that cost obeys the rules, the cheapest that does.
+        """
         moves = self.problem.moves
         if moves.discrete:
             return positions if self._is_gain(positions, np.inf) else None
         margin = self.problem.attack(positions, self.pool)[0]
         dearest = self.task.cost(moves.point(positions)) * (1 + 1e-4)
+        dearer, most = [], dearest if self.task.allows(moves.point(positions)) else np.inf
         for option in moves.roundings(positions):
-            if self._is_gain(option, dearest) and self.problem.attack(option, self.pool)[0] >= margin - abs(margin) / 2:
-                return option
-        return None
+            if self._is_gain(option, most) and self.problem.attack(option, self.pool)[0] >= margin - abs(margin) / 2:
+                if (cost := self.task.cost(moves.point(option))) <= dearest:
+                    return option
+                dearer.append((cost, option))
+        return min(dearer, key=lambda pair: pair[0])[1] if dearer else None
 
     def _is_gain(self, positions: Floats, dearest: float) -> bool:
         point = self.problem.moves.point(positions)

@@ -1,8 +1,9 @@
 """All that one person may do, in the form that the searches read."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import product
 
@@ -14,7 +15,7 @@ from surefoot.explain.plans.conditions import Clause, Inequality, Layout, clause
 from surefoot.explain.plans.edges import onto_edges
 from surefoot.explain.plans.kernels.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
 from surefoot.explain.plans.task import Task
-from surefoot.features.feature import Point
+from surefoot.features.feature import Point, as_printed
 from surefoot.features.rules import Rule
 from surefoot.network.layers import Floats
 from surefoot.network.query import Region
@@ -92,7 +93,7 @@ class Moves:
     def roundings(self, positions: Floats, fewest: int = 0) -> Iterator[Floats]:
         """The positions with their real features rounded, from the `fewest` digits to all.
 
-        Roundings that break a rule come again, nudged onto its edge: by the features that move, and then by any.
+        Roundings that break a rule come again, nudged onto its edge: by the real features that move, then by any.
         """
         reals = [f for f, axis in enumerate(self.axes) if not axis.whole and self.box[0, f] < self.box[1, f]]
         moved, tried = [f for f in reals if positions[f] != self.axes[f].home], []
@@ -104,14 +105,22 @@ class Moves:
                 rounded[f] = home if near_home else round(float(positions[f]), places)
             tried.append((self.snapped(rounded), digits))
             yield tried[-1][0]
-        original = {axis.feature.name: axis.room.value for axis in self.axes}
-        for free, (rounded, digits) in product([moved] if moved == reals else [moved, reals], tried):
-            decimals = {self.axes[f].feature.name: self._places(f, positions[f], digits) for f in free}
-            if self.rules and (point := onto_edges(self.rules, original, self.point(rounded), decimals)):
-                nudged = rounded.copy()
-                nudged[free] = [point[name] for name in decimals]
-                yield self.snapped(nudged)
+        if self.rules:
+            movable = [f for f, axis in enumerate(self.axes) if axis.feature.is_number and not axis.room.fixed]
+            for free, (rounded, digits) in product(dict.fromkeys(map(tuple, (moved, reals, movable))), tried):
+                yield from self._nudged(rounded, {f: self._places(f, positions[f], digits) for f in free})
         yield positions
+
+    def _nudged(self, positions: Floats, places: Mapping[int, int]) -> Iterator[Floats]:
+        units = {}
+        for variable, last in places.items():
+            feature = self.axes[variable].feature
+            units[feature.name] = as_printed(feature.grid[1]) if feature.grid else Fraction(10) ** -last
+        original = {axis.feature.name: axis.room.value for axis in self.axes}
+        for point in onto_edges(self.rules, original, self.point(positions), units):
+            nudged = positions.copy()
+            nudged[list(places)] = [self.axes[f].position(point[name]) for f, name in zip(places, units, strict=True)]
+            yield self.snapped(nudged)
 
     def _places(self, variable: int, position: float, digits: int) -> int:
         """The decimals that give so many digits of the variable's span, cut short where the move is small."""
