@@ -59,7 +59,7 @@ class _Sum:
 
     def __post_init__(self) -> None:
         for number in (self.constant, *(term.weight for term in self.terms)):
-            if abs(number) > _LARGEST or number.denominator > _FINEST:
+            if not -_LARGEST <= number <= _LARGEST or number.denominator > _FINEST:
                 raise InputError(_TOO_LARGE)
 
     def times(self, factor: Exact) -> _Sum:

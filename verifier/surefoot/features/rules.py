@@ -70,8 +70,10 @@ class Comparison:
 
     def holds(self, point: Point, original: Point, dust: float = 0.0) -> bool:
         """Sides count as equal if moving every number by `dust` could make them so."""
-        total, weights = self.total(point, original), (abs(t.weight) for t in self.terms if t.feature.is_number)
-        if abs(total) <= (as_printed(dust) * sum(weights) if dust else 0):
+        total, slack = self.total(point, original), Fraction(0)
+        if dust:
+            slack = as_printed(dust) * sum(max(t.weight, -t.weight) for t in self.terms if t.feature.is_number)
+        if -slack <= total <= slack:
             return self.relation in ("<=", "==")
         return self.relation == "!=" or (self.relation != "==" and total < 0)
 

@@ -1,7 +1,6 @@
 """Rules, and other conditions on a whole plan, as linear terms over the pieces of its axes."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -116,7 +115,8 @@ class _Total:
                 self._add(variable, axis, Comparison(terms, 0, test.relation), original)
 
     def _add(self, variable: int, axis: Axis, own: Comparison, original: Point) -> None:
-        at_home, weight, shifts = own.total(original, original), sum(term.weight for term in own.terms), []
+        at_home, weight = own.total(original, original), sum(term.weight for term in own.terms)
+        shifts: list[Exact] = []
         for index, piece in enumerate(axis.pieces, self.layout.first[variable]):
             values = {at: axis.value(at) for at in (piece.start, piece.end)}
             ends = {at: own.total({axis.feature.name: value}, original) - at_home for at, value in values.items()}
@@ -156,7 +156,10 @@ class _Total:
 
 
 def _float(number: Exact) -> float:
-    return float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
 
 
 def _prints_exactly(axis: Axis, largest: float) -> bool:
