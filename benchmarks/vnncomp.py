@@ -19,9 +19,9 @@ import onnxruntime
 from benchmarks.common import Target, hardware, out_folder, peak_megabytes, read_csv, shared_folder, timed, use_one_core
 from surefoot.claims.vnnlib import read_property
 from surefoot.claims.vnnlib_syntax import Comparison, parse_assertions, read_text
-from surefoot.engine.solve import warm_up
-from surefoot.explain.options import Options
-from surefoot.explain.vnnlib import decide_property
+from surefoot.engine.networks import warm_up
+from surefoot.jobs.options import Options
+from surefoot.jobs.vnnlib import decide_property
 from surefoot.network.layers import Floats
 from surefoot.network.onnx import read_onnx
 

@@ -1,29 +1,13 @@
-"""Logs as JSON Lines on standard error. Applicants' values stay out: no bodies, and no exception's message."""
+"""Logs as JSON Lines on standard error."""
 
 import json
 import logging
-import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from typing import Any
+
+from surefoot.run.logs import logger, whereabouts
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-
-_logger = logging.getLogger("surefoot")
-
-
-def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
-    _logger.log(level, event, extra={"fields": fields})
-
-
-def log_failure(event: str, error: BaseException, **fields: Any) -> None:
-    log(event, logging.ERROR, **fields, **whereabouts(error))
-
-
-def whereabouts(error: BaseException) -> dict[str, Any]:
-    """The type of an exception and where it was raised, in a worker too. Its message could quote a value."""
-    frames = [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in traceback.extract_tb(error.__traceback__)]
-    return {"error": type(error).__name__, "stack": frames + getattr(error, "worker_stack", [])}
 
 
 class JsonFormatter(logging.Formatter):
@@ -45,4 +29,4 @@ def configure_logging() -> None:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    _logger.setLevel(logging.INFO)
+    logger.setLevel(logging.INFO)

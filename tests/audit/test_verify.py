@@ -11,8 +11,9 @@ from surefoot import Model, verify
 from surefoot.audit import manifest, views
 from surefoot.audit.facts import causes_of
 from surefoot.audit.record import AuditRecord
-from surefoot.audit.rows import AuditSettings, Finding
+from surefoot.audit.rows import Finding
 from surefoot.audit.run import write_folder
+from surefoot.audit.settings import AuditSettings
 from surefoot.audit.stored import read_manifest
 from surefoot.features.file import FeatureSet
 from tests.audit.bank import MIXED, Bank
@@ -315,7 +316,7 @@ def test_the_last_of_eleven_steps_is_within_limits_also_in_stored_rows(tmp_path)
     assert row["valid_within_limits"] and row["at_fault"]["forbidden"] == []
     certificates = {part: json.loads((result.folder / name).read_text()) for part, name in row["certificates"].items()}
     stored, inputs = (
-        Finding(row | {"valid_within_limits": False}, certificates),
+        Finding.of(row | {"valid_within_limits": False}, certificates),
         read_manifest(result.folder)[0]["inputs"],
     )
     write_folder(tmp_path / "stored", model.classifier, AuditSettings(delta=0.01), inputs, [stored])

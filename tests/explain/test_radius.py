@@ -9,8 +9,8 @@ from surefoot import InputError, Model, verify
 from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import TIMED_OUT
 from surefoot.engine.solve import solve
-from surefoot.explain.options import Options
-from surefoot.explain.radius import radius
+from surefoot.jobs.options import Options
+from surefoot.jobs.points import Radius
 from surefoot.network.query import Proved, Refuted, Unknown
 from tests.classifiers import linear, make_model, random_case, scores_of, true_radius
 from tests.networks import save_onnx
@@ -80,7 +80,7 @@ def test_the_lower_end_never_falls_below_a_delta_that_is_already_proved(tmp_path
     classifier, point = make_model(tmp_path / "m.onnx", linear([1], bias)).classifier, {"x0": 0.5}
     options = Options(certificate=True)
     known = solve(classifier.query(noise_box(classifier, point, delta), 1), options.start())
-    result = radius(classifier, point, options, known=(delta, known))
+    result = Radius(point=point, options=options, known=(delta, known)).answer(classifier)
     assert (result.proved, result.reason) == (delta, None) and verify(tmp_path / "m.onnx", result.certificate)
 
 

@@ -5,8 +5,8 @@ import csv
 import numpy as np
 import pytest
 
-from surefoot.explain.options import Options
-from surefoot.explain.vnnlib import decide_property
+from surefoot.jobs.options import Options
+from surefoot.jobs.vnnlib import decide_property
 from surefoot.network.onnx import read_onnx
 from tests.network.onnx.graphs import Graph
 

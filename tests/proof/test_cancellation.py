@@ -10,7 +10,7 @@ from surefoot import verify
 from surefoot.claims.robustness import CheckClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
-from surefoot.proof.certificate import issue
+from surefoot.proof.certificate import Draft
 from tests.classifiers import make_model, scores_of
 
 BIG = 2.0**26
@@ -72,4 +72,4 @@ def test_the_checker_rejects_a_proof_that_holds_only_over_the_reals(tmp_path, na
     claim = CheckClaim(verdict="robust", target="yes", point={"x0": CASES[name][0]}, delta=CASES[name][1])
     over_reals = replace(claim.to_prove(classifier)[0], covered=False, replay=lambda _: False)
     proof = solve(over_reals, Settings(proof=True)).proof
-    assert verify(tmp_path / "m.onnx", issue(classifier, claim, proof=proof)).status == "rejected"
+    assert verify(tmp_path / "m.onnx", Draft([classifier], claim, [proof]).document()).status == "rejected"

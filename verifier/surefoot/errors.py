@@ -1,5 +1,6 @@
 """The error that bad input raises, and how messages quote that input."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -25,3 +26,14 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
 def printable(text: object) -> str:
     """Text from a user's file must not forge a line, steer a terminal or break XML."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in str(text))
+
+
+def debugging() -> bool:
+    return bool(os.environ.get("SUREFOOT_DEBUG"))
+
+
+def fault_words(kind: str) -> str:
+    """For an exception of that class, which nothing foresaw."""
+    if kind == "MemoryError":
+        return "ran out of memory"
+    return f"a fault in Surefoot ({kind}); SUREFOOT_DEBUG=1 shows where"

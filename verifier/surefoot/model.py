@@ -1,23 +1,22 @@
-"""The public `Model`: a network and its feature file, with a method for each job."""
+"""The public `Model`: an ONNX file and its feature file, with a method for each job."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
-from surefoot.claims.classifier import Classifier, classifier_for
+from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
+from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_classifier, locate
-from surefoot.errors import InputError
-from surefoot.explain.check import check
-from surefoot.explain.options import choice, options_from
-from surefoot.explain.radius import DEFAULT_TOLERANCE, radius
-from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, Result
-from surefoot.explain.semifactual import semifactual
-from surefoot.features.feature import Point
+from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
 from surefoot.features.file import FeatureSet
-from surefoot.features.points import read_point
-from surefoot.network.onnx import read_onnx
+from surefoot.jobs.options import Options, refuse_unknown
+from surefoot.jobs.pictures import CheckImage
+from surefoot.jobs.plans import Frontier, Generate
+from surefoot.jobs.points import Check, Radius, decide
+from surefoot.jobs.policies import ExplainPolicy
 
 if TYPE_CHECKING:
     from surefoot.audit.run import AuditResult
@@ -25,15 +24,30 @@ if TYPE_CHECKING:
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
 
-_Result = TypeVar("_Result", bound=Result)
-_Limits = Mapping[str, Mapping[str, Any]]
+_Given = ParamSpec("_Given")
+_Returned = TypeVar("_Returned")
+_Limits: TypeAlias = Mapping[str, Mapping[str, Any]]
+_Also: TypeAlias = "Model | FilePath | Sequence[Model | FilePath] | None"
+
+
+def _job(method: Callable[_Given, _Returned]) -> Callable[_Given, _Returned]:
+    """A misspelt option is bad input like any other, and the error names the nearest valid one."""
+    known = frozenset(inspect.signature(method).parameters)
+
+    @wraps(method)
+    def checked(*arguments: _Given.args, **options: _Given.kwargs) -> _Returned:
+        refuse_unknown(options, known)
+        return method(*arguments, **options)
+
+    return checked
 
 
 class Model:
     """A point is a mapping, a sequence in the features' order, or a pandas row. Bad input raises `InputError`.
 
-    Every job takes these `options`: `timeout` in seconds (60; None for no limit), `certificate` (True to get one),
-    `noise` ("all" or "changed"), `engine` ("auto" or "milp"), `solver` ("highs", "gurobi" or "pulp") and `threads`.
+    `timeout` is in seconds for a whole job, and None sets no limit. `certificate` asks for a checked certificate.
+    `noise` "changed" shakes only the features that differ from the original. `engine` "milp" hands the search to
+    `solver`. `threads` may work on one hard query.
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -57,19 +71,29 @@ class Model:
 
     def decide(self, point: Any) -> str | None:
         """The class that the model gives the point; None for a tie."""
-        classifier, values = self.classifier.read(point)
-        index = classifier.decide(values)
-        return None if index is None else self.classes[index]
+        return decide(self.classifier, point)["class"]
 
+    @_job
     def check(
-        self, point: Any, delta: float, *, target: str | None = None, original: Any = None, **options: Any
+        self,
+        point: Any,
+        delta: float,
+        *,
+        target: str | None = None,
+        original: Any = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> CheckResult:
         """Whether every input within noise `delta` gets the target. `original` serves noise="changed"."""
-        classifier, values = self.classifier.read(point)
-        before = _optional(classifier, original)
-        result = check(classifier, values, options_from(options), delta=delta, target=target, original=before)
-        return _with_id(result, point)
+        options = Options(timeout, certificate, noise, engine, solver, threads)
+        job = Check(id=_id(point), point=point, delta=delta, target=target, original=original, options=options)
+        return job.answer(self.classifier)
 
+    @_job
     def radius(
         self,
         point: Any,
@@ -77,29 +101,39 @@ class Model:
         *,
         target: str | None = None,
         original: Any = None,
-        **options: Any,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> RadiusResult:
         """The largest δ at which the point is robust, as a bracket at most `tolerance` wide."""
-        classifier, values = self.classifier.read(point)
-        before = _optional(classifier, original)
-        result = radius(classifier, values, options_from(options), tolerance=tolerance, target=target, original=before)
-        return _with_id(result, point)
+        options = Options(timeout, certificate, noise, engine, solver, threads)
+        job = Radius(id=_id(point), point=point, tolerance=tolerance, target=target, original=original, options=options)
+        return job.answer(self.classifier)
 
+    @_job
     def generate(
         self,
         point: Any,
         delta: float | None = None,
         *,
-        kind: Literal["counterfactual", "semifactual"] = "counterfactual",
+        kind: Kind = "counterfactual",
         target: str | None = None,
         budget: float | None = None,
         optimal: bool = False,
         radius: bool = False,
         count: int = 1,
         vary: str | Sequence[str] | None = None,
-        also: Model | FilePath | Sequence[Model | FilePath] | None = None,
+        also: _Also = None,
         limits: _Limits | None = None,
-        **options: Any,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> PlanResult:
         """A plan that is proved robust at `delta`, or the most robust one within a `budget`; or a semi-factual.
 
@@ -107,34 +141,23 @@ class Model:
         plans that change different features. The plan also holds for the models in `also`, and keeps to the person's
         own `limits`. A semi-factual moves the features in `vary`, each given as NAME, NAME:up or NAME:down.
         """
-        choice("kind", kind, ("counterfactual", "semifactual"))
-        classifier, values = self.classifier.read(point)
-        if kind == "semifactual":
-            unused = {"budget": budget is not None, "optimal": optimal, "count": count != 1, "also": also}
-            _refuse_unused(unused, "plans, not to semi-factuals")
-            classifier.target(target, values)  # A misspelt class is refused, though the person's own is the target.
-            result = semifactual(
-                classifier, values, options_from(options), delta=delta, vary=vary, limits=limits, radius=radius
-            )
-        else:
-            from surefoot.explain.plans import generate
+        job = Generate(
+            id=_id(point),
+            point=point,
+            delta=delta,
+            kind=kind,
+            target=target,
+            budget=budget,
+            optimal=optimal,
+            radius=radius,
+            count=count,
+            vary=vary,
+            limits=limits,
+            options=Options(timeout, certificate, noise, engine, solver, threads),
+        )
+        return job.answer(*self._with(also))
 
-            _refuse_unused({"vary": vary}, "kind 'semifactual' only")
-            result = generate(
-                classifier,
-                values,
-                options_from(options),
-                delta=delta,
-                budget=budget,
-                target=target,
-                optimal=optimal,
-                radius=radius,
-                count=count,
-                also=_further(classifier, also),
-                limits=limits,
-            )
-        return _with_id(result, point)
-
+    @_job
     def frontier(
         self,
         point: Any,
@@ -142,26 +165,23 @@ class Model:
         *,
         target: str | None = None,
         optimal: bool = False,
-        also: Model | FilePath | Sequence[Model | FilePath] | None = None,
+        also: _Also = None,
         limits: _Limits | None = None,
-        **options: Any,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> list[PlanResult]:
         """Cost against δ for one person: a plan for each of `deltas`."""
-        from surefoot.explain.plans import frontier
-
-        classifier, values = self.classifier.read(point)
-        results = frontier(
-            classifier,
-            values,
-            options_from(options),
-            deltas=None if deltas is None else list(deltas),
-            target=target,
-            optimal=optimal,
-            also=_further(classifier, also),
-            limits=limits,
+        options = Options(timeout, certificate, noise, engine, solver, threads)
+        job = Frontier(
+            id=_id(point), point=point, deltas=deltas, target=target, optimal=optimal, limits=limits, options=options
         )
-        return [_with_id(result, point) for result in results]
+        return job.answer(*self._with(also)).plans
 
+    @_job
     def image(
         self,
         picture: Source,
@@ -170,18 +190,22 @@ class Model:
         *,
         target: str | None = None,
         map: bool = True,
-        **options: Any,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> ImageResult:
         """Whether the picture keeps its class as clip(α·pixel + β, 0, 1), for all α and β in the two intervals.
 
         `picture` is a file, its bytes, a PIL image or an array. With `map`, a range that is not proved whole is mapped.
         """
-        from surefoot.explain.photometric.check import check_image
-
-        shared = options_from(options)
-        return check_image(
-            self.classifier, picture, shared, contrast=contrast, brightness=brightness, target=target, with_map=map
+        options = Options(timeout, certificate, noise, engine, solver, threads)
+        job = CheckImage(
+            picture=picture, contrast=contrast, brightness=brightness, target=target, map=map, options=options
         )
+        return job.answer(self.classifier)
 
     def relight(self, picture: Source, contrast: float = 1.0, brightness: float = 0.0) -> View:
         """The picture in one light as an 8-bit PNG, with its class before and after that rounding."""
@@ -189,6 +213,7 @@ class Model:
 
         return relight(self.classifier, picture, contrast, brightness)
 
+    @_job
     def explain_policy(
         self,
         contrast: Model | FilePath | None = None,
@@ -196,17 +221,20 @@ class Model:
         data: Any = None,
         max_leaves: int | None = None,
         encoding: str | None = None,
-        **options: Any,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = True,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
     ) -> PolicyResult:
         """A tree of proved rules for what this policy does, or for where it departs from `contrast`."""
-        from surefoot.explain.policy.explain import explain_policy
-
+        options = Options(timeout, certificate, noise, engine, solver, threads)
         other = contrast.classifier if isinstance(contrast, Model) else contrast
-        shared = options_from({"certificate": True} | options)
-        return explain_policy(
-            self.classifier, shared, contrast=other, data=data, max_leaves=max_leaves, encoding=encoding
-        )
+        job = ExplainPolicy(contrast=other, data=data, max_leaves=max_leaves, encoding=encoding, options=options)
+        return job.answer(self.classifier)
 
+    @_job
     def audit(
         self,
         explanations: Any,
@@ -216,56 +244,63 @@ class Model:
         out: FilePath,
         scaler: Any = None,
         encoding: str | None = None,
-        **settings: Any,
+        kind: Kind | None = None,
+        repair: bool = False,
+        by: str | None = None,
+        target: str | None = None,
+        tolerance: float = DEFAULT_TOLERANCE,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        trust_units: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
     ) -> AuditResult:
         """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
 
-        The inputs are paths, data frames or lists of rows. The `settings` are `kind`, `repair`, `by`, `target`,
-        `noise`, `engine`, `solver`, `timeout`, `tolerance` and `trust_units`. An interrupted audit is resumed.
+        The inputs are paths, data frames or lists of rows. The rows run on `workers` processes, or on the Dask cluster
+        of a `scheduler`. An interrupted audit goes on where it stopped.
         """
         from surefoot.audit.run import run_audit
-        from surefoot.audit.settings import settings_from
+        from surefoot.audit.settings import AuditSettings
 
-        return run_audit(
-            self.classifier,
-            explanations,
-            originals,
-            scaler,
-            settings_from(settings | {"delta": delta}),
-            out,
-            encoding=encoding,
+        settings = AuditSettings(
+            delta=delta,
+            kind=kind,
+            repair=repair,
+            by=by,
+            target=target,
+            tolerance=tolerance,
+            timeout=timeout,
+            noise=noise,
+            engine=engine,
+            solver=solver,
+            trust_units=trust_units,
         )
+        return run_audit(self.classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler)
 
-    def letter(self, point: Any, delta: float | None = None, **options: Any) -> str:
+    def letter(self, point: Any, delta: float | None = None, *, noise: Noise = "all", **options: Any) -> str:
         """A letter in plain words about the plan that `generate` finds for the same arguments."""
         from surefoot.audit.letter import letter
 
-        plan = self.generate(point, delta, **options)
-        return letter(*self.classifier.read(point), plan, options.get("noise", "all"))
+        return letter(*self.classifier.read(point), self.generate(point, delta, noise=noise, **options), noise)
+
+    letter.__signature__ = inspect.signature(generate).replace(return_annotation="str")  # type: ignore[attr-defined]
+
+    def _with(self, also: _Also) -> list[Classifier]:
+        """This model, and then the others. A path is read under this one's features."""
+        others = also if isinstance(also, Sequence) and not isinstance(also, str) else [] if also is None else [also]
+        return [
+            one.classifier if isinstance(one, Model) else load_classifier(locate(one)[0], self.features)
+            for one in (self, *others)
+        ]
 
 
-def _optional(classifier: Classifier, point: Any) -> Point | None:
-    return None if point is None else read_point(classifier.features, point)
-
-
-def _with_id(result: _Result, given: Any) -> _Result:
-    """Pass on the `id` of a mapping or a pandas row."""
+def _id(given: Any) -> int | str:
+    """The `id` of a mapping or a pandas row."""
     name = given.get("id") if hasattr(given, "get") and not hasattr(given, "columns") else None
     if name is None:
-        return result
+        return 1
     name = name.item() if hasattr(name, "item") else name
-    whole = isinstance(name, int) or (isinstance(name, float) and name.is_integer())
-    return replace(result, id=int(name) if whole else str(name))
-
-
-def _refuse_unused(options: Mapping[str, object], use: str) -> None:
-    for name, given in options.items():
-        if given:
-            raise InputError(f"{name} applies to {use}. Leave it out.", name)
-
-
-def _further(classifier: Classifier, also: Model | FilePath | Sequence[Model | FilePath] | None) -> list[Classifier]:
-    """The models in `also`, each under the main model's features."""
-    models = also if isinstance(also, Sequence) and not isinstance(also, str) else [] if also is None else [also]
-    files = [model.classifier.file if isinstance(model, Model) else read_onnx(locate(model)[0]) for model in models]
-    return [classifier_for(file, classifier.features) for file in files]
+    return int(name) if isinstance(name, int) or (isinstance(name, float) and name.is_integer()) else str(name)

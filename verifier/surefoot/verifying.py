@@ -5,12 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from surefoot.claims.load import FilePath, load_features, locate
+from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.features.file import FeatureSet
 from surefoot.network.file import ModelFile
-from surefoot.network.onnx import read_onnx
-from surefoot.proof import verify as certificates
-from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification
+from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification, Verifier
 
 
 def verify(
@@ -26,9 +24,11 @@ def verify(
     A bad one is a finding, not an error. With `features`, it must also have been made under that feature file. `also`
     are the further models that it names.
     """
-    if not isinstance(certificate, bytes | Mapping) and is_record(certificate):
+    if isinstance(certificate, bytes | Mapping) or not Path(certificate).is_dir():
+        return Verifier(model, features, also=also, timeout=timeout).check(certificate)
+    if is_record(certificate):
         return verify_record(model, Path(certificate), features, timeout)
-    return certificates.verify(model, certificate, features, also=also, timeout=timeout)
+    return Verifier(model, features, also=also, timeout=timeout).check_folder(certificate)
 
 
 def is_record(path: FilePath) -> bool:
@@ -51,7 +51,7 @@ def verify_record(
     from surefoot.audit import views
     from surefoot.audit.verify import failed, verify_data
 
-    start, file = time.monotonic(), model if isinstance(model, ModelFile) else read_onnx(locate(model)[0])
+    start, file = time.monotonic(), read_model(model)
     finding = verify_data(file, folder, load_features(features, check_rules=False), timeout, advance)
     if finding.statement:
         if redraw is not None:

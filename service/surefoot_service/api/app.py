@@ -14,16 +14,16 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from surefoot.jobs.kernels import warm_up
+from surefoot.run.pool import Pool
 from surefoot_service.api import audits, certificates, images, models, policies, problems, solving
 from surefoot_service.api.access import Access
 from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
 from surefoot_service.api.observer import Metrics, Observer
 from surefoot_service.api.openapi import DESCRIPTION, add_example_certificate, complete_openapi
-from surefoot_service.jobs import tasks
 from surefoot_service.jobs.auditor import Auditor
 from surefoot_service.jobs.catalog import Catalog
-from surefoot_service.jobs.pool import Pool
 
 WEB = Path(__file__).parents[1] / "web"
 PAGE_POLICY = (
@@ -36,8 +36,8 @@ router = APIRouter(tags=["Operations"])
 
 def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, scheduler: str | None = None) -> FastAPI:
     """Requests and audits have `workers` processes each, so that neither can keep the other waiting."""
-    catalog, pool = Catalog(database, scratch), Pool("requests", workers, tasks.warm_up, queue)
-    auditor = Auditor(database, catalog, Pool("audits", workers, tasks.warm_up), scheduler)
+    catalog, pool = Catalog(database, scratch), Pool("requests", workers, warm_up, queue)
+    auditor = Auditor(database, catalog, Pool("audits", workers, warm_up), scheduler)
     app = FastAPIOffline(
         title="Surefoot",
         version=version("surefoot"),

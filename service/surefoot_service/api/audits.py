@@ -13,8 +13,9 @@ from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from surefoot.choices import DEFAULT_TIMEOUT, Engine, Noise, Solver
 from surefoot_service.api import limits
-from surefoot_service.api.bodies import DEFAULT_TIMEOUT, Body, ModelName
+from surefoot_service.api.bodies import Body, ModelName
 from surefoot_service.api.context import Context, Service
 from surefoot_service.api.problems import Problem, not_found, retry_later
 from surefoot_service.api.uploads import OptionalFile, RequiredFile, safe_name, save, was_chosen
@@ -42,9 +43,9 @@ class AuditForm(Body):
     repair: bool = Field(False, description="Add the nearest proved plan to each failure.")
     by: str | None = Field(None, max_length=200, examples=[""], description="A column to break the figures down by.")
     target: str | None = Field(None, examples=[""], description="By default the favourable class.")
-    noise: Literal["all", "changed"] = "all"
-    engine: Literal["auto", "milp"] = "auto"
-    solver: Literal["highs", "gurobi", "pulp"] = "highs"
+    noise: Noise = "all"
+    engine: Engine = "auto"
+    solver: Solver = "highs"
     timeout: float = Field(DEFAULT_TIMEOUT, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
 
 

@@ -1,15 +1,20 @@
 """The JSON bodies. These check types and the service's limits, and the verifier checks the meaning."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import fields
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
 
+from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.errors import InputError, suggestion
+from surefoot.jobs.job import Job
+from surefoot.jobs.options import Options
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 
-DEFAULT_TIMEOUT = 60.0
 SYNONYMS = {"certificates": "certificate", "originals": "original"}
 """The command line's names for two options, which are plural there."""
+
+_Job = TypeVar("_Job", bound=Job[Any])
 
 _VALUE = {"type": ["number", "string"]}
 _POINT = {"anyOf": [{"type": "object", "additionalProperties": _VALUE}, {"type": "array", "items": _VALUE}]}
@@ -46,9 +51,18 @@ class Question(Body):
     model: ModelName
     id: int | Annotated[str, Field(max_length=200)] | None = Field(None, description="Comes back in the result.")
     timeout: Amount = Field(DEFAULT_TIMEOUT, le=MAX_TIMEOUT, description="Seconds.")
-    engine: Literal["auto", "milp"] = "auto"
-    solver: Literal["highs", "gurobi", "pulp"] = "highs"
+    engine: Engine = "auto"
+    solver: Solver = "highs"
     certificate: bool = Field(False, description="Return a certificate, and keep it under its `certificate_id`.")
+
+    def job(self, kind: type[_Job], threads: int = 1, **more: Any) -> _Job:
+        """The job, and its options, take this body's fields of the same names."""
+
+        def own(record: type) -> dict[str, Any]:
+            return {item.name: given[item.name] for item in fields(record) if item.name in given}
+
+        given = {name: value for name, value in self if value is not None} | more
+        return kind(options=Options(**own(Options), threads=threads), **own(kind))
 
 
 class DecideBody(Body):
@@ -59,7 +73,7 @@ class DecideBody(Body):
 class PointQuestion(Question):
     point: Point
     target: ClassName = Field(None, description="By default the favourable class, or else the point's own.")
-    noise: Literal["all", "changed"] = "all"
+    noise: Noise = "all"
     workers: int = Field(1, ge=1, description="Threads for one hard query, up to the server's number of workers.")
 
 
@@ -69,7 +83,7 @@ class CheckBody(PointQuestion):
 
 
 class RadiusBody(PointQuestion):
-    tolerance: Amount = Field(1e-4, description="The widest bracket that will do.")
+    tolerance: Amount = Field(DEFAULT_TOLERANCE, description="The widest bracket that will do.")
     original: Point = Field(None, description='The starting point, which `noise: "changed"` needs.')
 
 
@@ -98,7 +112,7 @@ class PlanQuestion(PointQuestion):
 class GenerateBody(PlanQuestion):
     delta: Amount | None = Field(None, description="The noise that the plan must survive.")
     budget: Amount | None = Field(None, description="In place of `delta`: the most robust plan within this cost.")
-    kind: Literal["counterfactual", "semifactual"] = "counterfactual"
+    kind: Kind = "counterfactual"
     vary: list[str] = Field([], fail_fast=True, description="For a semi-factual: NAME, NAME:up or NAME:down.")
     radius: bool = Field(False, description="Also find the plan's radius.")
     count: int = Field(1, ge=1, le=100, description="Up to this many plans, which change different features.")

@@ -7,8 +7,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
 
+from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot.errors import InputError
-from surefoot_service.api.bodies import DEFAULT_TIMEOUT, Amount, Body, ModelName
+from surefoot.jobs.options import Options
+from surefoot_service.api.bodies import Amount, Body, ModelName
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 from surefoot_service.api.models import get_model, list_models
@@ -69,17 +71,12 @@ async def verify(request: Request, service: Service) -> Json:
     if isinstance(body.certificate, str):
         text = await _stored(service, body.certificate)
     name, *others = await _model_names(service, body, text)
-    model, also = await service.model(name), tuple([await service.model(other, "also") for other in others])
-    if body.features and not (body.model and model.features):
+    models = [await service.model(name), *[await service.model(other, "also") for other in others]]
+    if body.features and not (body.model and models[0].features):
         raise InputError("To compare feature files, name a `model` that was registered with one.", "features")
-    finding = await service.solve(
-        verifying.verify,
-        model,
-        *(text, also, model.features if body.features else None),
-        timeout=body.timeout,
-        unknown={"valid": False, "status": "unknown", "statement": []},
-    )
-    return finding | {"model": name}
+    features = models[0].features if body.features else None
+    job = verifying.VerifySent(certificate=text, features=features, options=Options(body.timeout))
+    return {"id": 1} | await service.answer(job, models, verifying.finding) | {"model": name}
 
 
 def _validated(options: Json) -> VerifyBody:

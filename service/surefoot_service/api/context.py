@@ -2,11 +2,9 @@
 
 import asyncio
 import re
-import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -15,20 +13,20 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
-from surefoot.engine.settings import TIMED_OUT
 from surefoot.errors import InputError
+from surefoot.jobs.job import Job
+from surefoot.run.calls import View
+from surefoot.run.models import ModelFiles
+from surefoot.run.pool import Overran, Pool, WorkerLost
+from surefoot.run.processes import MOST_PATIENCE, ask
 from surefoot_service.api.limits import READ_SECONDS
+from surefoot_service.jobs import views
 from surefoot_service.jobs.auditor import Auditor
-from surefoot_service.jobs.catalog import Catalog, ModelRef
-from surefoot_service.jobs.pool import Overran, Pool, WorkerLost, hard_limit
-from surefoot_service.jobs.tasks import on_model, preload
+from surefoot_service.jobs.catalog import Catalog
 from surefoot_service.store import certificates
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
-
-WORKER_DIED = "the worker process died"
-LEAST_PATIENCE, MOST_PATIENCE = 1.0, 20.0
 
 
 @dataclass(frozen=True)
@@ -51,38 +49,15 @@ class Context:
         """Call one of the store's functions, off the event loop."""
         return await run_in_threadpool(function, self.database, *arguments)
 
-    async def model(self, name: str, field: str = "model") -> ModelRef:
+    async def model(self, name: str, field: str = "model") -> ModelFiles:
         return await run_in_threadpool(self.catalog.resolve, name, field)
 
-    async def solve(
-        self,
-        task: Callable[..., Json],
-        model: ModelRef,
-        *arguments: Any,
-        timeout: float,
-        unknown: Mapping[str, Any],
-        id: int | str | None = None,
-        warm: Callable[[], object] | None = None,
-    ) -> Json:
-        """Run task(loaded model, seconds left, *arguments) in a worker, and store the certificates in its result.
-
-        Time in the queue counts against `timeout`, up to half of it. Imports, `warm` and loading the models do not.
-        If the worker overruns or dies, the result is `unknown` with the reason.
-        """
-        load = partial(preload, task, model, *_models_among(arguments))
-        steps = (load, warm) if warm else (load,)
-        patience = min(max(timeout / 2, LEAST_PATIENCE), MOST_PATIENCE)
-        started = time.monotonic()
-        try:
-            with self._without_paths():
-                async with self.pool.lease(*steps, patience=patience) as lease:
-                    left = max(timeout - lease.waited, timeout / 2)
-                    result = await lease.worker.call(on_model, task, model, left, *arguments, limit=hard_limit(left))
-        except WorkerLost as error:
-            reason = TIMED_OUT if isinstance(error, Overran) else WORKER_DIED
-            result = {**unknown, "reason": reason, "seconds": time.monotonic() - started}
+    async def answer(self, job: Job[Any], models: Sequence[ModelFiles], view: View = views.row) -> Json:
+        """Run the job in a worker, and store the certificates in its result."""
+        with self._without_paths():
+            result = await ask(self.pool, models, job, view)
         await self._keep_certificates(result)
-        return {"id": 1} | result | ({} if id is None else {"id": id})
+        return result
 
     async def read(self, task: Callable[..., T], *arguments: Any, field: str, limit: float = READ_SECONDS) -> T:
         """Run task(*arguments) in a worker, to read an upload. If that kills the worker, `field` takes the blame."""
@@ -118,14 +93,6 @@ class Context:
         except InputError as error:
             folders = rf"{re.escape(str(self.catalog.scratch))}/\w+/(\w+/)?"
             raise InputError(re.sub(folders, "", str(error)), error.field) from None
-
-
-def _models_among(arguments: tuple[Any, ...]) -> Iterator[ModelRef]:
-    for argument in arguments:
-        if isinstance(argument, ModelRef):
-            yield argument
-        elif isinstance(argument, tuple):
-            yield from _models_among(argument)
 
 
 def _certificate_holders(value: Any) -> Iterator[Json]:

@@ -3,7 +3,8 @@
 import base64
 import json
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import replace
+from typing import Annotated, Any
 
 import fastapi
 from fastapi import APIRouter, Request, Response
@@ -11,15 +12,14 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from starlette.datastructures import FormData
 
+from surefoot.claims.classifier import Classifier
 from surefoot.explain.photometric.result import ImageResult, View
+from surefoot.jobs.pictures import CheckImage
+from surefoot.run.models import ModelFiles, load
 from surefoot_models.gtsrb import signs
 from surefoot_service.api.bodies import Body, ClassName, ModelName, Question
-from surefoot_service.api.context import Json, Service
+from surefoot_service.api.context import Service
 from surefoot_service.api.problems import AsciiJSONResponse
-from surefoot_service.jobs.catalog import ModelRef
-
-if TYPE_CHECKING:
-    from surefoot import Model
 
 MAX_FORM_FIELDS = 32
 
@@ -101,15 +101,8 @@ async def check_image(
     body: Annotated[ImageBody, _example("A stop sign", contrast=[0.8, 1.2], brightness=[-0.1, 0.1])], service: Service
 ) -> Response:
     """Does the picture keep its class for every contrast and brightness in the two ranges?"""
-    model = await service.model(body.model)
-    options = {name: value for name, value in body if name not in ("model", "id", "timeout", "image")}
-    unknown = ImageResult(
-        verdict="unknown", target=body.target, contrast=list(body.contrast), brightness=list(body.brightness)
-    ).to_dict()
-    row = await service.solve(
-        _check, model, body.image, options, timeout=body.timeout, unknown=unknown, id=body.id, warm=_warm_up
-    )
-    return AsciiJSONResponse(row)
+    job = body.job(_CheckUpload, picture=body.image)
+    return AsciiJSONResponse(await service.answer(job, [await service.model(body.model)]))
 
 
 @router.post("/relight", response_model=None, responses={200: {"model": View}})
@@ -127,20 +120,17 @@ def list_signs() -> list[Sign]:
     return [Sign(id=name, image=_sign(name)) for name in signs()]
 
 
-def _warm_up() -> None:
-    from surefoot.explain.photometric.check import warm_up
+class _CheckUpload(CheckImage):
+    """Its picture is in base64."""
 
-    warm_up()
+    def answer(self, model: Classifier, *others: Classifier) -> ImageResult:
+        from surefoot.explain.photometric.pictures import from_base64
+
+        return CheckImage.answer(replace(self, picture=from_base64(self.picture)), model)
 
 
-def _check(model: "Model", timeout: float, image: str, options: Json) -> Json:
+def _relight(model: ModelFiles, image: str, contrast: float, brightness: float) -> View:
+    from surefoot.explain.photometric.check import relight
     from surefoot.explain.photometric.pictures import from_base64
 
-    result = model.image(from_base64(image), timeout=timeout, **options)
-    return result.to_dict() | {"certificate": result.certificate}
-
-
-def _relight(model: ModelRef, image: str, contrast: float, brightness: float) -> View:
-    from surefoot.explain.photometric.pictures import from_base64
-
-    return model.load().relight(from_base64(image), contrast, brightness)
+    return relight(load(model), from_base64(image), contrast, brightness)

@@ -14,7 +14,7 @@ from surefoot_service.api.limits import MAX_EXTERNAL_FILES
 from surefoot_service.api.problems import Problem, not_found
 from surefoot_service.api.uploads import OptionalFile, OptionalFiles, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.jobs import descriptions
-from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, ModelRef
+from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, uploaded
 from surefoot_service.store import audits, models
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
@@ -61,7 +61,7 @@ async def upload_model(
         await _save_external(list(filter(was_chosen, data or ())), folder / GRAPH_FOLDER)
         if features and was_chosen(features):
             await save(features, folder / FEATURE_FILE)
-        model = ModelRef.in_folder(folder, name)
+        model = uploaded(folder, name)
         description = await service.read(descriptions.describe, model, field="onnx")
         id = models.content_id(description["sha256"], _digest(model.features), description["external"])
         if not await service.store(models.add, id, description | {"id": id, "name": name}, folder):

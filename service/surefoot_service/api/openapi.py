@@ -4,12 +4,14 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from surefoot.jobs.options import Options
+from surefoot.jobs.points import Check
+from surefoot.run.calls import answer_one
 from surefoot_service.api.access import role_needed
-from surefoot_service.api.bodies import DEFAULT_TIMEOUT
 from surefoot_service.api.context import Context
 from surefoot_service.api.examples import applicant
 from surefoot_service.api.problems import PROBLEM_JSON, ProblemDetails
-from surefoot_service.jobs import tasks
+from surefoot_service.jobs import views
 
 DESCRIPTION = """Plans that are proved to get an applicant approved, even when each target is missed by a little.
 
@@ -38,10 +40,8 @@ def complete_openapi(app: FastAPI) -> None:
 async def add_example_certificate(app: FastAPI) -> None:
     """An example for /v1/verify has to be a true certificate, and only a worker can make one."""
     service: Context = app.state.context
-    model, options = await service.model("heloc"), {"delta": 0.001, "target": "Bad", "certificate": True}
-    result = await service.read(
-        tasks.on_model, tasks.check, model, DEFAULT_TIMEOUT, applicant(), options, field="model"
-    )
+    job = Check(point=applicant(), delta=0.001, target="Bad", options=Options(certificate=True))
+    result = await service.read(answer_one, [await service.model("heloc")], job, views.row, field="model")
     example = {"summary": "A refusal that is robust", "value": {"model": "heloc", "certificate": result["certificate"]}}
     app.openapi()["paths"]["/v1/verify"]["post"]["requestBody"]["content"]["application/json"]["examples"] = {
         "robust": example

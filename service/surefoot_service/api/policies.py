@@ -1,32 +1,22 @@
 """The route for whole-policy explanations."""
 
-from __future__ import annotations
-
-from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Response
 from pydantic import Field
 
 from surefoot.errors import InputError
 from surefoot.explain.policy.maze import Maze
+from surefoot.jobs.policies import ExplainPolicy
 from surefoot_models import maze
 from surefoot_service.api.bodies import ModelName, Point, Question
-from surefoot_service.api.context import Json, Service
+from surefoot_service.api.context import Service
 from surefoot_service.api.problems import AsciiJSONResponse
-from surefoot_service.jobs.catalog import ModelRef
-
-if TYPE_CHECKING:
-    from surefoot import Model
+from surefoot_service.jobs import views
 
 router = APIRouter(prefix="/v1", tags=["Policies"])
 
 MAX_ROWS = 10_000
-WORKING_SHARE = 0.95
-"""Of the time-out. The rest is for drawing the trees and sending them back."""
-
-GRACE = 4.0
-"""Seconds more before the worker is given up on: each tree is fitted once, however short the time-out."""
 
 EXAMPLES = {
     "The maze, against its own contrast": {"model": "maze"},
@@ -61,38 +51,18 @@ async def explain_policy(
     """
     if body.contrast is not None and body.contrast_rules is not None:
         raise InputError("Give `contrast` or `contrast_rules`, not both.", "contrast")
-    model = await service.model(body.model)
-    other = None if body.contrast is None else await service.model(body.contrast, "contrast")
-    unknown = {"complete": None, "contrastive": None}
-    result = await service.solve(
-        _explain, model, body, other, timeout=body.timeout + GRACE, unknown=unknown, id=body.id, warm=_warm
-    )
+    models = [await service.model(body.model)]
+    models += [] if body.contrast is None else [await service.model(body.contrast, "contrast")]
+    rules = body.contrast_rules
+    if isinstance(rules, str):
+        contrast = await service.read(_parsed, rules, field="contrast_rules")
+    else:
+        contrast = {"rule": rules} if rules is not None else maze.CONTRAST if body.model == "maze" else None
+    result = await service.answer(body.job(ExplainPolicy, contrast=contrast), models, views.with_drawings)
     return AsciiJSONResponse(result | ({"maze": Maze.read(maze.MAP).to_dict()} if body.model == "maze" else {}))
 
 
-def _warm() -> None:
-    import_module("surefoot.explain.policy.explain")
-
-
-def _explain(model: Model, timeout: float, body: PolicyBody, other: ModelRef | None) -> Json:
-    result = model.explain_policy(
-        other.load() if other else _rules(body),
-        data=body.data,
-        max_leaves=body.max_leaves,
-        timeout=max(timeout - GRACE, 0.0) * WORKING_SHARE,
-        **body.model_dump(include={"engine", "solver", "certificate"}),
-    )
-    row = result.to_dict()
-    for kind, tree in result.trees.items():
-        row[kind] |= {"text": tree.to_text(), "svg": tree.to_svg()}
-    return row
-
-
-def _rules(body: PolicyBody) -> Any:
+def _parsed(rules: str) -> Any:
     from surefoot.explain.policy.contrasts import parse_rules
 
-    if isinstance(body.contrast_rules, str):
-        return parse_rules(body.contrast_rules, "contrast_rules")
-    if body.contrast_rules is not None:
-        return {"rule": body.contrast_rules}
-    return maze.CONTRAST if body.model == "maze" else None
+    return parse_rules(rules, "contrast_rules")

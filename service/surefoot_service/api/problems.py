@@ -13,9 +13,10 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from surefoot.errors import InputError
+from surefoot.run.logs import log_failure
+from surefoot.run.pool import Busy, WorkerLost
 from surefoot_service.api.limits import RETRY_AFTER_SECONDS
-from surefoot_service.jobs.pool import Busy, WorkerLost
-from surefoot_service.logs import log_failure, request_id
+from surefoot_service.logs import request_id
 from surefoot_service.store.database import STORAGE_ERRORS, is_disk_full
 
 PROBLEM_JSON = "application/problem+json"

@@ -13,11 +13,12 @@ from pathlib import Path
 import uvicorn
 
 from surefoot.errors import InputError
+from surefoot.run.logs import log
 from surefoot_service.api.access import is_loopback
 from surefoot_service.api.app import create_app
 from surefoot_service.api.context import Context
 from surefoot_service.api.models import list_models
-from surefoot_service.logs import configure_logging, log
+from surefoot_service.logs import configure_logging
 from surefoot_service.store import keys
 from surefoot_service.store.database import open_database
 from surefoot_service.store.scratch import scratch_folder

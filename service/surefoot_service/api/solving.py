@@ -6,20 +6,21 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
+from surefoot.jobs import plans, points
+from surefoot.jobs.job import Question
+from surefoot.run.calls import View
 from surefoot_service.api.bodies import (
     CheckBody,
     DecideBody,
     FrontierBody,
     GenerateBody,
-    PlanQuestion,
     PointQuestion,
     RadiusBody,
 )
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.examples import examples
 from surefoot_service.api.problems import AsciiJSONResponse
-from surefoot_service.jobs import tasks
-from surefoot_service.jobs.catalog import ModelRef
+from surefoot_service.jobs import views
 
 router = APIRouter(prefix="/v1", tags=["One applicant"])
 
@@ -52,7 +53,7 @@ class Decision(BaseModel):
 
 
 class Frontier(BaseModel):
-    plans: list[PlanResult] = Field(description="One result for each δ, in rising order.")
+    plans: list[PlanResult] = Field(description="One result for each δ, in the order of `deltas`.")
     seconds: float
 
 
@@ -64,24 +65,19 @@ def _answers(result: type) -> dict[str, Any]:
 @router.post("/generate", **_answers(PlanResult))
 async def generate(body: Annotated[GenerateBody, examples(PLANS)], service: Service) -> Response:
     """A plan that is proved to survive noise `delta`, the most robust one within a `budget`, or a semi-factual."""
-    unknown = PlanResult(status="unknown", kind=body.kind, delta=body.delta).to_dict()
-    arguments = await _further_models(body, service), body.letter, _options(body, service, "also", "letter")
-    return await _solve(service, tasks.generate, body, *arguments, unknown=unknown)
+    return await _answer(service, plans.Generate, body, views.with_letters if body.letter else views.row)
 
 
 @router.post("/check", **_answers(CheckResult))
 async def check(body: Annotated[CheckBody, examples(CHECKS)], service: Service) -> Response:
     """Does every point within noise `delta` of this one get the target class?"""
-    unknown = CheckResult(verdict="unknown", delta=body.delta, target="").to_dict()
-    unknown |= {"target": body.target, "feasible": None}
-    return await _solve(service, tasks.check, body, _options(body, service), unknown=unknown)
+    return await _answer(service, points.Check, body)
 
 
 @router.post("/radius", **_answers(RadiusResult))
 async def radius(body: Annotated[RadiusBody, examples({"A refusal": {"target": "Bad"}})], service: Service) -> Response:
     """The most noise under which the point keeps the target class, as a bracket."""
-    unknown = RadiusResult(proved=None, refuted=None, target="").to_dict() | {"target": body.target}
-    return await _solve(service, tasks.radius, body, _options(body, service), unknown=unknown)
+    return await _answer(service, points.Radius, body)
 
 
 @router.post("/frontier", **_answers(Frontier))
@@ -89,29 +85,18 @@ async def frontier(
     body: Annotated[FrontierBody, examples({"Three sizes of noise": {"deltas": [0, 0.01, 0.02]}})], service: Service
 ) -> Response:
     """The cost of a plan against the noise that it survives."""
-    arguments = await _further_models(body, service), _options(body, service, "also")
-    return await _solve(service, tasks.frontier, body, *arguments, unknown={"plans": []})
+    return await _answer(service, plans.Frontier, body)
 
 
 @router.post("/decide", **_answers(Decision))
 async def decide(body: Annotated[DecideBody, examples({"An applicant": {}})], service: Service) -> Json:
     """The class that the model gives a point. This runs the model, and proves nothing."""
     model = await service.model(body.model)
-    return await service.read(tasks.decide, model, body.point, field="point")
+    return await service.read(views.decision, model, body.point, field="point")
 
 
-async def _solve(service: Context, task: Any, body: PointQuestion, *arguments: Any, unknown: Json) -> Response:
-    model = await service.model(body.model)
-    result = await service.solve(task, model, body.point, *arguments, timeout=body.timeout, unknown=unknown, id=body.id)
+async def _answer(service: Context, kind: type[Question[Any]], body: PointQuestion, view: View = views.row) -> Response:
+    further = [await service.model(name, "also") for name in getattr(body, "also", ())]
+    models, job = [await service.model(body.model), *further], body.job(kind, min(body.workers, service.pool.size))
+    result = await service.answer(job, models, view)
     return AsciiJSONResponse(result)  # FastAPI's own encoder would hold up the event loop on a large certificate.
-
-
-async def _further_models(body: PlanQuestion, service: Context) -> tuple[ModelRef, ...]:
-    return tuple([await service.model(name, "also") for name in body.also])
-
-
-def _options(body: PointQuestion, service: Context, *apart: str) -> Json:
-    """The keyword arguments for `Model`'s method of the same name."""
-    apart = ("model", "point", "id", "timeout", "workers", *apart)
-    threads = min(body.workers, service.pool.size)
-    return {name: value for name, value in body if name not in apart} | {"threads": threads}

@@ -1,13 +1,14 @@
 """`surefoot audit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, MAX_WORKERS, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Kind, Noise, Solver
 
 _Explanations = Annotated[
     str,
@@ -28,7 +29,7 @@ _Require = Annotated[
     float | None, Option(metavar="SHARE", help="Exit 0 if this share of all rows is robust, such as 0.95; else not.")
 ]
 _Tolerance = Annotated[float, Option(metavar="T", help="The width of each radius's bracket.")]
-_Workers = Annotated[int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Worker processes.")]
+_Workers = Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes.")]
 _Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Send the rows to this Dask scheduler.")]
 _Certificates = Annotated[Path | None, Option(metavar="DIR", help="Also copy the record's certificates to DIR.")]
 
@@ -45,36 +46,33 @@ def audit(
     trust_units: _TrustUnits = False,
     by: _By = None,
     require: _Require = None,
-    tolerance: _Tolerance = 1e-4,
+    tolerance: _Tolerance = DEFAULT_TOLERANCE,
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
-    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
+    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
     workers: _Workers = None,
     scheduler: _Scheduler = None,
-    noise: common.NoiseOption = Noise.all,
+    noise: common.NoiseOption = "all",
     certificates: _Certificates = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     as_json: common.JsonOption = False,
 ) -> None:
     """Judge another tool's explanations at δ, and write a record that anyone can verify."""
     from surefoot.audit.run import run_audit
     from surefoot.audit.settings import AuditSettings
-    from surefoot_service.cli.auditing import conclude, row_runner
+    from surefoot_service.cli.auditing import conclude, progress
     from surefoot_service.cli.screen import Screen
 
     if require is not None and not 0 <= require <= 1:
         raise InputError(f"--require takes a share from 0 to 1, such as 0.95, not {require:g}.", "require")
-    if workers and scheduler:
-        raise InputError("--workers and --scheduler do not go together. Leave one out.", "workers")
-    common.job_options(timeout, engine, solver, noise)
     settings = AuditSettings.from_dict(
-        {"delta": delta, "kind": kind and kind.value, "repair": repair, "by": by, "target": target}
-        | {"noise": noise.value, "engine": engine.value, "solver": solver.value}
+        {"delta": delta, "kind": kind, "repair": repair, "by": by, "target": target}
+        | {"noise": noise, "engine": engine, "solver": solver}
         | {"timeout": timeout, "tolerance": tolerance, "trust_units": trust_units}
     )
-    classifier, screen = common.load_model(model, features).classifier, Screen()
-    with row_runner(screen, model, classifier, settings, workers, scheduler) as runner:
-        result = run_audit(classifier, explanations, originals, scaler, settings, out, runner, encoding)
+    classifier, screen = common.load_model(model, features), Screen()
+    shown = partial(progress, screen)
+    result = run_audit(classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler, shown)
     conclude(screen, result, classifier.features, require, certificates, as_json)

@@ -1,30 +1,23 @@
-"""Where `surefoot audit` runs its rows, and what it says at the end."""
+"""What `surefoot audit` says on its way, and at the end."""
 
 import shutil
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 from surefoot.audit.facts import OUTCOMES
-from surefoot.audit.item import Item, Json
+from surefoot.audit.item import Json
 from surefoot.audit.manifest import CERTIFICATES
-from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row, unknown_finding, warm_up
-from surefoot.audit.run import AuditResult, Runner
+from surefoot.audit.run import AuditResult
 from surefoot.audit.statement import percent, untested_reach
-from surefoot.claims.classifier import Classifier
-from surefoot.claims.load import load_classifier, locate
 from surefoot.claims.words import listing, noise_gaps, number
 from surefoot.features.file import FeatureSet
 from surefoot_service.cli.common import Status, finish
-from surefoot_service.cli.failures import debugging, fault_words
 from surefoot_service.cli.screen import COLOURS, Screen
 
 SHOWN_ERRORS = 10
-
-_Audit: TypeAlias = Callable[[Iterator[Item]], Generator[PackedFinding, None, None]]
 
 _STATUSES = {
     "robust": Status.OK,
@@ -36,72 +29,13 @@ _STATUSES = {
 
 
 @contextmanager
-def row_runner(
-    screen: Screen,
-    model: str,
-    classifier: Classifier,
-    settings: AuditSettings,
-    workers: int | None,
-    scheduler: str | None,
-) -> Iterator[Runner]:
-    """Audits rows on the cluster of a `scheduler`, on `workers` processes, or in this one.
-
-    The processes start here, so that they warm up while the files are read.
-    """
-    if scheduler:
-        yield partial(_with_progress, screen, partial(_on_cluster, scheduler, model, classifier, settings))
-    elif workers:
-        from surefoot_service.batch import Workers
-
-        start = partial(_start_worker, model, classifier.features, settings)
-        with closing(Workers(start, workers, settings.timeout)) as crew:
-            yield partial(_with_progress, screen, partial(crew.map, lost=partial(_lost, classifier, settings)))
-    else:
-        yield partial(_with_progress, screen, lambda items: (_audit(classifier, settings, item) for item in items))
-
-
-def _with_progress(
-    screen: Screen, audit: _Audit, items: Iterator[Item], done: int, total: int
-) -> Generator[PackedFinding, None, None]:
+def progress(screen: Screen, rows: int) -> Iterator[Callable[[], None]]:
     try:
-        with screen.progress("Auditing", total - done), closing(audit(items)) as findings:
-            for finding in findings:
-                yield finding
-                screen.advance()
+        with screen.progress("Auditing", rows):
+            yield screen.advance
     except BaseException:
         screen.note("The audit is unfinished. The same command goes on from where it stopped.")
         raise
-
-
-def _on_cluster(
-    address: str, model: str, classifier: Classifier, settings: AuditSettings, items: Iterator[Item]
-) -> Generator[PackedFinding, None, None]:
-    from surefoot.audit.cluster import Cluster
-
-    onnx, external = locate(model)[0], classifier.file.external
-    with closing(Cluster(address, onnx, classifier.features, settings.to_dict(), external)) as cluster:
-        yield from cluster.map(
-            items, lambda found: Finding.from_dict(found).packed(), partial(_lost, classifier, settings)
-        )
-
-
-def _start_worker(model: str, features: FeatureSet, settings: AuditSettings) -> Callable[[Item], PackedFinding]:
-    warm_up(settings)
-    return partial(_audit, load_classifier(model, features), settings)
-
-
-def _audit(classifier: Classifier, settings: AuditSettings, item: Item) -> PackedFinding:
-    """A fault of our own costs one row, and not the audit."""
-    try:
-        return audit_row(classifier, item, settings).packed()
-    except Exception as error:
-        if debugging():
-            raise
-        return _lost(classifier, settings, item, fault_words(error))
-
-
-def _lost(classifier: Classifier, settings: AuditSettings, item: Item, reason: str) -> PackedFinding:
-    return unknown_finding(classifier, item, settings, reason).packed()
 
 
 def conclude(

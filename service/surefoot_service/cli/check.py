@@ -1,7 +1,7 @@
 """`surefoot check`."""
 
+from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Noise, Solver
 
 
 def check(
@@ -12,29 +12,21 @@ def check(
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
-    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
+    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
-    noise: common.NoiseOption = Noise.all,
+    noise: common.NoiseOption = "all",
     certificates: common.CertificatesOption = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     as_json: common.JsonOption = False,
 ) -> None:
     """Prove that each point keeps its class under noise, or find a counterexample."""
-    from surefoot_service.cli.jobs import CheckJob
+    from surefoot.jobs.points import Check
     from surefoot_service.cli.rows import run_rows
+    from surefoot_service.cli.tasks import Tasks
 
     common.require_originals(noise, originals)
     options = common.job_options(timeout, engine, solver, noise, certificates is not None)
-    job = CheckJob(options=options, target=target, delta=delta)
-    run_rows(
-        job,
-        model,
-        features,
-        points,
-        originals,
-        workers=workers,
-        certificates=certificates,
-        as_json=as_json,
-        encoding=encoding,
-    )
+    job = Check(options=options, target=target, delta=delta or 0.0)
+    tasks = Tasks(points, originals, encoding, needs_delta=delta is None)
+    run_rows(job, [model], features, tasks, workers=workers, certificates=certificates, as_json=as_json)

@@ -7,42 +7,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
+from surefoot.choices import MAX_WORKERS, Engine, Noise, Solver
 from surefoot.errors import InputError
 
 if TYPE_CHECKING:
-    from surefoot import Model
+    from surefoot.claims.classifier import Classifier
     from surefoot.features.file import FeatureSet
-
-DEFAULT_TIMEOUT = 60.0
-MAX_WORKERS = 256
-
-
-class Noise(StrEnum):
-    all = "all"
-    changed = "changed"
-
-
-class Engine(StrEnum):
-    auto = "auto"
-    milp = "milp"
-
-
-class Solver(StrEnum):
-    highs = "highs"
-    gurobi = "gurobi"
-    pulp = "pulp"
-
-
-class Kind(StrEnum):
-    counterfactual = "counterfactual"
-    semifactual = "semifactual"
+    from surefoot.jobs.options import Options
 
 
 ModelArgument = Annotated[str, Argument(metavar="MODEL", help="An ONNX file, or a bundled model: heloc, gtsrb, maze.")]
@@ -89,35 +67,27 @@ def finish(statuses: Iterable[Status]) -> NoReturn:
     raise typer.Exit(int(max(statuses, key=order.index, default=Status.OK)))
 
 
-def load_model(model: str, features: Path | FeatureSet | None = None) -> Model:
-    from surefoot import Model
+def load_model(model: str, features: Path | FeatureSet | None = None) -> Classifier:
+    from surefoot.claims.load import load_classifier
 
-    return Model.load(model, features)
+    return load_classifier(model, features)
 
 
 def job_options(
     timeout: float,
-    engine: Engine = Engine.auto,
-    solver: Solver = Solver.highs,
-    noise: Noise = Noise.all,
+    engine: Engine = "auto",
+    solver: Solver = "highs",
+    noise: Noise = "all",
     certificate: bool = False,
     threads: int | None = None,
-) -> dict[str, Any]:
-    """The keyword options of `Model`'s methods, checked now so that a bad one is reported once and not for each row."""
-    from surefoot.explain.options import options_from
+) -> Options:
+    from surefoot.jobs.options import Options
 
-    options: dict[str, Any] = {"timeout": timeout, "engine": engine.value, "solver": solver.value, "noise": noise.value}
-    options |= {"certificate": certificate, "threads": threads or 1}
-    options_from(options)
-    if solver is not Solver.highs:
-        from surefoot.engine.milp.solvers import load_solver
-
-        load_solver(solver.value)
-    return options
+    return Options(timeout, certificate, noise, engine, solver, threads or 1)
 
 
 def require_originals(noise: Noise, originals: str | None) -> None:
-    if noise is Noise.changed and originals is None:
+    if noise == "changed" and originals is None:
         raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
 
 

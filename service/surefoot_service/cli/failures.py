@@ -8,21 +8,11 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from surefoot.errors import InputError, printable
+from surefoot.errors import InputError, debugging, fault_words, printable
 from surefoot_service.cli.common import Status
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
 """What a shell reports for SIGINT and SIGPIPE."""
-
-
-def debugging() -> bool:
-    return bool(os.environ.get("SUREFOOT_DEBUG"))
-
-
-def fault_words(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "ran out of memory"
-    return f"a fault in Surefoot ({type(error).__name__}: {error}); SUREFOOT_DEBUG=1 shows where"
 
 
 class Guarded(TyperGroup):
@@ -50,7 +40,7 @@ class Guarded(TyperGroup):
         except Exception as error:
             if debugging() or isinstance(error, typer.Exit | typer.Abort) or hasattr(error, "format_message"):
                 raise  # Typer prints its own usage errors.
-            _fail(f"Error: {fault_words(error)}.", Status.UNKNOWN)
+            _fail(f"Error: {fault_words(type(error).__name__)}.", Status.UNKNOWN)
 
 
 def _fail(message: str, status: int) -> NoReturn:

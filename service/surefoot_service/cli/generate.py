@@ -1,15 +1,12 @@
 """`surefoot generate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from surefoot.choices import DEFAULT_TIMEOUT, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Kind, Noise, Solver
-
-if TYPE_CHECKING:
-    from surefoot_service.cli.jobs import GenerateJob
 
 _Budget = Annotated[float | None, Option(metavar="COST", help="Find the most robust plan at this cost or less.")]
 _Optimal = Annotated[bool, Option("--optimal", help="Go on until the cost is proved least.")]
@@ -45,7 +42,7 @@ def generate(
     optimal: _Optimal = False,
     radius: _Radius = False,
     count: _Count = 1,
-    kind: _Kind = Kind.counterfactual,
+    kind: _Kind = "counterfactual",
     vary: _Vary = None,
     also: _Also = None,
     limit: _Limit = None,
@@ -55,55 +52,49 @@ def generate(
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
-    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
+    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
-    noise: common.NoiseOption = Noise.all,
+    noise: common.NoiseOption = "all",
     certificates: common.CertificatesOption = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     as_json: common.JsonOption = False,
 ) -> None:
     """Find a plan for each person that reaches the target class, proved to survive noise."""
-    from surefoot_service.cli.jobs import GenerateJob
+    from surefoot.jobs.plans import Frontier, Generate
     from surefoot_service.cli.rows import run_rows
+    from surefoot_service.cli.tasks import Tasks
 
-    job = GenerateJob(
-        options=common.job_options(timeout, engine, solver, noise, certificates is not None),
-        target=target,
-        kind="semifactual" if kind is Kind.semifactual else "counterfactual",
-        delta=delta,
-        budget=budget,
-        optimal=optimal,
-        radius=radius,
-        count=count,
-        vary=tuple(vary or ()),
-        also=tuple(also or ()),
-        limits=tuple(limit or ()),
-        limits_column=limits_column,
-        frontier=frontier or deltas is not None,
-        deltas=None if deltas is None else _numbers(deltas),
-    )
-    _refuse_clashes(job)
-    run_rows(
-        job, model, features, points, workers=workers, certificates=certificates, as_json=as_json, encoding=encoding
-    )
-
-
-def _refuse_clashes(job: "GenerateJob") -> None:
     given = {
-        "--kind semifactual": job.kind == "semifactual",
-        "--delta": job.delta is not None,
-        "--budget": job.budget is not None,
-        "--optimal": job.optimal,
-        "--radius": job.radius,
-        "--count": job.count != 1,
-        "--also": bool(job.also),
-        "--frontier": job.frontier,
+        "--kind semifactual": kind == "semifactual",
+        "--delta": delta is not None,
+        "--budget": budget is not None,
+        "--optimal": optimal,
+        "--radius": radius,
+        "--count": count != 1,
+        "--also": bool(also),
+        "--frontier": frontier or deltas is not None,
+        "--vary": bool(vary),
     }
+    _refuse_clashes(given)
+    options = common.job_options(timeout, engine, solver, noise, certificates is not None)
+    shared: dict[str, Any] = {"options": options, "target": target, "optimal": optimal}
+    from_table = delta is None and budget is None and not given["--frontier"]
+    delta = 0.0 if from_table else delta
+    job = (
+        Frontier(deltas=None if deltas is None else _numbers(deltas), **shared)
+        if given["--frontier"]
+        else Generate(kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, **shared)
+    )
+    tasks = Tasks(points, None, encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column)
+    run_rows(job, [model, *(also or ())], features, tasks, workers=workers, certificates=certificates, as_json=as_json)
+
+
+def _refuse_clashes(given: dict[str, bool]) -> None:
     for option, others in _EXCLUDES.items():
         if given[option] and (other := next(filter(given.get, others), None)):
             raise InputError(f"{option} and {other} do not go together. Leave one out.", other.removeprefix("--"))
-    if job.vary and job.kind != "semifactual":
+    if given["--vary"] and not given["--kind semifactual"]:
         raise InputError("--vary applies to semi-factuals only. Add --kind semifactual, or leave it out.", "vary")
 
 

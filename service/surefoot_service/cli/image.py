@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot.errors import InputError, suggestion
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Solver, Status
+from surefoot_service.cli.common import Status
 
 if TYPE_CHECKING:
     from surefoot.explain.photometric.result import Cell, ImageResult, LightRange, View
@@ -42,14 +42,16 @@ def image(
         tuple[float, float] | None,
         Option(metavar="ALPHA BETA", help="With --save: write this light's picture instead."),
     ] = None,
-    timeout: Annotated[float, Option(metavar="S", help="Seconds, or inf.")] = common.DEFAULT_TIMEOUT,
+    timeout: Annotated[float, Option(metavar="S", help="Seconds, or inf.")] = DEFAULT_TIMEOUT,
     workers: common.WorkersOption = None,
     certificates: common.CertificatesOption = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     json: common.JsonOption = False,
 ) -> None:
     """Prove that a picture keeps its class over a range of contrast and brightness."""
+    from surefoot.explain.photometric.check import relight
+    from surefoot.jobs.pictures import CheckImage
     from surefoot_service.cli.certificates import CertificateFolder
     from surefoot_service.cli.screen import Screen
 
@@ -60,10 +62,12 @@ def image(
     options = common.job_options(timeout, engine, solver, certificate=certificates is not None, threads=workers)
     loaded, path, screen = common.load_model(model, features), _located(picture), Screen()
     folder = None if certificates is None else CertificateFolder(certificates)
-    view = None if at is None else loaded.relight(path, *at)
+    view = None if at is None else relight(loaded, path, *at)
+    light: dict[str, Any] = {"contrast": contrast or (1, 1), "brightness": brightness or (0, 0)}
     with screen.progress("Proving", None):
-        result = loaded.image(path, contrast or (1, 1), brightness or (0, 0), target=target, map=with_map, **options)
-    result = replace(result, id=path.stem)
+        result = CheckImage(id=path.stem, picture=path, target=target, map=with_map, options=options, **light).answer(
+            loaded
+        )
     if json:
         screen.say_json(result.to_dict())
     else:

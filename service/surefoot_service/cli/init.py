@@ -17,11 +17,10 @@ def init(
     encoding: common.EncodingOption = None,
 ) -> None:
     """Print a draft feature file: types, ranges and likely codes, guessed from a table."""
+    from surefoot.claims.load import read_model
     from surefoot.features.draft import draft_features
-    from surefoot.network.onnx import read_onnx
-    from surefoot_models import locate
 
-    draft = draft_features(read_onnx(locate(model)[0]), data, encoding=encoding)
+    draft = draft_features(read_model(model), data, encoding=encoding)
     sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the locale.
     sys.stdout.flush()
     for warning in draft.warnings:

@@ -1,16 +1,17 @@
 """`surefoot letter`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from surefoot.choices import DEFAULT_TIMEOUT, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Kind, Noise, Status
+from surefoot_service.cli.common import Status
 
 if TYPE_CHECKING:
-    from surefoot import Model, PlanResult
+    from surefoot.claims.classifier import Classifier
     from surefoot.features.feature import Point
 
 _Source = Annotated[str, Argument(metavar="POINTS_OR_AUDIT", help="A table of applicants, or an audit's folder.")]
@@ -24,29 +25,31 @@ def letter(
     source: _Source,
     name: _Id = None,
     delta: _Delta = None,
-    kind: _Kind = Kind.counterfactual,
+    kind: _Kind = "counterfactual",
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
-    timeout: common.TimeoutOption = common.DEFAULT_TIMEOUT,
-    noise: common.NoiseOption = Noise.all,
+    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
+    noise: common.NoiseOption = "all",
 ) -> None:
     """Write to one applicant in plain words: what to change, by how much it may be missed, and what must stay put."""
     from surefoot.audit.letter import letter as write_letter
     from surefoot.audit.recall import recall_plan
+    from surefoot.jobs.plans import Generate
     from surefoot_service.cli.screen import Screen
 
     loaded, screen = common.load_model(model, features), Screen()
     options = common.job_options(timeout, noise=noise)
     if Path(source).is_dir():
-        if delta is not None or target or kind is not Kind.counterfactual or noise is not Noise.all:
+        if delta is not None or target or kind != "counterfactual" or noise != "all":
             raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
         classifier, original, plan, shaken = recall_plan(
-            loaded.classifier, Path(source), name, timeout, given=features is not None
+            loaded, Path(source), name, timeout, given=features is not None
         )
     else:
-        point, plan = _new_plan(loaded, source, name, delta, options | {"kind": kind.value, "target": target}, encoding)
-        (classifier, original), shaken = loaded.classifier.read(point), noise.value
+        point, delta = _applicant(loaded, source, name, delta, encoding)
+        plan = Generate(point=point, delta=delta, kind=kind, target=target, options=options).answer(loaded)
+        (classifier, original), shaken = loaded.read(point), noise
     if plan.status != "found":
         screen.note(f"There is no letter, as there is no proved plan: {plan.reason or 'none exists under the rules'}.")
         common.finish([Status.UNKNOWN if plan.status == "unknown" else Status.REFUTED])
@@ -54,9 +57,9 @@ def letter(
         screen.say(line)
 
 
-def _new_plan(
-    model: "Model", points: str, name: str | None, delta: float | None, options: dict[str, Any], encoding: str | None
-) -> tuple["Point", "PlanResult"]:
+def _applicant(
+    model: "Classifier", points: str, name: str | None, delta: float | None, encoding: str | None
+) -> tuple["Point", float]:
     from itertools import islice
 
     from surefoot.features.tables import read_rows
@@ -72,4 +75,4 @@ def _new_plan(
         raise InputError(rows[0].error or "")
     if (delta := rows[0].delta if delta is None else delta) is None:
         raise InputError("How much noise? Give --delta, such as --delta 0.02, or add a delta column.", "delta")
-    return rows[0].point, model.generate(rows[0].point, delta, **options)
+    return rows[0].point, delta

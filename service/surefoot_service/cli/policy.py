@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from surefoot.choices import DEFAULT_TIMEOUT, MAX_WORKERS
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Solver, Status
+from surefoot_service.cli.common import Status
 
 if TYPE_CHECKING:
     from surefoot.explain.policy.results import PolicyResult
@@ -48,39 +49,32 @@ def explain(
     full: Annotated[
         bool, Option("--full", help=f"Print a tree even if it has over {MAX_LEAVES_SHOWN} leaves.")
     ] = False,
-    timeout: Annotated[float, Option(metavar="S", help="Seconds for both trees, or inf.")] = common.DEFAULT_TIMEOUT,
-    workers: Annotated[
-        int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Threads for a hard leaf.")
-    ] = None,
+    timeout: Annotated[float, Option(metavar="S", help="Seconds for both trees, or inf.")] = DEFAULT_TIMEOUT,
+    workers: Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Threads for a hard leaf.")] = None,
     certificates: Annotated[
         Path | None, Option(metavar="DIR", help="Write each leaf's certificate, as DIR/complete-leaf1.json and so on.")
     ] = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     json: JsonOption = False,
 ) -> None:
     """Fit a complete and a contrastive tree to a model, and prove their leaves."""
-    from surefoot.explain.options import Options
-    from surefoot.explain.policy.explain import explain_policy
+    from surefoot.jobs.policies import ExplainPolicy
     from surefoot_models.maze import CONTRAST
     from surefoot_service.cli.certificates import CertificateFolder
     from surefoot_service.cli.screen import Screen
 
     options = common.job_options(timeout, engine, solver, certificate=json or bool(certificates), threads=workers)
-    classifier, screen = common.load_model(model, features).classifier, Screen()
+    classifier, screen = common.load_model(model, features), Screen()
     folder = None if certificates is None else CertificateFolder(certificates)
     if svg:
         svg.mkdir(parents=True, exist_ok=True)
+    against = CONTRAST if contrast is None and model == "maze" else contrast
+    job = ExplainPolicy(
+        contrast=against, data=data, encoding=encoding, max_leaves=max_leaves, on_round=screen.advance, options=options
+    )
     with screen.progress("Rounds of fitting and proving", None):
-        result = explain_policy(
-            classifier,
-            Options(**options),
-            contrast=CONTRAST if contrast is None and model == "maze" else contrast,
-            data=data,
-            encoding=encoding,
-            max_leaves=max_leaves,
-            on_round=screen.advance,
-        )
+        result = job.answer(classifier)
     if json:
         screen.say_json(result.to_dict())
     else:

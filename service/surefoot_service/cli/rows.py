@@ -2,130 +2,92 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from surefoot import Model
+from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.explain.results import Result
-from surefoot.features.file import FeatureSet
+from surefoot.jobs.job import Question
+from surefoot.run.rows import open_runner
 from surefoot_service.cli.certificates import CertificateFolder
 from surefoot_service.cli.common import Status, finish, load_model
-from surefoot_service.cli.failures import debugging, fault_words
-from surefoot_service.cli.jobs import Job
 from surefoot_service.cli.screen import Entry, Screen, Table
-from surefoot_service.cli.tasks import Task, read_tasks
-from surefoot_service.cli.words import entry_for, status_of
+from surefoot_service.cli.tasks import Task, Tasks
+from surefoot_service.cli.words import HEADINGS, entry_for, rows_of, status_of
 
 COUNTED_CELLS = 200_000
 """A table up to this size is read before the work starts, so that the progress bar knows its end."""
 
 WIDEST_ID = 24
 
-Answer = tuple[Task, list[Result]]
-"""A task with an error has no results."""
-
 
 def run_rows(
-    job: Job,
-    model_name: str,
+    job: Question[Any],
+    names: Sequence[str],
     features: Path | None,
-    points: str,
-    originals: str | None = None,
+    source: Tasks,
     *,
     workers: int | None,
     certificates: Path | None,
     as_json: bool,
-    encoding: str | None = None,
 ) -> NoReturn:
-    model = load_model(model_name, features)
-    job.validate(model)
-    tasks = job.completed(read_tasks(points, originals, model.features, encoding))
-    head, total = _look_ahead(
-        tasks, model.features, count=not as_json or sys.stderr.isatty(), least=2 if workers else 1
-    )
+    """`job` holds what all rows share. Of the models in `names`, the others are read under the first's features."""
+    model = load_model(names[0], features)
+    models = [model, *(load_model(name, model.features) for name in names[1:])]
+    job.check_against(*models)
+    tasks = source.read(model.features)
+    counted = not as_json or sys.stderr.isatty()
+    wanted = max(COUNTED_CELLS // len(model.features.names), 2) if counted else 2 if workers else 1
+    head = list(islice(tasks, wanted))
+    total = len(head) if len(head) < wanted else None
     if total == 1:
-        job, workers = replace(job, options=job.options | {"threads": workers or 1}), None
-    elif workers and total:
-        workers = min(workers, total)
+        job, workers = replace(job, options=replace(job.options, threads=workers or 1)), None
 
-    screen, folder = Screen(), None if certificates is None else CertificateFolder(certificates)
-    table = Table(screen, min(max(len(str(task.id)) for task in head), WIDEST_ID), job.columns)
+    (activity, columns), screen = HEADINGS[type(job).__name__], Screen()
+    table = Table(screen, min(max(len(str(task.id)) for task in head), WIDEST_ID), columns)
+    folder = None if certificates is None else CertificateFolder(certificates)
     report = _Report(screen, None if as_json else table, folder, model)
-    answers = _answers(job, model, model_name, chain(head, tasks), workers)
-    with screen.progress(job.activity, total), closing(answers):
-        for task, results in answers:
-            report.add(task, results)
+    runner = open_runner(models, job, workers and min(workers, total or workers))
+    with closing(runner), screen.progress(activity, total):
+        for task, answer in runner.map(_jobs(job, chain(head, tasks))):
+            report.add(task, answer)
             screen.advance()
     report.close()
 
 
-def _look_ahead(tasks: Iterator[Task], features: FeatureSet, count: bool, least: int) -> tuple[list[Task], int | None]:
-    """The first tasks, and their number if there are no others."""
-    wanted = max(COUNTED_CELLS // len(features.names), 2) if count else least
-    head = list(islice(tasks, wanted))
-    return head, len(head) if len(head) < wanted else None
-
-
-def _answers(
-    job: Job, model: Model, model_name: str, tasks: Iterator[Task], workers: int | None
-) -> Generator[Answer, None, None]:
-    if workers is None:
-        yield from map(partial(_answer, job, model), tasks)
-        return
-    from surefoot_service.batch import map_rows
-
-    start = partial(_start_worker, job, model_name, model.features)
-    yield from map_rows(start, tasks, workers=workers, seconds=job.options["timeout"], lost=partial(_lost, job, model))
-
-
-def _start_worker(job: Job, model_name: str, features: FeatureSet) -> Callable[[Task], Answer]:
-    model = load_model(model_name, features)
-    job.validate(model)
-    job.warm_up()
-    return partial(_answer, job, model)
-
-
-def _answer(job: Job, model: Model, task: Task) -> Answer:
-    if task.error:
-        return task, []
-    try:
-        return task, job.answer(model, task)
-    except InputError as error:
-        return task.failed(error), []
-    except Exception as error:
-        if debugging():
-            raise
-        return _lost(job, model, task, fault_words(error))
-
-
-def _lost(job: Job, model: Model, task: Task, reason: str) -> Answer:
-    return task, [] if task.error else [job.unknown(model, task, reason)]
+def _jobs(shared: Question[Any], tasks: Iterator[Task]) -> Iterator[tuple[Task, Question[Any] | InputError]]:
+    for task in tasks:
+        try:
+            yield task, InputError(task.error) if task.error else replace(shared, **task.fields)
+        except InputError as error:
+            yield task, error
 
 
 class _Report:
     """Prints each answer, as a row of `table` or else as JSON, files its certificates, and keeps the tally."""
 
-    def __init__(self, screen: Screen, table: Table | None, folder: CertificateFolder | None, model: Model) -> None:
+    def __init__(
+        self, screen: Screen, table: Table | None, folder: CertificateFolder | None, model: Classifier
+    ) -> None:
         self._screen, self._table, self._folder, self._model = screen, table, folder, model
         self._statuses: set[Status] = set()
         self._tally: Counter[str] = Counter()
 
-    def add(self, task: Task, results: list[Result]) -> None:
-        if task.error:
-            self._add_error(task.id, task.error)
-        for result in results:
+    def add(self, task: Task, answer: Result | InputError) -> None:
+        if isinstance(answer, InputError):
+            return self._add_error(task.id, task.error or f"{task.place}: {answer}")
+        for result in rows_of(answer):
             result = replace(result, id=task.id)
             self._statuses.add(status_of(result))
             if self._folder:
                 self._folder.save(result)
             if self._table:
-                self._show(self._table, task.id, entry_for(result, self._model, task.point))
+                self._show(self._table, task.id, entry_for(result, self._model, task.fields["point"]))
             else:
                 self._screen.say_json(result.to_dict())
 

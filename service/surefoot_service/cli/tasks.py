@@ -1,74 +1,90 @@
-"""From a table of points, and one of their originals, to the work that each row asks for."""
+"""From a table of points, and one of their originals, to what each row adds to a job."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
 from surefoot.errors import InputError
+from surefoot.features.actions import with_limits
 from surefoot.features.feature import Point, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.tables import Row, read_rows
 from surefoot.features.tables.source import source_name
+from surefoot_service.cli.limits import limits_in_row, parse_limits
 
 ROWS_WITHOUT_DELTA = 10_000
+"""A table is taken to have no delta column if this many rows have none."""
 
 
 @dataclass(frozen=True)
 class Task:
-    """One row, or the `error` that keeps it from being answered. `place` names it in messages."""
+    """The `fields` that one row gives its job, or the `error` that keeps it from being answered."""
 
     id: int | str
     place: str
-    point: Point = field(default_factory=dict)
-    original: Point | None = None
-    delta: float | None = None
-    delta_error: str | None = None
-    extra: Mapping[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
 
-    def failed(self, error: object) -> Task:
-        return replace(self, error=self.error or f"{self.place}: {error}")
+
+@dataclass(frozen=True)
+class Tasks:
+    """The tables, and the options that are read row by row. With `needs_delta`, each row brings its own δ."""
+
+    points: str
+    originals: str | None = None
+    encoding: str | None = None
+    needs_delta: bool = False
+    limits: Sequence[str] = ()
+    limits_column: str | None = None
+
+    def read(self, features: FeatureSet) -> Iterator[Task]:
+        """A table that breaks off keeps the rows before the break, and ends with a task that holds the error."""
+        if self.points == self.originals == "-":
+            raise InputError("Only one table can come from standard input. Give --originals as a file.", "originals")
+        if (limits := parse_limits(self.limits)) and not features.unnamed:
+            with_limits(features, limits)
+        starts = None if self.originals is None else _by_id(read_rows(self.originals, features, encoding=self.encoding))
+        rows, number = read_rows(self.points, features, encoding=self.encoding), 0
+        try:
+            for row in _with_deltas(rows) if self.needs_delta else rows:
+                number = row.number
+                yield self._task(row, starts)
+        except InputError as error:
+            if not number:
+                raise
+            yield Task(number + 1, source_name(self.points), error=str(error))
+
+    def _task(self, row: Row, starts: dict[str, Row] | None) -> Task:
+        task = Task(row.id, f"{source_name(self.points)}, row {row.number}", {"id": row.id, "point": row.point})
+        if error := row.error or (self.needs_delta and row.delta_error):
+            return replace(task, error=error)
+        try:
+            if starts is not None:
+                task.fields["original"] = _original(row, starts.get(str(row.id)))
+            if self.needs_delta:
+                if row.delta is None:
+                    raise InputError("delta is empty. Fill it in, or give --delta.")
+                task.fields["delta"] = row.delta
+            own = [] if self.limits_column is None else limits_in_row(row.extra, self.limits_column)
+            if limits := parse_limits([*self.limits, *own]):
+                task.fields["limits"] = limits
+        except InputError as error:
+            return replace(task, error=f"{task.place}: {error}")
+        return task
 
 
-def with_deltas(tasks: Iterator[Task], delta: float | None) -> Iterator[Task]:
-    """The tasks at `delta`, or else each at that of its own row. If the table seems to have none, that is said once."""
-    if delta is not None:
-        yield from (replace(task, delta=delta) for task in tasks)
-        return
+def _with_deltas(rows: Iterator[Row]) -> Iterator[Row]:
+    """If the table seems to have no δ, that is said once."""
     head = []
-    for task in islice(tasks, ROWS_WITHOUT_DELTA):
-        head.append(task)
-        if task.delta is not None or task.delta_error:
+    for row in islice(rows, ROWS_WITHOUT_DELTA):
+        head.append(row)
+        if row.delta is not None or row.delta_error:
             break
     else:
-        if not all(task.error for task in head):
+        if not all(row.error for row in head):
             raise InputError("How much noise? Give --delta, such as --delta 0.02, or add a delta column.", "delta")
-    for task in chain(head, tasks):
-        if task.delta_error:
-            yield replace(task, error=task.error or task.delta_error)
-        else:
-            yield task.failed("delta is empty. Fill it in, or give --delta.") if task.delta is None else task
-
-
-def read_tasks(points: str, originals: str | None, features: FeatureSet, encoding: str | None = None) -> Iterator[Task]:
-    """A table that breaks off keeps the rows before the break, and ends with a task that holds the error."""
-    if points == originals == "-":
-        raise InputError("Only one table can come from standard input. Give --originals as a file.", "originals")
-    starts = None if originals is None else _by_id(read_rows(originals, features, encoding=encoding))
-    number = 0
-    try:
-        for row in read_rows(points, features, encoding=encoding):
-            number = row.number
-            place = f"{source_name(points)}, row {number}"
-            task = Task(row.id, place, row.point or {}, None, row.delta, row.delta_error, row.extra, row.error)
-            yield task if starts is None else _with_original(task, starts.get(str(row.id)))
-    except InputError as error:
-        if not number:
-            raise
-        yield Task(number + 1, source_name(points), error=str(error))
+    return chain(head, rows)
 
 
 def _by_id(rows: Iterator[Row]) -> dict[str, Row]:
@@ -81,9 +97,9 @@ def _by_id(rows: Iterator[Row]) -> dict[str, Row]:
     return found
 
 
-def _with_original(task: Task, original: Row | None) -> Task:
+def _original(row: Row, original: Row | None) -> Point | None:
     if original is None:
-        return task.failed(f"no original has the id {shown(task.id)}. Give both tables an id column, or neither.")
+        raise InputError(f"no original has the id {shown(row.id)}. Give both tables an id column, or neither.")
     if original.error:
-        return task.failed(f"its original cannot be used: {original.error}")
-    return replace(task, original=original.point)
+        raise InputError(f"its original cannot be used: {original.error}")
+    return original.point

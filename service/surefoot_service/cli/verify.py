@@ -2,10 +2,9 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,18 +51,30 @@ def verify(
     as_json: common.JsonOption = False,
 ) -> None:
     """Re-check certificates without trusting the engine, and say what each proves."""
+    from surefoot.proof.document import MAX_BYTES
     from surefoot.proof.verify import Verifier, certificate_files
     from surefoot.verifying import is_record, verify_record
 
     if redraw is not None and (len(paths) > 1 or not is_record(paths[0])):
         raise InputError("--redraw needs the folder of one audit.", "redraw")
-    make_verifier = partial(Verifier, model, features, also=also or (), timeout=timeout)
-    screen, tally = Screen(), Counter[str]()
-    check_audit = partial(
-        verify_record, model, features=features, timeout=timeout, advance=screen.advance, redraw=redraw
-    )
-    findings = _findings(make_verifier, check_audit, paths, workers, timeout)
-    with screen.progress("Verifying", sum(len(certificate_files(path)) for path in paths)), closing(findings):
+    verifier, screen, tally = Verifier(model, features, also=also or (), timeout=timeout), Screen(), Counter[str]()
+
+    def all_findings() -> Generator["Verification", None, None]:
+        for path in paths:
+            if path == "-":
+                yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
+            elif is_record(path):
+                whole = verify_record(
+                    model, Path(path), features, timeout=timeout, advance=screen.advance, redraw=redraw
+                )
+                yield from [*whole.parts, replace(whole, parts=[])]
+            elif workers and len(files := certificate_files(path)) > 1:
+                yield from _on_workers(verifier, files, min(workers, len(files)))
+            else:
+                yield from verifier.check_all(path)
+
+    total = sum(len(certificate_files(path)) for path in paths)
+    with screen.progress("Verifying", total), closing(all_findings()) as findings:
         for finding in findings:
             tally[finding.status] += 1
             if as_json:
@@ -76,40 +87,17 @@ def verify(
     common.finish(_STATUSES[status] for status in tally)
 
 
-def _findings(
-    make_verifier: Callable[[], "Verifier"],
-    check_audit: Callable[[Path], "Verification"],
-    paths: list[str],
-    workers: int | None,
-    timeout: float,
-) -> Generator["Verification", None, None]:
-    from surefoot.proof.document import MAX_BYTES
-    from surefoot.proof.verify import certificate_files
-    from surefoot.verifying import is_record
-    from surefoot_service.batch import map_rows
+def _on_workers(verifier: "Verifier", files: list[Path], workers: int) -> Iterator["Verification"]:
+    from surefoot.claims.classifier import Classifier
+    from surefoot.jobs.options import Options
+    from surefoot.jobs.verify import Verify
+    from surefoot.run.rows import open_runner
 
-    verifier = make_verifier()
-    for path in paths:
-        if path == "-":
-            yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
-        elif is_record(path):
-            finding = check_audit(Path(path))
-            yield from [*finding.parts, replace(finding, parts=[])]
-        elif workers and len(files := certificate_files(path)) > 1:
-            start = partial(_start_worker, make_verifier)
-            yield from map_rows(start, files, workers=min(workers, len(files)), seconds=timeout, lost=_lost)
-        else:
-            yield from verifier.check_all(path)
-
-
-def _start_worker(make_verifier: Callable[[], "Verifier"]) -> Callable[[Path], "Verification"]:
-    return make_verifier().check
-
-
-def _lost(file: Path, reason: str) -> "Verification":
-    from surefoot.proof.verify import Verification
-
-    return Verification("unknown", str(file), reason=reason)
+    job = Verify(features=verifier.features, options=Options(verifier.timeout))
+    with closing(open_runner(list(map(Classifier, verifier.files)), job, workers)) as runner:
+        for _, finding in runner.map((None, replace(job, certificate=file)) for file in files):
+            assert not isinstance(finding, InputError)
+            yield finding
 
 
 def _show(screen: Screen, finding: "Verification", brief: bool) -> None:

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from surefoot.choices import MAX_WORKERS
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Engine, Solver, Status
+from surefoot_service.cli.common import Status
 from surefoot_service.cli.screen import Screen
 
 if TYPE_CHECKING:
-    from surefoot.explain.vnnlib import PropertyResult
+    from surefoot.jobs.vnnlib import PropertyResult
 
 _STATUSES = {"unsat": Status.OK, "sat": Status.REFUTED, "unknown": Status.UNKNOWN}
 
 _Property = Annotated[Path, Argument(metavar="PROPERTY", help="A VNN-LIB 1 file, which may be gzipped.")]
 _Timeout = Annotated[float, Option(metavar="S", help="Seconds for the property, or inf.")]
-_Workers = Annotated[int | None, Option(metavar="N", min=1, max=common.MAX_WORKERS, help="Threads.")]
+_Workers = Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Threads.")]
 _Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 _Results = Annotated[
     Path | None, Option(metavar="FILE", help="Write VNN-COMP's result file, which may also say timeout or error.")
@@ -29,14 +30,13 @@ def vnnlib(
     path: _Property,
     timeout: _Timeout = 300.0,
     workers: _Workers = None,
-    engine: common.EngineOption = Engine.auto,
-    solver: common.SolverOption = Solver.highs,
+    engine: common.EngineOption = "auto",
+    solver: common.SolverOption = "highs",
     as_json: _Json = False,
     results: _Results = None,
 ) -> None:
     """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
-    from surefoot.explain.options import options_from
-    from surefoot.explain.vnnlib import decide_property
+    from surefoot.jobs.vnnlib import decide_property
     from surefoot.network.onnx import read_onnx
     from surefoot_models import locate
 
@@ -44,7 +44,7 @@ def vnnlib(
         if results.resolve() in (path.resolve(), Path(model).resolve()):
             raise InputError("--results would overwrite an input. Name another file.", field="results")
         results.write_text("error\n")  # Stands if the run fails, in place of an earlier run's answer.
-    options = options_from(common.job_options(timeout, engine, solver, threads=workers))
+    options = common.job_options(timeout, engine, solver, threads=workers)
     result, screen = decide_property(read_onnx(locate(model)[0]), path, options), Screen()
     if results:
         results.write_text(("timeout" if result.timed_out else _as_text(result)) + "\n")

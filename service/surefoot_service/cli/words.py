@@ -2,13 +2,14 @@
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from surefoot import Model
+from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
-from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, Result
+from surefoot.explain.results import CheckResult, FrontierResult, PlanResult, RadiusResult, Result
 from surefoot.explain.steps import step_words
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import named_after
+from surefoot.jobs.points import decide
 from surefoot_service.cli.common import Status
 from surefoot_service.cli.screen import Entry
 
@@ -24,6 +25,20 @@ _STATUSES = {
 }
 
 
+HEADINGS = {
+    "Check": ("Checking", {"verdict": 10, "δ": 9, "target": 8}),
+    "Radius": ("Measuring", {"radius": 10, "proved": 9, "refuted": 9, "target": 8}),
+    **dict.fromkeys(("Generate", "Frontier"), ("Planning", {"status": 7, "δ": 7, "cost": 7})),
+}
+"""For each job: what its progress bar says, and the table's headings with their widths."""
+
+
+def rows_of(result: Result) -> list[Result]:
+    if isinstance(result, FrontierResult):
+        return [*result.plans] or [PlanResult(status="unknown", reason=result.reason)]
+    return [result]
+
+
 def status_of(result: Result) -> Status:
     """Every radius ends at a counterexample, so it counts as refuted only if the point itself misses the target."""
     if isinstance(result, CheckResult):
@@ -34,7 +49,7 @@ def status_of(result: Result) -> Status:
     return Status.UNKNOWN if result.reason else Status.REFUTED if result.proved is None else Status.OK
 
 
-def entry_for(result: Result, model: Model, point: Point) -> Entry:
+def entry_for(result: Result, model: Classifier, point: Point) -> Entry:
     status, features = status_of(result), named_after(model.features, point)
     if isinstance(result, CheckResult):
         cells = [result.verdict.replace("_", " "), number(result.delta), result.target]
@@ -48,7 +63,7 @@ def entry_for(result: Result, model: Model, point: Point) -> Entry:
     return Entry(status, cells, _radius_lines(result, model, point))
 
 
-def _check_lines(result: CheckResult, model: Model, point: Point) -> list[str]:
+def _check_lines(result: CheckResult, model: Classifier, point: Point) -> list[str]:
     lines = [result.reason] if result.reason else []
     if result.verdict == "robust":
         lines.append(SOLVERS_WORD if result.evidence == "solver" else "proved")
@@ -57,7 +72,7 @@ def _check_lines(result: CheckResult, model: Model, point: Point) -> list[str]:
     return lines + [f"not feasible: {problem}" for problem in result.problems]
 
 
-def _radius_lines(result: RadiusResult, model: Model, point: Point) -> list[str]:
+def _radius_lines(result: RadiusResult, model: Classifier, point: Point) -> list[str]:
     lines = [result.reason] if result.reason else []
     if result.counterexample is not None:
         lines.append(_flip_words(result.counterexample, result.target, model, point))
@@ -66,9 +81,9 @@ def _radius_lines(result: RadiusResult, model: Model, point: Point) -> list[str]
     return [*lines, SOLVERS_WORD] if result.evidence == "solver" else lines
 
 
-def _flip_words(counterexample: Point, target: str, model: Model, point: Point) -> str:
+def _flip_words(counterexample: Point, target: str, model: Classifier, point: Point) -> str:
     """The counterexample's largest moves. All of it, unrounded, is in the JSON."""
-    if (own := model.decide(point)) != target:
+    if (own := decide(model, point)["class"]) != target:
         return f"{own or 'a tie'} even without noise"
     moves = {
         feature: float(counterexample[feature.name]) - float(point[feature.name])
@@ -89,7 +104,7 @@ def _plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
         lines = [f"no plan costs less than {_down(result.cost_lower_bound)}"] if result.cost_lower_bound else []
     lines += [SOLVERS_WORD] if result.evidence == "solver" else []
     lines += [result.reason] if result.reason else []
-    for other in result.alternatives or ():
+    for other in (other for other in result.alternatives or () if other.status == "found"):
         if other.kind == "semifactual":
             lines += [f"or if {move}" for move in _moves(other, features)]
         else:

@@ -10,9 +10,11 @@ from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 
+from surefoot.audit.item import Json
+from surefoot.audit.rows import Finding
+from surefoot.audit.settings import AuditSettings
 from surefoot.errors import InputError
-from surefoot_service.jobs.catalog import ModelRef
-from surefoot_service.jobs.tasks import Json
+from surefoot.run.models import ModelFiles, load
 
 RESULTS, REPORT, BUNDLE = "results.jsonl", "report.html", "bundle.zip"
 ROW_START = re.compile(rb"[\r\n][,;]?[^\s,;\]}]")
@@ -28,17 +30,16 @@ def write_lines(path: Path, documents: Iterable[Json]) -> None:
         stream.writelines(json.dumps(document) + "\n" for document in documents)
 
 
-def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: Path, most: int) -> tuple[Json, Json]:
+def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out: Path, most: int) -> tuple[Json, Json]:
     """Write the rows to `out`. Gives the settings in full, and the hashes of the files and the model."""
     from surefoot.audit.inputs import read_explanations
-    from surefoot.audit.rows import AuditSettings
 
     options = dict(options)
     encoding = options.pop("encoding", None)
     for field, path in files.items():
         if _lines_below_header(path) > most or _json_values(path, most + 1) > most:
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
-    classifier, settings = model.load().classifier, AuditSettings(**options)
+    classifier, settings = load(model), AuditSettings(**options)
     settings.check_against(classifier)
     with read_explanations(
         classifier,
@@ -55,7 +56,7 @@ def read_inputs(model: ModelRef, files: Mapping[str, Path], options: Json, out: 
         return settings.to_dict(), items.inputs | {"model": hashed}
 
 
-def refuse_changed_model(model: ModelRef, inputs: Json) -> None:
+def refuse_changed_model(model: ModelFiles, inputs: Json) -> None:
     """An upgrade may put other files behind a bundled name, and one record must not mix two models' rows."""
     for role, path in (("model", model.onnx), ("features", model.features)):
         if role in inputs and (not path or hashlib.sha256(path.read_bytes()).hexdigest() != inputs[role]["sha256"]):
@@ -77,45 +78,14 @@ def _json_values(path: Path, enough: int) -> int:
     return 0
 
 
-def row_seconds(settings: Json) -> float:
-    from surefoot.audit import rows
-
-    return rows.row_seconds(rows.AuditSettings.from_dict(settings))
-
-
-def prepare(model: ModelRef, settings: Json) -> None:
-    from surefoot.audit import rows
-
-    model.load()
-    rows.warm_up(rows.AuditSettings.from_dict(settings))
-
-
-def audit_row(model: ModelRef, settings: Json, item: Json) -> Json:
-    from surefoot.audit import rows
-    from surefoot.audit.item import Item
-
-    return rows.audit_row(
-        model.load().classifier, Item.from_dict(item), rows.AuditSettings.from_dict(settings)
-    ).to_dict()
-
-
-def unknown_row(model: ModelRef, settings: Json, item: Json, reason: str) -> Json:
-    from surefoot.audit.item import Item
-    from surefoot.audit.rows import AuditSettings, unknown_finding
-
-    classifier = model.load().classifier
-    return unknown_finding(classifier, Item.from_dict(item), AuditSettings.from_dict(settings), reason).to_dict()
-
-
-def write_outputs(model: ModelRef, settings: Json, inputs: Json, findings: Path) -> tuple[Json, dict[str, Path]]:
+def write_outputs(model: ModelFiles, settings: Json, inputs: Json, findings: Path) -> tuple[Json, dict[str, Path]]:
     """Write the record beside `findings`. Gives the summary, and the files to keep."""
-    from surefoot.audit.rows import AuditSettings, Finding
     from surefoot.audit.run import write_folder
 
     record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
-    rows = map(Finding.from_dict, read_lines(findings))
+    rows = (Finding.of(**stored) for stored in read_lines(findings))
     files = {role: file for role, file in inputs.items() if role != "model"}  # The manifest names the model apart.
-    summary = write_folder(record, model.load().classifier, AuditSettings.from_dict(settings), files, rows)
+    summary = write_folder(record, load(model), AuditSettings.from_dict(settings), files, rows)
     with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
         for path in sorted(record.rglob("*")):
             archive.write(path, path.relative_to(record))

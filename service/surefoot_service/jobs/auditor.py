@@ -1,7 +1,8 @@
 """Runs the audits that the database lists as unfinished. All progress is kept there, so a kill loses nothing."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import replace
@@ -12,14 +13,18 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
+from surefoot.audit.item import Item
+from surefoot.audit.rows import AuditRow, Finding
+from surefoot.audit.settings import AuditSettings
 from surefoot.errors import InputError
+from surefoot.run.logs import log, log_failure
+from surefoot.run.models import ModelFiles, pack
+from surefoot.run.pool import PREPARE_SECONDS, Pool
+from surefoot.run.rows import Runner, open_runner
 from surefoot_service.jobs import auditing
-from surefoot_service.jobs.catalog import Catalog, ModelRef
-from surefoot_service.jobs.pool import Pool
-from surefoot_service.jobs.rows import RowRunner, Rows
-from surefoot_service.logs import log, log_failure
+from surefoot_service.jobs.catalog import Catalog
 from surefoot_service.store import audits
-from surefoot_service.store.audits import Audit, Json
+from surefoot_service.store.audits import Audit
 from surefoot_service.store.database import STORAGE_ERRORS, is_disk_full
 
 T = TypeVar("T")
@@ -34,7 +39,7 @@ class _Ended(Exception):
 
 
 class Auditor:
-    """Up to `AT_ONCE` audits share the pool row by row, so a long one does not hold up a short one."""
+    """Up to `AT_ONCE` audits take turns on the pool, so a long one does not hold up a short one."""
 
     def __init__(self, database: sa.Engine, catalog: Catalog, pool: Pool, scheduler: str | None = None) -> None:
         self.database, self.catalog, self.pool, self.scheduler = database, catalog, pool, scheduler
@@ -82,14 +87,11 @@ class Auditor:
             await self._fail(audit.id, _explained(error))
 
     async def _attempt(self, audit: Audit) -> BaseException | None:
-        failure = None
         try:
             await self._run(audit)
-        except* _Ended:
-            pass
-        except* Exception as errors:
-            failure = errors.exceptions[0]
-        return failure
+        except Exception as error:
+            return None if isinstance(error, _Ended) else error
+        return None
 
     async def _fail(self, id: str, message: str) -> None:
         self._unrecorded_failures[id] = message
@@ -108,27 +110,35 @@ class Auditor:
         log("audit started", audit=audit.id, done=audit.done, total=audit.total)
         model = await asyncio.to_thread(self.catalog.resolve, audit.model)
         await asyncio.to_thread(auditing.refuse_changed_model, model, audit.inputs)
-        async with Rows(self.pool, model, audit.settings).runner(self.scheduler) as runner:
-            await self._run_rows(audit.id, runner)
+        job = AuditRow(settings=AuditSettings.from_dict(audit.settings))
+        runner = await self._open_runner(model, job)
+        try:
+            await asyncio.to_thread(self._run_rows, audit.id, job, runner)
+        finally:
+            await asyncio.to_thread(runner.close)
         await self._write_outputs(audit, model)
         log("audit done", audit=audit.id)
 
-    async def _run_rows(self, id: str, runner: RowRunner) -> None:
-        room, number = asyncio.Semaphore(runner.window), 0
-        async with asyncio.TaskGroup() as rows:
-            while page := await self._store(audits.pending, id, number):
-                for number, item in page:
-                    await room.acquire()
-                    rows.create_task(self._run_row(id, number, item, runner)).add_done_callback(
-                        lambda _: room.release()
-                    )
+    async def _open_runner(self, model: ModelFiles, job: AuditRow) -> Runner[Finding]:
+        if self.scheduler is None:
+            return open_runner([model], job, self.pool)
+        parcel = await self.pool.persist(pack, model, limit=PREPARE_SECONDS)
+        return open_runner([parcel], job, scheduler=self.scheduler)
 
-    async def _run_row(self, id: str, number: int, item: Json, runner: RowRunner) -> None:
-        finding = await runner.run(item)
-        if not await self._store(audits.record, id, number, finding["result"], finding["certificates"]):
-            raise _Ended
+    def _run_rows(self, id: str, job: AuditRow, runner: Runner[Finding]) -> None:
+        for number, finding in runner.map(self._pending(id, job)):
+            assert isinstance(finding, Finding)
+            certificates = {part: json.loads(text) for part, text in finding.certificates.items()}
+            if not audits.record(self.database, id, number, finding.result, certificates):
+                raise _Ended
 
-    async def _write_outputs(self, audit: Audit, model: ModelRef) -> None:
+    def _pending(self, id: str, job: AuditRow) -> Iterator[tuple[int, AuditRow]]:
+        number = 0
+        while page := audits.pending(self.database, id, number):
+            for number, item in page:
+                yield number, replace(job, item=Item.from_dict(item))
+
+    async def _write_outputs(self, audit: Audit, model: ModelFiles) -> None:
         with TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True) as name:
             findings = Path(name, "findings.jsonl")
             await asyncio.to_thread(auditing.write_lines, findings, audits.findings(self.database, audit.id))

@@ -3,52 +3,27 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from surefoot.errors import InputError, suggestion
+from surefoot.run.models import ModelFiles
 from surefoot_models import BUNDLED, locate
 from surefoot_service.store import models
 
-if TYPE_CHECKING:
-    from surefoot import Model
-
 UPLOADED_ID = re.compile("[0-9a-f]{64}")
-MODELS_PER_WORKER = 8
 
 GRAPH_FOLDER = "graph"
 FEATURE_FILE = "features.toml"
 
 
-@dataclass(frozen=True)
-class ModelRef:
-    """Where a model's files are. The server passes this around, and only a worker calls `load`."""
-
-    onnx: Path
-    features: Path | None = None
-    external: tuple[str, ...] = ()
-
-    @classmethod
-    def in_folder(cls, folder: Path, name: str, external: Iterable[str] = ()) -> "ModelRef":
-        """An upload: the ONNX file `name` and its external data in one folder, and any feature file beside that."""
-        features = folder / FEATURE_FILE
-        return cls(folder / GRAPH_FOLDER / name, features if features.exists() else None, tuple(external))
-
-    def load(self) -> "Model":
-        return _load(self)
-
-
-@lru_cache(MODELS_PER_WORKER)
-def _load(ref: ModelRef) -> "Model":
-    from surefoot import Model
-
-    return Model.load(ref.onnx, features=ref.features)
+def uploaded(folder: Path, name: str) -> ModelFiles:
+    """The ONNX file `name` lies with its external data in one folder, and any feature file beside that."""
+    features = folder / FEATURE_FILE
+    return ModelFiles(folder / GRAPH_FOLDER / name, features if features.exists() else None)
 
 
 @dataclass(frozen=True)
@@ -58,16 +33,16 @@ class Catalog:
     database: sa.Engine
     scratch: Path
 
-    def resolve(self, name: str, field: str = "model") -> ModelRef:
+    def resolve(self, name: str, field: str = "model") -> ModelFiles:
         """`name` is a bundled name or an uploaded id. It is never taken for a path."""
         if name in BUNDLED:
-            return ModelRef(*locate(name))
+            return ModelFiles(*locate(name))
         description = models.description(self.database, name) if UPLOADED_ID.fullmatch(name) else None
         folder = self._exported(name) if description else None
         if description is None or folder is None:
             advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
             raise InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)
-        return ModelRef.in_folder(folder, description["name"], description["external"])
+        return uploaded(folder, description["name"])
 
     def forget(self, id: str) -> None:
         """Remove the copy of a model that was deleted."""

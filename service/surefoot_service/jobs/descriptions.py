@@ -1,37 +1,41 @@
 """What a client needs to know about a model. This runs in a worker, as it parses the model's files."""
 
-from __future__ import annotations
-
 import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from surefoot_service.jobs.catalog import ModelRef
-from surefoot_service.jobs.tasks import blaming
-
-if TYPE_CHECKING:
-    from surefoot.claims.classifier import Classifier
-    from surefoot.features.feature import Feature
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.load import load_features, read_model
+from surefoot.errors import InputError
+from surefoot.features.feature import Feature
+from surefoot.run.models import ModelFiles, load
 
 EXAMPLES_TABLE = "applicants.csv"
 EXAMPLES_PICTURES = "signs/*.png"
 MAX_LISTED_FEATURES = 2000
 
 
-def describe(model: ModelRef) -> dict[str, Any]:
+def describe(model: ModelFiles) -> dict[str, Any]:
     """Loads the files afresh, and keeps nothing: an upload lies in a folder that is about to go."""
-    from surefoot.claims.classifier import Classifier
-    from surefoot.claims.load import load_features
-    from surefoot.network.onnx import read_onnx
-
-    with blaming("onnx"):
-        file = read_onnx(model.onnx)
-    with blaming("features" if model.features else "onnx"):
+    with _blaming("onnx"):
+        file = read_model(model.onnx)
+    with _blaming("features" if model.features else "onnx"):
         return _description(Classifier(file, load_features(model.features)))
 
 
-def describe_bundled(model: ModelRef) -> dict[str, Any]:
-    classifier = model.load().classifier
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    """Put bad input down to one of the request's uploads."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error), field) from None
+
+
+def describe_bundled(model: ModelFiles) -> dict[str, Any]:
+    classifier = load(model)
     return _description(classifier) | {"examples": _examples(classifier, model.onnx.parent)}
 
 

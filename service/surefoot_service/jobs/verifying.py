@@ -1,15 +1,15 @@
 """Re-checking a certificate, in a worker. Its text can be large, so the server does not even parse that."""
 
-from __future__ import annotations
+from dataclasses import replace
+from typing import Any
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
+from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
-from surefoot_service.jobs.catalog import ModelRef
-
-if TYPE_CHECKING:
-    from surefoot import Model
+from surefoot.jobs.verify import Verify
+from surefoot.proof.checker import ProofMalformed
+from surefoot.proof.document import parse_document
+from surefoot.proof.envelope import open_envelope
+from surefoot.proof.verify import Verification
 
 
 def read_options(body: bytes) -> dict[str, Any]:
@@ -20,31 +20,28 @@ def read_options(body: bytes) -> dict[str, Any]:
 
 def models_named(body: bytes) -> list[dict[str, Any]]:
     """The `sha256` and `external` hashes of each model that the certificate is about, the main one first."""
-    from surefoot.proof.checker import ProofMalformed
-    from surefoot.proof.envelope import open_envelope
-
     try:
         return [model.model_dump() for model in open_envelope(_parse(body)["certificate"]).models]
     except ProofMalformed as error:
         raise _unreadable(error) from None
 
 
-def verify(model: Model, timeout: float, body: bytes, also: tuple[ModelRef, ...], features: Path | None) -> Any:
-    import surefoot
+class VerifySent(Verify):
+    """Its `certificate` is the body of a request."""
 
-    further = [ref.load().classifier.file for ref in also]
-    certificate = _parse(body)["certificate"]
-    finding = surefoot.verify(model.classifier.file, certificate, features, also=further, timeout=timeout)
-    if finding.status == "unreadable":
-        raise _unreadable(finding.reason)
-    return finding.to_dict()
+    def answer(self, model: Classifier, *others: Classifier) -> Verification:
+        assert isinstance(self.certificate, bytes)
+        return Verify.answer(replace(self, certificate=_parse(self.certificate)["certificate"]), model, *others)
+
+
+def finding(found: Verification, job: Verify, model: Classifier | None) -> dict[str, Any]:
+    if found.status == "unreadable":
+        raise _unreadable(found.reason)
+    return found.to_dict()
 
 
 def _parse(body: bytes) -> dict[str, Any]:
     """A certificate on its own counts as {"certificate": ...}."""
-    from surefoot.proof.checker import ProofMalformed
-    from surefoot.proof.document import parse_document
-
     try:
         document = parse_document(body)
     except ProofMalformed as error:

@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from surefoot.errors import InputError
-from surefoot_service.logs import log
+from surefoot.run.logs import log
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 30

@@ -7,8 +7,9 @@ import pytest
 
 from surefoot import Model, verify
 from surefoot.errors import InputError
-from surefoot.explain.options import Options
-from surefoot.explain.plans import generate, problem
+from surefoot.explain.plans import problem
+from surefoot.jobs.options import Options
+from surefoot.jobs.plans import Generate
 from tests.explain.plans.worlds import World, build, linear, numbers
 from tests.networks import random_weights, save_onnx
 
@@ -195,8 +196,8 @@ def test_a_nearby_point_seeds_the_search(tmp_path):
     weights = [hidden, (np.array([[0, 0, 0, 0], [2, -4, 2, 0.01]]), np.array([1.0, 0.0]))]
     model = build(tmp_path, weights, numbers("a", type="integer", range=[0, 1000]))
     options = Options(engine="milp")
-    assert generate(model.classifier, {"a": 0}, options, delta=0.0).point == {"a": 501}
-    assert generate(model.classifier, {"a": 0}, options, delta=0.0, near={"a": 300.2}).point == {"a": 300}
+    assert Generate(point=[0], delta=0, options=options).answer(model.classifier).point == {"a": 501}
+    assert Generate(point=[0], delta=0, near={"a": 300.2}, options=options).answer(model.classifier).point == {"a": 300}
 
 
 @pytest.mark.parametrize("seed", range(4))

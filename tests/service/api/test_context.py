@@ -5,11 +5,13 @@ import asyncio
 import pytest
 
 from surefoot.errors import InputError
+from surefoot.jobs.options import Options
+from surefoot.run.pool import Busy, Pool
 from surefoot_service.api.context import Context
 from surefoot_service.api.problems import as_problem
-from surefoot_service.jobs.catalog import Catalog, ModelRef
-from surefoot_service.jobs.pool import Busy, Pool
-from tests.service.jobs import chores
+from surefoot_service.jobs.catalog import Catalog, ModelFiles
+from tests.run import chores
+from tests.run.errands import Errand, Stuck, in_seconds
 
 
 def with_service(tmp_path, scenario):
@@ -25,9 +27,12 @@ def with_service(tmp_path, scenario):
 
 def test_a_solver_that_overruns_or_dies_gives_unknown(tmp_path, lender_file):
     async def scenario(service):
-        for task, reason in [(chores.hang, "ran out of time"), (chores.crash, "the worker process died")]:
-            result = await service.solve(task, ModelRef(lender_file), timeout=0.1, unknown={"verdict": "unknown"}, id=7)
-            assert result.items() >= {"id": 7, "verdict": "unknown", "reason": reason}.items()
+        for fate, reason in [(chores.hang, "ran out of time"), (chores.crash, "the worker process died")]:
+            job = Stuck(fate=fate, id=7, delta=0.1, options=Options(0.1))
+            result = await service.answer(job, [ModelFiles(lender_file)])
+            assert (
+                result.items() >= {"id": 7, "verdict": "unknown", "delta": 0.1}.items() and reason in result["reason"]
+            )
 
     with_service(tmp_path, scenario)
 
@@ -35,7 +40,7 @@ def test_a_solver_that_overruns_or_dies_gives_unknown(tmp_path, lender_file):
 def test_waiting_counts_against_the_timeout_and_a_full_queue_is_a_429(tmp_path, lender_file):
     async def scenario(service):
         def ask():
-            return service.solve(chores.time_given, ModelRef(lender_file), timeout=100, unknown={})
+            return service.answer(Errand(item="seconds", options=Options(100)), [ModelFiles(lender_file)], in_seconds)
 
         async with service.pool.lease():
             queued = asyncio.create_task(ask())

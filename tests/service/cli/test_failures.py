@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from surefoot import Model
+from surefoot.jobs.job import Question
 from surefoot_service.cli import rows
 from tests.service.cli.running import PROGRAM, SAFE, invoke
 from tests.service.waiting import has_ended, wait_for
@@ -20,7 +20,7 @@ def broken(*_arguments, **_options):
     ("command", "options"), [("check", ["--delta", 0]), ("radius", []), ("generate", ["--budget", 1])]
 )
 def test_a_fault_in_one_row_makes_it_unknown(desk, monkeypatch, command, options):
-    monkeypatch.setattr(Model, command, broken)
+    monkeypatch.setattr(Question, "answer", broken)
     found = desk.rows(command, desk.table(f"a,{SAFE}", f"b,{SAFE}"), *options, status=3)
     assert [(row["id"], "ZeroDivisionError" in row["reason"]) for row in found] == [("a", True), ("b", True)]
 

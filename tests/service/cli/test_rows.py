@@ -3,7 +3,7 @@ import pty
 import subprocess
 from contextlib import suppress
 
-from surefoot import Model
+from surefoot.jobs.points import Check
 from tests.service.cli.running import FRAGILE, PROGRAM, SAFE, json_rows
 
 
@@ -15,10 +15,10 @@ def test_workers_give_the_same_rows_in_the_same_order(desk):
 
 
 def test_with_a_single_row_workers_are_threads(desk, monkeypatch):
-    asked, check = [], Model.check
-    monkeypatch.setattr(Model, "check", lambda *given, **options: asked.append(options) or check(*given, **options))
+    asked, search = [], Check.search
+    monkeypatch.setattr(Check, "search", lambda job, *given: asked.append(given[0]) or search(job, *given))
     desk.rows("check", desk.table(f"a,{SAFE}"), "--delta", 0.02, "--workers", 3, status=0)
-    assert [options["threads"] for options in asked] == [3]
+    assert [settings.threads for settings in asked] == [3]
 
 
 def test_the_progress_bar_goes_to_the_terminal_and_not_into_the_results(desk):

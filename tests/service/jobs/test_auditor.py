@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from benchmarks.server import serving
+from surefoot.audit.rows import AuditRow
 from tests.service.api.problems import problem
 from tests.service.audits import finished, progress, submit, verdicts
 from tests.service.lender import FEATURES, audit_files, audit_verdicts
@@ -77,7 +78,9 @@ def test_a_full_disk_fails_the_audit_with_a_message_and_corrupts_nothing(server,
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-def test_rows_run_on_a_dask_cluster(tmp_path, lender_file):
+def test_rows_run_on_a_dask_cluster(tmp_path, lender_file, monkeypatch):
+    here, answer = [], AuditRow.answer  # The cluster's worker is a thread of this process, and the server is not.
+    monkeypatch.setattr(AuditRow, "answer", lambda job, model: here.append(job.item.row) or answer(job, model))
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster,
@@ -86,4 +89,4 @@ def test_rows_run_on_a_dask_cluster(tmp_path, lender_file):
         url = submit(server.client, register(server, lender_file), 20)
         assert finished(server.client, url)["state"] == "done"
         assert verdicts(server.client, url) == audit_verdicts(20)
-        assert cluster.workers[0].state.executed_count >= 20
+        assert sorted(here) == list(range(1, 21))

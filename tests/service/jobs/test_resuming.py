@@ -6,18 +6,25 @@ import shutil
 import pytest
 import sqlalchemy as sa
 
+from surefoot.run.pool import Pool
 from surefoot_service.jobs import auditing
 from surefoot_service.jobs.auditor import Auditor
-from surefoot_service.jobs.catalog import Catalog, ModelRef
+from surefoot_service.jobs.catalog import Catalog, ModelFiles
 from surefoot_service.store import audits
 from surefoot_service.store.database import open_database
 from tests.service.lender import FEATURES, audit_files, save_lender
 
 
-class InProcess:
+class InProcess(Pool):
     """A pool without workers."""
 
     size = 1
+
+    def __init__(self):
+        pass
+
+    def start(self):
+        pass
 
     async def persist(self, function, *arguments, **_):
         return function(*arguments)
@@ -29,7 +36,7 @@ def bundled(tmp_path, lender_file, monkeypatch):
     files = shutil.copy(lender_file, tmp_path / "model.onnx"), tmp_path / "features.toml"
     files[1].write_text(FEATURES)
     monkeypatch.setattr("surefoot_service.jobs.catalog.locate", lambda _: files)
-    return ModelRef(*files)
+    return ModelFiles(*files)
 
 
 @pytest.fixture

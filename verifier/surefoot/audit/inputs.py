@@ -13,12 +13,13 @@ from typing import Any
 
 from surefoot.audit import files
 from surefoot.audit.formats import read_entries
-from surefoot.audit.item import Item, Json, Kind
+from surefoot.audit.item import Item, Json
 from surefoot.audit.matching import Matcher
 from surefoot.audit.originals import Originals
 from surefoot.audit.scaling import read_scaler
 from surefoot.audit.scratch import Scratch
 from surefoot.audit.twins import Twins
+from surefoot.choices import Kind
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features import fields

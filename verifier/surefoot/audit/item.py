@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
+from surefoot.choices import Kind
 from surefoot.features.feature import Point
 
 Json: TypeAlias = dict[str, Any]
-Kind: TypeAlias = Literal["counterfactual", "semifactual"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,9 @@ import math
 import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_box
+from surefoot.claims.noise import noise_box
 from surefoot.claims.semifactual import path_box
 from surefoot.claims.words import number
 from surefoot.errors import InputError

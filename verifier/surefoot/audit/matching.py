@@ -8,11 +8,12 @@ from typing import Any
 from surefoot.audit.facts import column_named, own_group
 from surefoot.audit.formats import Entry
 from surefoot.audit.formats.entry import EMPTY_ROW
-from surefoot.audit.item import Item, Kind
+from surefoot.audit.item import Item
 from surefoot.audit.originals import Originals
 from surefoot.audit.rounding import dusted, rounded
 from surefoot.audit.scaling import Scaler, looks_scaled, looks_unscaled_twice
 from surefoot.audit.targets import readings
+from surefoot.choices import Kind
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion

@@ -7,17 +7,18 @@ from surefoot.audit.item import Json
 from surefoot.audit.manifest import MANIFEST, read_results
 from surefoot.audit.rounding import fingerprint
 from surefoot.audit.stored import read_manifest
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_box
+from surefoot.claims.noise import noise_box
 from surefoot.claims.semifactual import path_box
-from surefoot.engine.solve import solve
+from surefoot.engine.solve import solve, warm_up
 from surefoot.errors import InputError
-from surefoot.explain.options import Options
 from surefoot.explain.results import PlanResult
 from surefoot.features.actions import unreachable
 from surefoot.features.feature import Point, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import read_point
+from surefoot.jobs.options import Options
 from surefoot.network.query import Proved, Unknown
 from surefoot.proof.checker import ProofMalformed
 
@@ -92,6 +93,7 @@ def _proved(classifier: Classifier, original: Point, plan: PlanResult, options: 
         return refused
     else:
         region = noise_box(classifier, plan.point, plan.delta, options.noise, original)
+    warm_up(classifier.space.network)
     outcome = solve(classifier.query(region, classifier.class_index(plan.target)), options.start())
     if isinstance(outcome, Unknown):
         return replace(plan, status="unknown", reason=outcome.reason)

@@ -7,22 +7,22 @@ from surefoot.audit.facts import has_limits
 from surefoot.audit.item import Item, Json
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
-from surefoot.explain.options import Options
 from surefoot.explain.results import PlanResult
-from surefoot.explain.semifactual import semifactual
 from surefoot.features.actions import changed, distance, unreachable
 from surefoot.features.feature import Point
+from surefoot.jobs.options import Options
+from surefoot.jobs.plans import Generate
 
 
 def repair(classifier: Classifier, item: Item, row: Json, options: Options) -> PlanResult:
     """The cheapest plan that a search from the explanation finds; or a semi-factual that moves the same features."""
-    from surefoot.explain.plans import generate
-
     assert item.original is not None
     delta, target, near = row["delta"], row["target"], row["rounded"]
     try:
         if item.kind == "counterfactual":
-            return generate(classifier, item.original, options, delta=delta, target=target, near=near)
+            return Generate(point=item.original, delta=delta, target=target, near=near, options=options).answer(
+                classifier
+            )
         if classifier.classes[classifier.own_class(item.original)] != target:
             raise InputError(f"the original does not get {target!r}, so no semi-factual can keep it")
         bound = has_limits(classifier, item, classifier.class_index(target))
@@ -38,7 +38,8 @@ def _shortened(
     features, start, allowed = classifier.features, time.monotonic(), options.timeout
     while True:
         vary, limits = _moves(classifier, original, point)
-        plan = semifactual(classifier, original, options, delta=delta, vary=vary, limits=limits)
+        job = Generate(kind="semifactual", point=original, delta=delta, vary=vary, limits=limits, options=options)
+        plan = job.answer(classifier)
         if not bound or plan.point is None or not (obstacles := unreachable(features, original, plan.point)):
             return plan
         moved = [feature.name for feature in changed(features, original, plan.point)]

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import math
 import time
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,22 +13,20 @@ from surefoot.audit.item import Item, Json
 from surefoot.audit.repair import repair
 from surefoot.audit.settings import AuditSettings
 from surefoot.claims.classifier import Classifier
-from surefoot.engine import solve
 from surefoot.errors import InputError
-from surefoot.explain.check import check
-from surefoot.explain.options import Options
-from surefoot.explain.radius import radius
 from surefoot.explain.results import CheckResult, Result
 from surefoot.features.feature import Point
+from surefoot.jobs.job import Job
+from surefoot.jobs.options import Options
+from surefoot.jobs.plans import Generate
+from surefoot.jobs.points import Check, Radius
 from surefoot.network.query import Proved
-
-__all__ = ["AuditSettings", "Finding", "PackedFinding", "audit_row", "row_seconds", "unknown_finding", "warm_up"]
 
 NOT_FOUND = "the tool found no explanation"
 
 RADIUS_SHARE = 1 / 150
 """The most of a row's time-out that its radius may take. A bracket that is left wide changes no verdict, and
-each second of search makes proofs that take `verify` ten or more to check."""
+each second of search makes proofs that take ten or more to check."""
 
 _FIELDS = (
     *("id", "row", "kind", "outcome", "verdict", "delta", "target", "counterexample", "evidence", "feasible"),
@@ -42,82 +38,72 @@ _FIELDS = (
 
 @dataclass(frozen=True)
 class Finding:
-    """A row of results.jsonl, and its certificates by part: `check`, `radius` and `repair`."""
+    """A row of results.jsonl, and its certificates by part: `check`, `radius` and `repair`.
+
+    They are their files' bytes. The worker makes those, which spares the one writer.
+    """
 
     result: Json
-    certificates: dict[str, Json] = field(default_factory=dict)
-
-    def to_dict(self) -> Json:
-        return dict(vars(self))
+    certificates: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
-    def from_dict(cls, fields: Json) -> Finding:
-        return cls(**fields)
-
-    def packed(self) -> PackedFinding:
-        dump = partial(json.dumps, allow_nan=False, separators=(",", ":"))
-        return PackedFinding(self.result, {part: f"{dump(one)}\n".encode() for part, one in self.certificates.items()})
+    def of(cls, result: Json, certificates: dict[str, Json]) -> Finding:
+        texts = {part: json.dumps(one, allow_nan=False, separators=(",", ":")) for part, one in certificates.items()}
+        return cls(result, {part: f"{text}\n".encode() for part, text in texts.items()})
 
 
-@dataclass(frozen=True)
-class PackedFinding:
-    """A finding with its certificates as their files' bytes. The worker packs it, which spares the one writer."""
-
-    result: Json
-    certificates: dict[str, bytes]
-
-
-def warm_up(settings: AuditSettings) -> None:
-    """Load all that the rows will need, so that no row's clock runs meanwhile."""
-    solve.warm_up()
-    if settings.repair:
-        from surefoot.explain import plans
-
-        plans.warm_up()
-
-
-def row_seconds(settings: AuditSettings) -> float:
-    return math.inf if settings.timeout is None else settings.timeout
-
-
-def audit_row(classifier: Classifier, item: Item, settings: AuditSettings) -> Finding:
+@dataclass(frozen=True, kw_only=True)
+class AuditRow(Job[Finding]):
     """The verdict comes first, then any repair, and the radius takes some of the time that is left."""
-    warm_up(settings)
-    start, parts = time.monotonic(), dict[str, Result]()
 
-    def within(share: float, most: float = math.inf) -> Options:
-        left = max(row_seconds(settings) - (time.monotonic() - start), 0.0)
-        return settings.options(min(share * left, most))
+    settings: AuditSettings
+    item: Item = field(default_factory=lambda: Item(id=0, row=0))
 
-    try:
-        classifier, target = _aim(classifier, item, settings)
-        name, point, before = classifier.classes[target], item.point, unchanged_as_given(item)
+    @property
+    def seconds(self) -> float:
+        return self.settings.options.seconds
+
+    def warm_up(self, model: Classifier, *others: Classifier) -> None:
+        (Generate if self.settings.repair else Check)(delta=0, options=self.settings.options).warm_up(model)
+
+    def answer(self, model: Classifier, *others: Classifier) -> Finding:
+        self.warm_up(model)
+        try:
+            return self._judged(*_aim(model, self.item, self.settings))
+        except InputError as error:
+            return Finding(_unreadable(self.item, self.settings, error))
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> Finding:
+        item, settings = self.item, self.settings
+        assert model is not None
+        try:
+            model, target = _aim(model, item, settings)
+        except InputError as error:
+            return Finding(_unreadable(item, settings, error))
+        lost = CheckResult(verdict="unknown", delta=settings.delta, target=model.classes[target], reason=reason)
+        return Finding(_row(model, item, settings, target, None if item.point is None else lost))
+
+    def _judged(self, model: Classifier, target: int) -> Finding:
+        item, settings, start, parts = self.item, self.settings, time.monotonic(), dict[str, Result]()
+
+        def within(share: float) -> Options:
+            return replace(settings.options, timeout=share * max(self.seconds - (time.monotonic() - start), 0.0))
+
+        around: Json = {"point": item.point, "target": model.classes[target], "original": unchanged_as_given(item)}
         verdict = None
-        if point is not None:
-            options = within(0.5 if settings.repair else 1.0)
-            verdict = parts["check"] = check(
-                classifier, point, options, delta=settings.delta, target=name, original=before
-            )
-        row = _row(classifier, item, settings, target, verdict)
+        if item.point is not None:
+            job = Check(delta=settings.delta, options=within(0.5 if settings.repair else 1.0), **around)
+            verdict = parts["check"] = job.answer(model)
+        row = _row(model, item, settings, target, verdict)
         if settings.repair and row["causes"] and item.original is not None:
-            plan = repair(classifier, item, row, within(0.9))
+            plan = repair(model, item, row, within(0.9))
             parts["repair"], row["repair"] = plan, _part(plan) | {"extra_cost": extra_cost(row, plan.to_dict())}
-        if point is not None:
-            options = within(1.0, RADIUS_SHARE * row_seconds(settings))
-            parts["radius"] = radius(
-                classifier,
-                point,
-                options,
-                tolerance=settings.tolerance,
-                target=name,
-                original=before,
-                known=_proof_of(verdict),
-            )
+        if item.point is not None:
+            limited: Json = around | {"known": _proof_of(verdict), "patience": RADIUS_SHARE * self.seconds}
+            parts["radius"] = Radius(tolerance=settings.tolerance, options=within(1.0), **limited).answer(model)
             row["radius"] = _part(parts["radius"])
-    except InputError as error:
-        return Finding(_unreadable(item, settings, error))
-    certificates = {part: result.certificate for part, result in parts.items() if result.certificate}
-    return Finding(row | {"seconds": time.monotonic() - start}, certificates)
+        certificates = {part: result.certificate for part, result in parts.items() if result.certificate}
+        return Finding.of(row | {"seconds": time.monotonic() - start}, certificates)
 
 
 def _proof_of(verdict: CheckResult | None) -> tuple[float, Proved] | None:
@@ -125,16 +111,6 @@ def _proof_of(verdict: CheckResult | None) -> tuple[float, Proved] | None:
     if verdict is None or verdict.verdict != "robust" or verdict.certificate is None:
         return None
     return verdict.delta, Proved(evidence="proof", proof=verdict.certificate["proofs"][0])
-
-
-def unknown_finding(classifier: Classifier, item: Item, settings: AuditSettings, reason: str) -> Finding:
-    """For a row whose work was lost."""
-    try:
-        classifier, target = _aim(classifier, item, settings)
-    except InputError as error:
-        return Finding(_unreadable(item, settings, error))
-    lost = CheckResult(verdict="unknown", delta=settings.delta, target=classifier.classes[target], reason=reason)
-    return Finding(_row(classifier, item, settings, target, None if item.point is None else lost))
 
 
 def _aim(classifier: Classifier, item: Item, settings: AuditSettings) -> tuple[Classifier, int]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,10 +12,11 @@ from typing import Any, TypeAlias
 from surefoot.audit import views
 from surefoot.audit.folder import open_folder, refuse_other_record
 from surefoot.audit.inputs import Explanations, read_explanations
-from surefoot.audit.item import Item, Json
+from surefoot.audit.item import Json
 from surefoot.audit.manifest import MANIFEST, REPORT, UNFINISHED, read_results
 from surefoot.audit.record import AuditRecord, terms_of
-from surefoot.audit.rows import AuditSettings, Finding, PackedFinding, audit_row
+from surefoot.audit.rows import AuditRow, Finding
+from surefoot.audit.settings import AuditSettings
 from surefoot.audit.stored import read_manifest
 from surefoot.audit.verify import verify_data
 from surefoot.claims.classifier import Classifier
@@ -23,9 +24,10 @@ from surefoot.claims.load import FilePath
 from surefoot.errors import InputError
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.verify import DEFAULT_TIMEOUT
+from surefoot.run.rows import Runner, open_runner
 
-Runner: TypeAlias = Callable[[Iterator[Item], int, int], Generator[PackedFinding, None, None]]
-"""Takes the items that are left, the number that are done and the number in all, and gives findings in order."""
+Progress: TypeAlias = Callable[[int], AbstractContextManager[Callable[[], object]]]
+"""Is entered with the number of rows that are left, and gives what to call after each."""
 
 
 @dataclass(frozen=True)
@@ -56,32 +58,24 @@ def run_audit(
     scaler: Any,
     settings: AuditSettings,
     out: FilePath,
-    runner: Runner | None = None,
     encoding: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = lambda _: nullcontext(lambda: None),
 ) -> AuditResult:
-    """Without a `runner`, the rows are audited in this process."""
-
-    def here(items: Iterator[Item], _done: int, _total: int) -> Generator[PackedFinding, None, None]:
-        return (audit_row(classifier, item, settings).packed() for item in items)
-
+    """The workers start first, so that they warm up while the files are read."""
     settings.check_against(classifier)
-    out = Path(out)
-    with read_explanations(
-        classifier,
-        explanations,
-        originals,
-        scaler,
-        settings.kind,
-        settings.by,
-        trust_units=settings.trust_units,
-        encoding=encoding,
-    ) as items:
+    out, given = Path(out), (explanations, originals, scaler, settings.kind, settings.by)
+    with (
+        closing(open_runner([classifier], AuditRow(settings=settings), workers, scheduler)) as runner,
+        read_explanations(classifier, *given, encoding=encoding, trust_units=settings.trust_units) as items,
+    ):
         settings.check_items(items)
         terms = terms_of(classifier, settings.to_dict(), items.inputs)
         if (out / MANIFEST).is_file() and not (out / UNFINISHED).exists():
             return _finished_before(classifier, out, terms)
         try:
-            return _fill(classifier, out, terms, items, runner or here)
+            return _fill(classifier, settings, out, terms, items, runner, progress)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
@@ -96,16 +90,26 @@ def write_folder(
     record = AuditRecord(classifier, settings.delta)
     with open_folder(out, terms_of(classifier, settings.to_dict(), inputs), record) as folder:
         for finding in findings:
-            folder.add(record.refreshed(finding.result), finding.packed().certificates)
+            folder.add(record.refreshed(finding.result), finding.certificates)
         return folder.finish(views.draw, views.release())
 
 
-def _fill(classifier: Classifier, out: Path, terms: Json, items: Explanations, runner: Runner) -> AuditResult:
-    with open_folder(out, terms, AuditRecord(classifier, terms["delta"])) as folder:
+def _fill(
+    classifier: Classifier,
+    settings: AuditSettings,
+    out: Path,
+    terms: Json,
+    items: Explanations,
+    runner: Runner[Finding],
+    progress: Progress,
+) -> AuditResult:
+    with open_folder(out, terms, AuditRecord(classifier, settings.delta)) as folder:
         done = folder.done
-        with closing(runner(items.after(done), done, len(items))) as findings:
-            for finding in findings:
+        with progress(len(items) - done) as advance:
+            for _, finding in runner.map((None, AuditRow(settings=settings, item=item)) for item in items.after(done)):
+                assert isinstance(finding, Finding)
                 folder.add(finding.result, finding.certificates)
+                advance()
         resumed = [f"Resumed after {done} of {len(items)} rows."] if done else []
         return AuditResult(out, folder.finish(views.draw, views.release()), [*items.notes, *resumed])
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Literal
 
-from surefoot.audit.item import Item, Json, Kind
+from surefoot.audit.item import Item, Json
+from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise
-from surefoot.errors import InputError, suggestion
-from surefoot.explain.options import DEFAULT_TIMEOUT, Options, amount, choice
-from surefoot.explain.radius import DEFAULT_TOLERANCE
+from surefoot.errors import InputError
+from surefoot.jobs.options import Options, amount, choice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,16 +27,16 @@ class AuditSettings:
     by: str | None = None
     target: str | None = None
     noise: Noise = "all"
-    engine: Literal["auto", "milp"] = "auto"
-    solver: Literal["highs", "gurobi", "pulp"] = "highs"
+    engine: Engine = "auto"
+    solver: Solver = "highs"
     timeout: float | None = DEFAULT_TIMEOUT
     tolerance: float = DEFAULT_TOLERANCE
     trust_units: bool = False
 
     def __post_init__(self) -> None:
-        self.options(self.timeout)
+        _ = self.options
         if self.kind is not None:
-            choice("kind", self.kind, ("counterfactual", "semifactual"))
+            choice("kind", self.kind, Kind)
         if not isinstance(self.by, str | None):
             raise InputError(f"by must be the name of a column, not {self.by!r:.80}.", "by")
         plain = {
@@ -52,8 +50,9 @@ class AuditSettings:
         for name, value in plain.items():
             object.__setattr__(self, name, value)
 
-    def options(self, seconds: float | None) -> Options:
-        return Options(seconds, self.engine, self.solver, certificate=True, noise=self.noise)
+    @property
+    def options(self) -> Options:
+        return Options(self.timeout, True, self.noise, self.engine, self.solver)
 
     def check_against(self, classifier: Classifier) -> None:
         """Raise, once, what would otherwise be the error of every row."""
@@ -79,11 +78,3 @@ class AuditSettings:
     @classmethod
     def from_dict(cls, fields: Json) -> AuditSettings:
         return cls(**fields)
-
-
-def settings_from(given: Json) -> AuditSettings:
-    """Settings from keyword arguments, naming the nearest valid one for any that is unknown."""
-    known = AuditSettings.__dataclass_fields__
-    for name in given.keys() - known.keys():
-        raise InputError(f"An audit has no option {name!r}.{suggestion(name, known)}", name)
-    return AuditSettings(**given)

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from surefoot.audit.item import Json, Kind
+from surefoot.audit.item import Json
 from surefoot.audit.manifest import FORMAT, MANIFEST, OUTCOMES_START, VERSION, upgraded
+from surefoot.choices import Kind
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import MAX_BYTES, parse_document, read_document
 

@@ -17,17 +17,18 @@ from surefoot.audit.facts import (
     point_facts,
     unchanged_as_given,
 )
-from surefoot.audit.item import Item, Json, Kind
+from surefoot.audit.item import Item, Json
 from surefoot.audit.manifest import read_results
 from surefoot.audit.record import AuditRecord
 from surefoot.audit.statement import statement
 from surefoot.audit.summary import CHECKS
 from surefoot.audit.twins import Twins
+from surefoot.choices import Kind
 from surefoot.claims.claim import exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import RadiusClaim
 from surefoot.features.actions import cost, unreachable
-from surefoot.proof.certificate import issue
+from surefoot.proof.certificate import Draft
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import read_document
 from surefoot.proof.verify import Verifier
@@ -149,7 +150,7 @@ class RowChecker:
         self.counts["unproved"] += proved is not None
         if refuted is not None:
             upper_end = RadiusClaim(proved=None, refuted=refuted, **around)
-            self._verify(issue(classifier, upper_end, counterexample=bracket["counterexample"]), "its radius")
+            self._verify(Draft([classifier], upper_end, (), bracket["counterexample"]).document(), "its radius")
         return set()
 
     def _check_repair(self, classifier: Classifier, item: Item, row: Json) -> set[str]:

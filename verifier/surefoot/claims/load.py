@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.features.file import FeatureSet, read_features
-from surefoot.network.onnx import read_onnx
+from surefoot.network.file import ModelFile
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -22,9 +22,16 @@ def locate(model: FilePath) -> tuple[Path, Path | None]:
     return import_module(_BUNDLE).locate(model)
 
 
+def read_model(model: FilePath | ModelFile) -> ModelFile:
+    """The parser is imported only here, so that a server, whose workers read its models, never loads it."""
+    from surefoot.network.onnx import read_onnx
+
+    return model if isinstance(model, ModelFile) else read_onnx(locate(model)[0])
+
+
 def load_classifier(model: FilePath, features: FilePath | FeatureSet | None = None) -> Classifier:
     path, bundled = locate(model)
-    return Classifier(read_onnx(path), load_features(bundled if features is None else features))
+    return Classifier(read_model(path), load_features(bundled if features is None else features))
 
 
 def load_features(features: FilePath | FeatureSet | None, check_rules: bool = True) -> FeatureSet | None:

@@ -5,17 +5,14 @@
 Codes and categories do not move. Rules and whole numbers are ignored, which only widens a claim.
 """
 
-from typing import Literal, TypeAlias
-
 import numpy as np
 
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features.feature import Point
 from surefoot.network.layers import Floats
 from surefoot.network.query import Region
-
-Noise: TypeAlias = Literal["all", "changed"]
 
 
 @np.errstate(over="ignore")

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
+from surefoot.choices import Noise
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_box, noise_scales
+from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import Room, changed, cost, full_room, unreachable, with_limits
 from surefoot.features.feature import Feature, Point

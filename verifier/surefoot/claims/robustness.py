@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from surefoot.choices import Noise
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_box, noise_scales
+from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import noise_words, number, point_words
 from surefoot.features.feature import Point
 from surefoot.network.query import Query

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from surefoot.choices import Noise
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_scales, shaken
+from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import changed, distance
 from surefoot.features.feature import Point, Value

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise
 from surefoot.features.feature import Feature, Point
 from surefoot.network.layers import Floats
 

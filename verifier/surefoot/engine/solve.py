@@ -1,43 +1,69 @@
-"""Answers a query, going from cheap to complete: attack, linear bounds, branch and bound, exact LP, MILP."""
+"""Answers a query about any kind of model. Nothing above the engine knows which kind it has.
 
-import time
-from dataclasses import replace
-from functools import cache
+Each kind has a package with the functions of `Kind`, which is loaded, with its kernels, only when a model needs it.
+"""
+
+from importlib import import_module
+from typing import Protocol, cast
 
 import numpy as np
 
-from surefoot.engine import lowdim
-from surefoot.engine.attack import attack, confirm
-from surefoot.engine.depth_first import Stuck
-from surefoot.engine.domain import domain_of, snap_box
-from surefoot.engine.reduce import reduce
-from surefoot.engine.search import search
+from surefoot.choices import Engine, Solver
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
-from surefoot.network.layers import Affine, Floats, Network, Relu
-from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
+from surefoot.network.layers import Floats, Network
+from surefoot.network.query import Outcome, Proved, Query, Refuted, Region, Unknown
+from surefoot.proof.linear import snap_box
 
-WIDE = 2048
-"""From this many neurons, a query with few free inputs goes to the kernel that only splits inputs."""
+
+class Kind(Protocol):
+    def attack(self, query: Query, starts: Floats | None = None, restarts: int = ...) -> tuple[Floats, float]:
+        """The point of the region with the lowest margin that a quick search finds, and that margin."""
+
+    def confirm(self, query: Query, point: Floats) -> Floats | None:
+        """A counterexample at or near `point` that the query's replay confirms, if any."""
+
+    def decide(self, query: Query, settings: Settings, point: Floats) -> Outcome:
+        """The complete search. `point` is the attack's."""
+
+    def warm_up(self) -> None:
+        """Load the kernels."""
+
+
+def kind_of(network: Network) -> Kind:
+    return cast(Kind, import_module("surefoot.engine.networks"))
+
+
+def warm_up(network: Network, engine: Engine = "auto", solver: Solver = "highs") -> None:
+    """Load what queries about this network will need, so that no time-out counts it. A missing solver is an error."""
+    kind_of(network).warm_up()
+    if engine == "milp" or solver != "highs":
+        from surefoot.engine.milp.solvers import load_solver
+
+        load_solver(solver)
+
+
+def attack(query: Query, starts: Floats | None = None) -> tuple[Floats, float]:
+    return kind_of(query.network).attack(query, starts)
 
 
 def solve(query: Query, settings: Settings, starts: Floats | None = None) -> Outcome:
     """Prove or refute the query, or say why neither could be done. The attack tries the rows of `starts` first."""
-    region = query.region
+    region, kind = query.region, kind_of(query.network)
     if not (np.isfinite(region.lower).all() and np.isfinite(region.upper).all()):
         return Unknown(OVERFLOW)
     if not query.unsafe or _is_empty(region):
         return Proved("proof", {"neurons": [], "steps": [["close"]]} if settings.proof else None)
-    point, margin = attack(query, starts, restarts=1)
-    if margin <= 0 and (witness := confirm(query, point)) is not None:
+    point, margin = kind.attack(query, starts, restarts=1)
+    if margin <= 0 and (witness := kind.confirm(query, point)) is not None:
         return Refuted(witness)
     if settings.remaining <= 0:
         return Unknown(TIMED_OUT)
     try:
-        return spot_checked(query, _decide(query, settings, point), point)
+        return spot_checked(query, kind.decide(query, settings, point), point)
     except TimeoutError:
         return Unknown(TIMED_OUT)
     except MemoryError:
-        return Unknown("too many neurons are undecided to fit in memory")
+        return Unknown("too much is undecided to fit in memory")
 
 
 def spot_checked(query: Query, outcome: Outcome, *weakest: Floats) -> Outcome:
@@ -47,33 +73,4 @@ def spot_checked(query: Query, outcome: Outcome, *weakest: Floats) -> Outcome:
 
 
 def _is_empty(region: Region) -> bool:
-    domain = domain_of(region)
-    return not snap_box(domain, *region.widened()) if domain.discrete else bool((region.lower > region.upper).any())
-
-
-def _decide(query: Query, settings: Settings, point: Floats) -> Outcome:
-    if settings.engine == "auto" and query.network.neurons >= WIDE and lowdim.applies(query):
-        began = time.monotonic()
-        lowdim.warm_up()  # Few queries need these kernels, so they load here, off the clock.
-        return lowdim.search(query, replace(settings, deadline=settings.deadline + time.monotonic() - began))
-    circuit = reduce(query.network, query.region, query.covered, settings)
-    if circuit is None:
-        return Unknown(OVERFLOW)
-    if settings.engine == "auto":
-        try:
-            return search(query, circuit, settings, point)
-        except Stuck:
-            pass
-    from surefoot.engine.milp.verify import solve_milp
-
-    return solve_milp(query, circuit, settings)
-
-
-@cache
-def warm_up() -> None:
-    """Load the kernels, compiling them if they are not cached yet, so that no time-out has to count that."""
-    hidden = Affine(((0, np.array([[1.0], [-1.0]])),), np.zeros(2), np.zeros(2), roundings=1)
-    output = Affine(((2, np.ones((1, 2))),), np.ones(1), np.ones(1), roundings=3)
-    unsafe = Polyhedron(np.ones((1, 1)), np.zeros(1))
-    region = Region(-np.ones(1), np.ones(1), whole=np.ones(1, dtype=bool))
-    solve(Query(Network(1, (hidden, Relu(1), output)), region, (unsafe,), replay=lambda _: False), Settings())
+    return not snap_box(*region.widened(), region) if region.is_discrete else bool((region.lower > region.upper).any())

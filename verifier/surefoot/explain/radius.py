@@ -8,24 +8,22 @@ end first. If the attacks missed something, the prover's counterexample restarts
 import math
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from surefoot.choices import DEFAULT_TOLERANCE, Noise
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.robustness import RadiusClaim
-from surefoot.engine.attack import attack
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
+from surefoot.engine.solve import attack
 from surefoot.explain.flips import prove_or_flip
-from surefoot.explain.options import Options, amount, share
 from surefoot.explain.results import RadiusResult
 from surefoot.features.feature import Point
 from surefoot.network.layers import Floats
-from surefoot.network.query import Outcome, Proved, Query, Refuted, Region, Unknown
-from surefoot.proof.certificate import issue
-from surefoot.proof.checker import ProofRejected
-
-DEFAULT_TOLERANCE = 1e-4
+from surefoot.network.query import Outcome, Proof, Proved, Query, Refuted, Region, Unknown
+from surefoot.proof.certificate import Draft
 
 CAP = 1000.0
 """A feature without a range is searched up to this many times the size of the point, in units of its noise scale."""
@@ -42,45 +40,36 @@ _RAY_STEPS = np.linspace(0.0, 1.0, 33)[1:]
 def radius(
     classifier: Classifier,
     point: Point,
-    options: Options,
+    settings: Settings,
     *,
+    target: int,
     tolerance: float = DEFAULT_TOLERANCE,
-    target: str | None = None,
+    noise: Noise = "all",
     original: Point | None = None,
     known: tuple[float, Proved] | None = None,
 ) -> RadiusResult:
     """Bracket the point's radius to within `tolerance`; on a time-out, as tightly as was reached.
 
-    `known` is a δ whose noise box is already proved, with that outcome. The lower end starts there.
+    `known` is a δ whose noise box is already proved, with that outcome. The lower end starts there. Each earlier
+    lower end stays as a fallback, as its proof is quicker to check.
     """
-    tolerance = amount("tolerance", tolerance, positive=True)
-    wanted = classifier.target(target, point)
-    scales = noise_scales(classifier, point, options.noise, original)
-    settings, start = options.start(), time.perf_counter()
-    bracket = _Bracket(classifier, classifier.space.encode(point), scales, wanted, tolerance, settings)
+    start, scales = time.perf_counter(), noise_scales(classifier, point, noise, original)
+    bracket = _Bracket(classifier, classifier.space.encode(point), scales, target, tolerance, settings)
     if known is not None:
-        bracket.low, bracket.proof = known
+        bracket.raise_to(*known)
     with np.errstate(all="ignore"):
         bracket.search()
-    result = bracket.result()
-    proof = bracket.proof.proof if bracket.proof else None
-    if options.certificate and (proof is not None or (result.proved is None and result.refuted is not None)):
-        claim = RadiusClaim(
-            proved=result.proved,
-            refuted=result.refuted,
-            target=result.target,
-            point=point,
-            noise=options.noise,
-            original=original if options.noise == "changed" else None,
-        )
-        try:
-            certificate = issue(
-                classifier, claim, proof=proof, counterexample=result.counterexample, check_until=settings.deadline
-            )
-            result = replace(result, certificate=certificate)
-        except ProofRejected as error:
-            result = replace(result, proved=None, evidence=None, reason=str(error))
-    return replace(result, seconds=time.perf_counter() - start)
+    result = replace(bracket.result(), seconds=time.perf_counter() - start)
+    if not settings.proof or result.evidence == "solver" or (result.proved, result.refuted) == (None, None):
+        return result
+    around: dict[str, Any] = {"point": point, "noise": noise, "original": original if noise == "changed" else None}
+    ends: list[tuple[float | None, list[Proof]]] = [(low, [one.proof]) for low, one in bracket.rungs if one.proof]
+    weaker = None
+    for low, proofs in ends or [(None, [])]:
+        claim = RadiusClaim(proved=low, refuted=result.refuted, target=result.target, **around)
+        draft = Draft([classifier], claim, proofs, result.counterexample)
+        weaker = replace(result, proved=low, _draft=draft, _fallback=weaker)
+    return weaker or result
 
 
 class _Bracket:
@@ -94,6 +83,7 @@ class _Bracket:
         self.cap = _cap(classifier, centre, scales)
         self.low, self.high, self.ceiling = 0.0, math.inf, math.inf
         self.proof: Proved | None = None
+        self.rungs: list[tuple[float, Proved]] = []
         self.witness: Floats | None = None
         self.reason: str | None = None
 
@@ -105,6 +95,10 @@ class _Bracket:
     def _grain(self) -> float:
         """The smallest difference in δ that is worth a query."""
         return max(min(self.tolerance, self.cap) / 16, 1e-12 * min(self.high, self.ceiling, self.cap), 1e-15)
+
+    def raise_to(self, delta: float, proof: Proved) -> None:
+        self.low, self.proof = delta, proof
+        self.rungs.append((delta, proof))
 
     def search(self) -> None:
         if self.classifier.misses(self.centre, self.target):
@@ -179,10 +173,10 @@ class _Bracket:
 
     def _probe(self, delta: float, part: float) -> Outcome:
         """Solve at δ within that part of the remaining time, and move whichever end it settles."""
-        settings = share(self.settings, part)
+        settings = self.settings.share(part)
         outcome = prove_or_flip(self.classifier, self._region(delta), self.target, settings, self._starts(delta))
         if isinstance(outcome, Proved):
-            self.low, self.proof = delta, outcome
+            self.raise_to(delta, outcome)
         elif isinstance(outcome, Refuted):
             self._accept(outcome.witness, delta)
             self._shrink(outcome.witness, self.high)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal, TypeAlias
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+from pydantic.json_schema import SkipJsonSchema
 
 from surefoot.features.feature import Point
 
@@ -13,14 +14,32 @@ Evidence: TypeAlias = Literal["proof", "solver"]
 Changes: TypeAlias = dict[str, dict[str, float | int | str]]
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Certifiable:
+    """An answer, or a part of one, that may get a `certificate`. `reason` says why it is unknown or unfinished.
+
+    A search leaves a `_draft`, and `jobs.certify` turns that into the certificate. If the checker does not accept it,
+    the answer is the `_fallback`, a weaker one, or else it is `withdrawn`. `_parts` names the fields that hold more.
+    """
+
+    reason: str | None = None
+    certificate: dict[str, Any] | None = field(default=None, repr=False, compare=False)
+    _draft: Annotated[Any, SkipJsonSchema()] = field(default=None, repr=False, compare=False)
+    _fallback: Annotated[Any, SkipJsonSchema()] = field(default=None, repr=False, compare=False)
+
+    _parts: ClassVar[tuple[str, ...]] = ()
+
+    def withdrawn(self) -> Self:
+        """The answer without all that its draft claims."""
+        return self
+
+
 @dataclass(frozen=True, kw_only=True)
-class Result:
-    """`reason` says why an answer is unknown or unfinished. `certificate` is there on request, beside the row."""
+class Result(Certifiable):
+    """One row's answer. Its `certificate` is there on request, beside the row."""
 
     id: int | str = 1
-    reason: str | None = None
     seconds: float = 0.0
-    certificate: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
     _on_request: ClassVar[tuple[str, ...]] = ()
 
@@ -44,6 +63,9 @@ class CheckResult(Result):
     feasible: bool = True
     problems: list[str] = field(default_factory=list)
 
+    def withdrawn(self) -> Self:
+        return replace(self, verdict="unknown", counterexample=None, evidence=None)
+
 
 @dataclass(frozen=True, kw_only=True)
 class RadiusResult(Result):
@@ -58,6 +80,9 @@ class RadiusResult(Result):
     counterexample: Point | None = None
     evidence: Evidence | None = None
     cap: float | None = None
+
+    def withdrawn(self) -> Self:
+        return replace(self, proved=None, evidence=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +114,19 @@ class PlanResult(Result):
     alternatives: list[PlanResult] | None = None
 
     _on_request = ("ranges", "fraction", "counterexample", "radius", "alternatives")
+    _parts = ("radius", "alternatives")
+
+    def withdrawn(self) -> Self:
+        return type(self)(status="unknown", kind=self.kind, target=self.target, delta=self.delta)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrontierResult(Result):
+    """Cost against δ: one of `plans` for each δ, in the order in which they were given."""
+
+    plans: list[PlanResult] = field(default_factory=list)
+
+    _parts = ("plans",)
 
 
 def changes_between(original: Point, point: Point) -> Changes:

@@ -1,25 +1,23 @@
 """Semi-factuals: how far features can go, provably, before the decision might change."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import CheckClaim
 from surefoot.claims.semifactual import SemifactualClaim, path_box, ranges_between
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.explain.flips import prove_or_flip
-from surefoot.explain.options import Options, amount, share
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.explain.stretches import Stretch, choose_stretches
 from surefoot.features.actions import cost
 from surefoot.features.feature import Point
 from surefoot.network.query import Outcome, Proved, Refuted
-from surefoot.proof.certificate import issue
-from surefoot.proof.checker import ProofRejected
+from surefoot.proof.certificate import Draft
 
 TOLERANCE = 1e-4
 """How close to the largest fraction the search gets for real numbers. Steps and levels are settled exactly."""
@@ -28,9 +26,10 @@ TOLERANCE = 1e-4
 def semifactual(
     classifier: Classifier,
     point: Point,
-    options: Options,
+    settings: Settings,
     *,
-    delta: float | None,
+    delta: float,
+    noise: Noise = "all",
     vary: str | Sequence[str] | None = None,
     limits: Mapping[str, Mapping[str, Any]] | None = None,
     radius: bool = False,
@@ -39,27 +38,24 @@ def semifactual(
 
     There is none (`none_exists`) when noise δ changes the decision even though nothing moves.
     """
-    delta = amount("delta", delta)
     target = classifier.own_class(point)
     choices = choose_stretches(classifier, point, target, [vary] if isinstance(vary, str) else vary or (), limits)
-    settings, start = options.start(), time.perf_counter()
-    search = _Search(classifier, point, target, delta, options)
+    search = _Search(classifier, point, target, delta, noise)
     still = search.solve(point, settings)
     if isinstance(still, Proved):
         reached = [
-            search.furthest(stretches, still, share(settings, min(1.0, 2 / (len(choices) - done))))
+            search.furthest(stretches, still, settings.share(min(1.0, 2 / (len(choices) - done))))
             for done, stretches in enumerate(choices)
         ]
         reached.sort(key=lambda reach: (-reach.length, -reach.fraction))
-        best, *rest = (search.result(reach, settings) for reach in reached)
-        result = best if vary else replace(best, alternatives=[other for other in rest if other.status == "found"])
+        best, *rest = (search.result(reach) for reach in reached)
+        result = best if vary else replace(best, alternatives=rest)
     else:
         result = search.failure(still, settings)
     if radius and result.point is not None:
-        left = replace(options, timeout=max(settings.remaining, 0.0))
-        own = measure_radius(classifier, result.point, left, target=result.target, original=point)
+        own = measure_radius(classifier, result.point, settings, target=target, noise=noise, original=point)
         result = replace(result, radius=own)
-    return replace(result, seconds=time.perf_counter() - start)
+    return result
 
 
 @dataclass(frozen=True)
@@ -82,13 +78,13 @@ class _Search:
     person: Point
     target: int
     delta: float
-    options: Options
+    noise: Noise
 
     def far_end(self, stretches: Sequence[Stretch], fraction: float) -> Point:
         return self.person | {stretch.feature.name: stretch.at(fraction) for stretch in stretches}
 
     def solve(self, end: Point, settings: Settings) -> Outcome:
-        region = path_box(self.classifier, self.person, end, self.delta, self.options.noise)
+        region = path_box(self.classifier, self.person, end, self.delta, self.noise)
         return prove_or_flip(self.classifier, region, self.target, settings)
 
     def furthest(self, stretches: Sequence[Stretch], still: Proved, settings: Settings) -> _Reach:
@@ -104,7 +100,7 @@ class _Search:
                 failed = fraction
             elif settings.remaining <= 0:
                 return replace(best, reason=TIMED_OUT)
-            elif isinstance(outcome := self.solve(end, share(settings, 0.4)), Proved):
+            elif isinstance(outcome := self.solve(end, settings.share(0.4)), Proved):
                 best, proved_end = _Reach(stretches, fraction, outcome), end
             else:
                 failed, failed_end = fraction, end
@@ -112,11 +108,11 @@ class _Search:
             fraction = (best.fraction + failed) / 2
         return replace(best, reason=reason)
 
-    def result(self, reach: _Reach, settings: Settings) -> PlanResult:
+    def result(self, reach: _Reach) -> PlanResult:
         end = self.far_end(reach.stretches, reach.fraction)
         names = [stretch.feature.name for stretch in reach.stretches]
         ranges = ranges_between(self.classifier, self.person, end, names)
-        certificate = None
+        draft = None
         if reach.proved.proof is not None:
             claim = SemifactualClaim(
                 target=self.classifier.classes[self.target],
@@ -124,12 +120,9 @@ class _Search:
                 ranges=ranges,
                 original=self.person,
                 point=end,
-                noise=self.options.noise,
+                noise=self.noise,
             )
-            try:
-                certificate = issue(self.classifier, claim, proof=reach.proved.proof, check_until=settings.deadline)
-            except ProofRejected as error:
-                return self._unknown(str(error))
+            draft = Draft([self.classifier], claim, [reach.proved.proof])
         return replace(
             self._unknown(reach.reason),
             status="found",
@@ -139,7 +132,7 @@ class _Search:
             evidence=reach.proved.evidence,
             ranges=ranges,
             fraction=max((stretch.covered(reach.fraction) for stretch in reach.stretches), default=0.0),
-            certificate=certificate,
+            _draft=draft,
         )
 
     def failure(self, still: Outcome, settings: Settings) -> PlanResult:
@@ -152,14 +145,14 @@ class _Search:
             delta=self.delta,
             target=own,
             point=self.person,
-            noise=self.options.noise,
-            original=self.person if self.options.noise == "changed" else None,
+            noise=self.noise,
+            original=self.person if self.noise == "changed" else None,
         )
         return replace(
             self._unknown(f"noise of this size can change the decision from {own!r} even if no feature moves"),
             status="none_exists",
             counterexample=found,
-            certificate=issue(self.classifier, claim, counterexample=found) if settings.proof else None,
+            _draft=Draft([self.classifier], claim, counterexample=found) if settings.proof else None,
         )
 
     def _unknown(self, reason: str | None) -> PlanResult:

@@ -28,6 +28,10 @@ class Region:
     groups: tuple[tuple[int, ...], ...] = ()
     gaps: tuple[tuple[int, float, float], ...] = ()
 
+    @property
+    def is_discrete(self) -> bool:
+        return self.whole is not None or bool(self.groups or self.gaps)
+
     def contains(self, point: Floats) -> bool:
         return bool(
             point.shape == self.lower.shape
@@ -41,7 +45,7 @@ class Region:
         """A few points of the region, always the same. Any that miss a discrete condition are dropped."""
         shares = _SHARES.take(np.arange(len(self.lower)), axis=1, mode="wrap")
         points = np.clip(self.lower * (1 - shares) + self.upper * shares, self.lower, self.upper)
-        if self.whole is None and not self.groups and not self.gaps:
+        if not self.is_discrete:
             return points
         for group in map(list, self.groups):
             points[:, group] = np.eye(len(group))[(points + self.upper)[:, group].argmax(axis=1)]

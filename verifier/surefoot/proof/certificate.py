@@ -1,8 +1,9 @@
-"""Issues certificates."""
+"""Issues certificates, none of which the checker has not accepted."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from surefoot.claims.claim import Claim
@@ -13,36 +14,40 @@ from surefoot.proof.document import refuse_oversized
 from surefoot.proof.envelope import FORMAT, VERSION, Fingerprint, open_envelope
 from surefoot.proof.judge import judge
 
+UNCHECKED = "ran out of time while checking the certificate"
 
-def issue(
-    classifier: Classifier,
-    claim: Claim,
-    *,
-    proof: Proof | Sequence[Proof] | None = None,
-    counterexample: Mapping[str, Any] | None = None,
-    also: Sequence[Classifier] = (),
-    check_until: float | None = None,
-) -> dict[str, Any]:
-    """The certificate of a claim, as plain JSON. `proof` is one proof, or one for each query or model, in order.
 
-    With `check_until`, a deadline on the clock of `time.monotonic`, the checker runs on it first. If that rejects it,
-    `ProofRejected` is raised with the reason that the answer is unknown. If time runs out it is returned unchecked.
-    """
-    shared = {"threshold": classifier.features.threshold, "features": classifier.definitions}
-    document: dict[str, Any] = {
-        "format": FORMAT,
-        "version": VERSION,
-        "model": Fingerprint.of(classifier.file).model_dump(),
-        "also": [Fingerprint.of(other.file).model_dump() for other in also],
-        "claim": claim.model_dump(mode="json") | shared,
-        "counterexample": None if counterexample is None else dict(counterexample),
-        "proofs": [proof] if isinstance(proof, dict) else list(proof or ()),
-    }
-    if check_until is not None:
-        try:
-            refuse_oversized(json.dumps(document).encode())
-            with suppress(TimeoutError):
-                judge(open_envelope(document), [classifier, *also], check_until)
-        except (ProofRejected, ProofMalformed) as error:
-            raise ProofRejected(f"the checker rejected the certificate: {error}") from None
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A claim about `models`, the main one first, with one proof for each query or model. Nobody has checked it."""
+
+    models: Sequence[Classifier]
+    claim: Claim
+    proofs: Sequence[Proof] = ()
+    counterexample: Mapping[str, Any] | None = None
+
+    def document(self) -> dict[str, Any]:
+        main, *others = self.models
+        shared = {"threshold": main.features.threshold, "features": main.definitions}
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "model": Fingerprint.of(main.file).model_dump(),
+            "also": [Fingerprint.of(other.file).model_dump() for other in others],
+            "claim": self.claim.model_dump(mode="json") | shared,
+            "counterexample": None if self.counterexample is None else dict(self.counterexample),
+            "proofs": list(self.proofs),
+        }
+
+
+def issue(draft: Draft, deadline: float = math.inf) -> dict[str, Any]:
+    """The certificate, as plain JSON. Raises `ProofRejected` unless the checker accepts it before the deadline."""
+    document = draft.document()
+    try:
+        refuse_oversized(json.dumps(document).encode())
+        judge(open_envelope(document), draft.models, deadline)
+    except (ProofRejected, ProofMalformed) as error:
+        raise ProofRejected(f"the checker rejected the certificate: {error}") from None
+    except TimeoutError:
+        raise ProofRejected(UNCHECKED) from None
     return document

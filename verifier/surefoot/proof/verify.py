@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.load import FilePath, load_features, locate
+from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.claims.words import decision_words, point_words
 from surefoot.errors import InputError, printable
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.points import named_after
 from surefoot.network.file import ModelFile
-from surefoot.network.onnx import read_onnx
 from surefoot.proof.checker import ProofMalformed, ProofRejected
 from surefoot.proof.document import TOO_DEEP, parse_document, read_document
 from surefoot.proof.envelope import Certificate, Fingerprint, open_envelope
@@ -62,29 +61,6 @@ class Verification:
         return "\n".join([*map(str, self.parts), *lines])
 
 
-def verify(
-    model: FilePath | ModelFile,
-    certificate: Source,
-    features: FilePath | FeatureSet | None = None,
-    *,
-    also: Sequence[FilePath | ModelFile] = (),
-    timeout: float | None = DEFAULT_TIMEOUT,
-) -> Verification:
-    """Check a certificate: a file, a folder of them, JSON bytes, or parsed JSON. A bad one is a finding, not an error.
-
-    With `features`, it must also have been made under that feature file. `also` are the further models that it names.
-    """
-    verifier = Verifier(model, features, also=also, timeout=timeout)
-    if isinstance(certificate, bytes | Mapping) or not Path(certificate).is_dir():
-        return verifier.check(certificate)
-    parts = list(verifier.check_all(certificate))
-    failed = [part.status for part in parts if not part]
-    status = min(failed, key=("unreadable", "rejected", "unknown").index) if failed else "verified"
-    reason = f"{len(failed)} of {len(parts)} certificates did not verify" if failed else None
-    seconds = sum(part.seconds for part in parts)
-    return Verification(status, str(certificate), reason=reason, seconds=seconds, parts=parts)
-
-
 class Verifier:
     """Checks any number of certificates, reading the models once. `timeout` is in seconds for each certificate."""
 
@@ -98,10 +74,17 @@ class Verifier:
     ) -> None:
         if timeout is not None and not timeout >= 0:
             raise InputError(f"timeout must be a number of 0 or more, not {timeout!r}.", "timeout")
-        self._files = [item if isinstance(item, ModelFile) else read_onnx(locate(item)[0]) for item in (model, *also)]
-        self._features = load_features(features, check_rules=False)
-        self._timeout = math.inf if timeout is None else timeout
+        self.files = [read_model(item) for item in (model, *also)]
+        self.features = load_features(features, check_rules=False)
+        self.timeout = math.inf if timeout is None else timeout
         self._latest: dict[str, tuple[object, Classifier]] = {}
+
+    def check_folder(self, path: FilePath) -> Verification:
+        parts = list(self.check_all(path))
+        failed = [part.status for part in parts if not part]
+        status = min(failed, key=("unreadable", "rejected", "unknown").index) if failed else "verified"
+        reason = f"{len(failed)} of {len(parts)} certificates did not verify" if failed else None
+        return Verification(status, str(path), reason=reason, seconds=sum(part.seconds for part in parts), parts=parts)
 
     def check_all(self, path: FilePath) -> Iterator[Verification]:
         """Check one file, or every .json file in and below a folder, to the end, whatever fails."""
@@ -121,7 +104,7 @@ class Verifier:
             certificate = open_envelope(_document(source))
             kind = certificate.claim.kind
             classifiers = self._classifiers(certificate)
-            judge(certificate, classifiers, start + self._timeout)
+            judge(certificate, classifiers, start + self.timeout)
         except ProofMalformed as error:
             return finding("unreadable", reason=str(error))
         except RecursionError:
@@ -129,15 +112,15 @@ class Verifier:
         except ProofRejected as error:
             return finding("rejected", reason=str(error))
         except TimeoutError:
-            return finding("unknown", reason=f"ran out of time after {self._timeout:g} s")
+            return finding("unknown", reason=f"ran out of time after {self.timeout:g} s")
         unchecked = [model.sha256 for model, given in zip(certificate.models, classifiers, strict=True) if not given]
         given = [classifier for classifier in classifiers if classifier]
         return finding("verified", statement=self._statement(certificate, given, unchecked), unchecked=unchecked)
 
     def _classifiers(self, certificate: Certificate) -> list[Classifier | None]:
         """The given files in the order of the certificate's models, under its features; None for those not given."""
-        main, each = self._files[0], certificate.claim.each_model
-        prints = [Fingerprint.of(file) for file in self._files]
+        main, each = self.files[0], certificate.claim.each_model
+        prints = [Fingerprint.of(file) for file in self.files]
         if prints[0] not in (certificate.models if each else certificate.models[:1]):
             wanted = certificate.models[0].sha256
             fault = "its external data differs" if wanted == main.sha256 else f"that has SHA-256 {main.sha256}"
@@ -147,7 +130,7 @@ class Verifier:
             raise ProofMalformed(f"it compares with a further model (SHA-256 {missing[0]}): give that with --also")
         named = {
             place: self._classifier(file, certificate.features)
-            for place, file in enumerate(self._files)
+            for place, file in enumerate(self.files)
             if prints[place] in certificate.models
         }
         return [named[prints.index(model)] if model in prints else None for model in certificate.models]
@@ -163,7 +146,7 @@ class Verifier:
             raise ProofMalformed(str(error)) from None
         try:
             classifier = Classifier(file, features)
-            difference = self._features and _difference(classifier.features, default_features(file, self._features))
+            difference = self.features and _difference(classifier.features, default_features(file, self.features))
         except InputError as error:
             raise ProofRejected(str(error)) from None
         if difference:
@@ -179,7 +162,7 @@ class Verifier:
         lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in unchecked]
         if certificate.proofs:
             lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
-        if self._features is not None:
+        if self.features is not None:
             return [*lines, "The feature definitions are those of the given feature file."]
         return [*lines, "The feature definitions are the certificate's own, and were not compared with a feature file."]
 

@@ -1,6 +1,5 @@
 """The photometric check of one picture."""
 
-import time
 from dataclasses import replace
 from itertools import product
 
@@ -13,14 +12,12 @@ from surefoot.claims.pixels import pixel_format
 from surefoot.engine import lowdim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve, spot_checked
-from surefoot.explain.options import Options, share
 from surefoot.explain.photometric.pictures import Picture, Source, read_picture, rounded, to_data_url
 from surefoot.explain.photometric.plane import CELLS, ORIGINAL, Plane, distance, failures, light_of, range_of, ticks
 from surefoot.explain.photometric.result import ImageResult, Original, View
 from surefoot.network.layers import Floats
 from surefoot.network.query import Outcome, Proved, Query, Refuted, Unknown
-from surefoot.proof.certificate import issue
-from surefoot.proof.checker import ProofRejected
+from surefoot.proof.certificate import Draft
 
 GLANCE = 4
 """Before any proof is tried, the corners of a grid with this many cells a side are run."""
@@ -37,7 +34,7 @@ def warm_up() -> None:
 def check_image(
     classifier: Classifier,
     source: Source,
-    options: Options,
+    settings: Settings,
     *,
     contrast: object,
     brightness: object,
@@ -48,8 +45,6 @@ def check_image(
     form = pixel_format(classifier)
     box = interval("contrast", contrast), interval("brightness", brightness)
     named = None if target is None else classifier.class_index(target)
-    warm_up()
-    settings, start = options.start(), time.perf_counter()
     picture = read_picture(source, *form.shape)
     lighting = Lighting(classifier, form, picture.pixels, *box)
     wanted = _own_class(lighting) if named is None else named
@@ -64,9 +59,8 @@ def check_image(
     )
     if with_map and not isinstance(outcome, Proved):
         result, outcome = _mapped(result, outcome, lighting, query, wanted, settings)
-    if options.certificate:
-        result, outcome = _certified(result, outcome, lighting, wanted, settings)
-    return replace(_answered(result, outcome, lighting, with_map), seconds=time.perf_counter() - start)
+    draft = _draft(outcome, lighting, wanted) if settings.proof else None
+    return replace(_answered(result, outcome, lighting, with_map), _draft=draft)
 
 
 def relight(classifier: Classifier, source: Source, contrast: float, brightness: float) -> View:
@@ -110,27 +104,18 @@ def _mapped(
     plane = Plane(query, (ticks(lighting.contrast, CELLS), ticks(lighting.brightness, CELLS)))
     if isinstance(outcome, Refuted):
         plane.refute(outcome.witness)
-    plane.survey(lighting, target, share(settings, 0.9))
+    plane.survey(lighting, target, settings.share(0.9))
     proved = plane.proved_range(settings)
     result = replace(result, map=plane.cells(), proved_range=None if proved is None else range_of(proved))
     return result, _best_witness(lighting, query, target, list(plane.refuted.values())) or outcome
 
 
-def _certified(
-    result: ImageResult, outcome: Outcome, lighting: Lighting, target: int, settings: Settings
-) -> tuple[ImageResult, Outcome]:
-    proof = outcome.proof if isinstance(outcome, Proved) else None
+def _draft(outcome: Outcome, lighting: Lighting, target: int) -> Draft | None:
+    proofs = [outcome.proof] if isinstance(outcome, Proved) and outcome.proof is not None else []
     light = light_of(outcome.witness) if isinstance(outcome, Refuted) else None
-    if proof is None and light is None:
-        return result, outcome
-    claim = PhotometricClaim.of(lighting, target, robust=light is None)
-    try:
-        certificate = issue(
-            lighting.classifier, claim, proof=proof, counterexample=light, check_until=settings.deadline
-        )
-    except ProofRejected as error:
-        return result, Unknown(str(error))
-    return replace(result, certificate=certificate), outcome
+    if not (proofs or light):
+        return None
+    return Draft([lighting.classifier], PhotometricClaim.of(lighting, target, robust=light is None), proofs, light)
 
 
 def _answered(result: ImageResult, outcome: Outcome, lighting: Lighting, with_map: bool) -> ImageResult:

@@ -1,7 +1,7 @@
 """What a photometric check returns. Pictures are PNG files, as data URLs."""
 
-from dataclasses import dataclass
-from typing import Literal, NotRequired
+from dataclasses import dataclass, replace
+from typing import Literal, NotRequired, Self
 
 from typing_extensions import TypedDict
 
@@ -54,3 +54,6 @@ class ImageResult(Result):
     proved_range: LightRange | None = None
     picture: Original | None = None
     map: list[Cell] | None = None
+
+    def withdrawn(self) -> Self:
+        return replace(self, verdict="unknown", evidence=None, counterexample=None, proved_range=None, map=None)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from surefoot.engine.settings import Settings
-from surefoot.explain.options import share
 from surefoot.explain.plans.search import Effort, cheapest
-from surefoot.explain.plans.task import Plan, Task, at_most
+from surefoot.explain.plans.task import Plan, Task
 from surefoot.explain.results import changes_between
 from surefoot.features.actions import full_room, with_limits
 from surefoot.features.feature import Feature, shown
@@ -38,7 +37,7 @@ def blocking_limit(task: Task, limits: Limits | None, settings: Settings) -> dic
 
     The request's own limits come first, since the person can reconsider them, and features that are fixed come last.
     """
-    settings = replace(at_most(settings, PATIENCE), proof=False)
+    settings = replace(settings.at_most(PATIENCE), proof=False)
     for lifts in (_of_request(task, limits or {}), _of_file(task, limits)):
         tried = []
         for lift in lifts:
@@ -46,7 +45,7 @@ def blocking_limit(task: Task, limits: Limits | None, settings: Settings) -> dic
                 return _described(lift, plan)
             tried.append(lift)
         for done, lift in enumerate(tried):
-            time_left = share(settings, min(0.5, 2 / (len(tried) - done)))
+            time_left = settings.share(min(0.5, 2 / (len(tried) - done)))
             if settings.remaining > 0 and (plan := cheapest(lift.task, time_left, Effort.GOOD).plan):
                 return _described(lift, plan)
     return None

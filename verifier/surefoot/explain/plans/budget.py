@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.explain.options import share
 from surefoot.explain.plans.search import Effort, cheapest
 from surefoot.explain.plans.task import Answer, Plan, Task
 
@@ -44,7 +43,7 @@ class _Bracket:
         while self.plan.delta < cap and ceiling - self.plan.delta > self.tolerance / 2 and settings.remaining > 0:
             low = self.plan.delta
             delta = min(max(2 * low, FIRST_DELTA), cap) if ceiling == math.inf else (low + ceiling) / 2
-            self.probe(delta, share(settings, 0.25), Effort.BRIEF)
+            self.probe(delta, settings.share(0.25), Effort.BRIEF)
             ceiling = ceiling if self.plan.delta == delta else delta
 
     def close(self, cap: float, settings: Settings) -> None:
@@ -56,7 +55,7 @@ class _Bracket:
                 return
             step = (top - low) / 4 if self.upper < math.inf else max(low, FIRST_DELTA) / 4
             delta = min(low + max(step, 0.98 * self.tolerance), top)
-            if not self.probe(delta, share(settings, 0.5), Effort.GOOD):
+            if not self.probe(delta, settings.share(0.5), Effort.GOOD):
                 undecided = delta
 
 
@@ -70,8 +69,8 @@ def most_robust(task: Task, settings: Settings, effort: Effort) -> tuple[Answer,
     if first.plan is None:
         return first, 0.0 if first.none_exists else covering
     bracket, cap = _Bracket(task, first.plan), covering or ENDLESS_CAP
-    bracket.climb(cap, share(settings, 0.6))
-    bracket.close(cap, share(settings, 0.7 if effort == Effort.OPTIMAL else 0.9))
+    bracket.climb(cap, settings.share(0.6))
+    bracket.close(cap, settings.share(0.7 if effort == Effort.OPTIMAL else 0.9))
     plan = bracket.plan
     answer = cheapest(replace(task, delta=plan.delta), settings, effort, plan=plan)
     if plan.delta < cap and bracket.upper - plan.delta > bracket.tolerance:

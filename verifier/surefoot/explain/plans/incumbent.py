@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.explain.plans.kernels.descent import descend
 from surefoot.explain.plans.problem import Problem
-from surefoot.explain.plans.task import Plan, Task, at_most, prove
+from surefoot.explain.plans.task import Plan, Task, prove
 from surefoot.network.layers import Floats
 from surefoot.network.query import Refuted, Unknown
 
@@ -119,7 +119,7 @@ class Incumbent:
         if not self._is_gain(positions, np.inf):
             return "ruled out"
         start = time.monotonic()
-        settings = at_most(self.settings, self._patience())
+        settings = self.settings.at_most(self._patience())
         outcome = prove(self.task, self.problem.moves.point(positions), settings)
         if isinstance(outcome, Plan):
             self.plan, self.slowest = outcome, max(self.slowest, time.monotonic() - start)

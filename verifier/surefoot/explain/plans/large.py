@@ -7,7 +7,6 @@ import numpy as np
 
 from surefoot.engine.attack import attack
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.explain.options import share
 from surefoot.explain.plans.kernels.descent import TANGENTS, cheapest_under
 from surefoot.explain.plans.moves import Moves
 from surefoot.explain.plans.problem import joint_network, margin_rows
@@ -33,7 +32,7 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
         point = next(filter(task.allows, options), moves.point(positions))
         margin, cut = min((_tangent(task, point, spot) for spot in _weak_spots(task, point)), key=lambda pair: pair[0])
         if margin > aim / 2 and task.allows(point):
-            outcome = prove(task, point, share(settings, 0.5))
+            outcome = prove(task, point, settings.share(0.5))
             plan = outcome if isinstance(outcome, Plan) else None
             if isinstance(outcome, Refuted):
                 _, cut = _tangent(task, point, outcome.witness)

@@ -8,11 +8,10 @@ from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.plans.blocking_limit import Limits
-from surefoot.explain.plans.task import Answer, Plan, Task, at_most
+from surefoot.explain.plans.task import Answer, Plan, Task
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.network.query import Proved
-from surefoot.proof.certificate import issue
-from surefoot.proof.checker import ProofRejected
+from surefoot.proof.certificate import Draft
 
 OPTIMAL_WITHIN = 1e-3
 NO_PLAN_PATIENCE = 2.0
@@ -78,12 +77,7 @@ class Reporter:
             noise=self.task.noise,
             limits=self._plain_limits,
         )
-        first, *others = self.task.models
-        try:
-            certificate = issue(first, claim, proof=proofs, also=others, check_until=self.settings.deadline)
-        except ProofRejected as error:
-            return PlanResult(status="unknown", target=self._target, delta=plan.delta, reason=str(error))
-        return replace(row, certificate=certificate)
+        return replace(row, _draft=Draft(self.task.models, claim, proofs))
 
     def _with_proof_of_none(self, row: PlanResult) -> PlanResult:
         """The row as `none_exists` on our own bounds, if they show that no allowed move even reaches the target."""
@@ -93,22 +87,12 @@ class Reporter:
         if settings.remaining <= 0 or not np.isfinite([query.region.lower, query.region.upper]).all():
             return row
         if row.status == "none_exists":
-            settings = at_most(settings, min(settings.remaining / 2, NO_PLAN_PATIENCE))
+            settings = settings.at_most(min(settings.remaining / 2, NO_PLAN_PATIENCE))
         outcome = solve(query, settings)
         if not isinstance(outcome, Proved):
             return row
-        certificate = None
-        if outcome.proof is not None:
-            try:
-                certificate = issue(classifier, claim, proof=outcome.proof, check_until=self.settings.deadline)
-            except ProofRejected:
-                return row
         evidence = outcome.evidence
-        return replace(
-            row,
-            status="none_exists",
-            evidence=evidence,
-            optimality_evidence=evidence,
-            reason=None,
-            certificate=certificate,
-        )
+        proved = replace(row, status="none_exists", evidence=evidence, optimality_evidence=evidence, reason=None)
+        if outcome.proof is None:
+            return proved
+        return replace(proved, _draft=Draft([classifier], claim, [outcome.proof]), _fallback=row)

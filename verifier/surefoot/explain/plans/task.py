@@ -1,13 +1,13 @@
 """What is asked of a plan, and the one door through which a point becomes one."""
 
 import math
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
+from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.noise import Noise, noise_box
+from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.holdable import integer_inputs, is_holdable
@@ -97,10 +97,6 @@ class Answer:
     @property
     def none_exists(self) -> bool:
         return self.plan is None and self.lower_bound == math.inf
-
-
-def at_most(settings: Settings, seconds: float) -> Settings:
-    return replace(settings, deadline=min(settings.deadline, time.monotonic() + seconds))
 
 
 def prove(task: Task, point: Point, settings: Settings, starts: Floats | None = None) -> Plan | Refuted | Unknown:

@@ -6,14 +6,13 @@ from typing import Any, TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.contrast import Contrast, ModelContrast, RuleContrast
-from surefoot.claims.load import FilePath, load_features, locate
+from surefoot.claims.load import FilePath, load_features, locate, read_model
 from surefoot.errors import InputError
 from surefoot.features import fields
 from surefoot.features.feature import shown
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.text import read_toml
 from surefoot.network.file import ModelFile
-from surefoot.network.onnx import read_onnx
 
 MAX_RULE_FILE_BYTES = 2**18
 
@@ -31,7 +30,7 @@ def load_contrast(classifier: Classifier, source: ContrastSource) -> Contrast:
         return RuleContrast.from_mapping(classifier, _read_rules(Path(source)), Path(source).name)
     try:
         path, bundled = locate(source)
-        file = read_onnx(path)
+        file = read_model(path)
     except InputError as error:
         raise InputError(f"The contrast must be a model or a rule file (*.toml). {error}", "contrast") from None
     return _model_contrast(classifier, file, load_features(bundled))

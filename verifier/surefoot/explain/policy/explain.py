@@ -1,15 +1,12 @@
 """Explains a whole policy with a complete tree and, given a contrast, a contrastive one."""
 
-import time
 from collections.abc import Callable
-from numbers import Integral
 
 from surefoot.claims.cell import Cell
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.contrast import SAME
-from surefoot.engine.settings import TIMED_OUT
+from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.errors import InputError
-from surefoot.explain.options import Options, share
 from surefoot.explain.policy.contrasts import ContrastSource, load_contrast
 from surefoot.explain.policy.refine import Examples, Refinement
 from surefoot.explain.policy.results import PolicyResult
@@ -21,7 +18,7 @@ MAX_INPUTS = 1000
 
 def explain_policy(
     classifier: Classifier,
-    options: Options,
+    settings: Settings,
     *,
     contrast: ContrastSource | None = None,
     data: Data | None = None,
@@ -29,16 +26,14 @@ def explain_policy(
     max_leaves: int | None = None,
     on_round: Callable[[], None] = lambda: None,
 ) -> PolicyResult:
-    """The two trees share `options.timeout`. `on_round` is called after each fit and its proofs."""
-    _check(classifier, max_leaves)
+    """The two trees share the time. `on_round` is called after each fit and its proofs."""
+    _check(classifier)
     domain = Cell.domain(classifier.features.features)
     known = None if contrast is None else load_contrast(classifier, contrast)
     space = classifier.space
     vectors, outside = (draw_vectors(space, domain), 0) if data is None else read_vectors(space, domain, data, encoding)
-
-    settings, start = options.start(), time.monotonic()
     examples = Examples.label(classifier, known, vectors)
-    first = Refinement(classifier, None, examples, max_leaves, share(settings, 0.5) if known else settings)
+    first = Refinement(classifier, None, examples, max_leaves, settings.share(0.5) if known else settings)
     trees = {"complete": first.run(on_round)}
     if known:
         second = Refinement(classifier, known, examples, max_leaves, settings)
@@ -57,14 +52,10 @@ def explain_policy(
         contrast=known.name if known else None,
         warnings=warnings,
         reason=TIMED_OUT if timed_out else None,
-        seconds=time.monotonic() - start,
     )
 
 
-def _check(classifier: Classifier, max_leaves: object) -> None:
-    is_count = isinstance(max_leaves, Integral) and not isinstance(max_leaves, bool) and 1 <= int(max_leaves) <= 10**6
-    if max_leaves is not None and not is_count:
-        raise InputError(f"max_leaves must be a whole number from 1 to 1,000,000, not {max_leaves!r}.", "max_leaves")
+def _check(classifier: Classifier) -> None:
     if SAME in classifier.classes:
         raise InputError(f"Trees keep the label {SAME!r} for themselves. Rename that class.", "features")
     if classifier.space.size > MAX_INPUTS:

@@ -12,8 +12,7 @@ from surefoot.engine.solve import solve
 from surefoot.explain.policy.tree import Leaf, Tree
 from surefoot.network.layers import Floats
 from surefoot.network.query import Proved, Refuted
-from surefoot.proof.certificate import issue
-from surefoot.proof.checker import ProofRejected
+from surefoot.proof.certificate import Draft
 
 FIRST_PATIENCE = 0.05
 """Seconds that a query gets at first, so that one hard leaf cannot starve the rest."""
@@ -51,9 +50,9 @@ class Prover:
             if finished or (until_refuted and tree.count("refuted")):
                 return tree
 
-    def certify(self, tree: Tree, deadline: float) -> Tree:
-        """Give a certificate to each leaf that can have one. The checker reads each proof, as far as time allows."""
-        return replace(tree, leaves=tuple(self._certified(leaf, deadline) for leaf in tree.leaves))
+    def with_drafts(self, tree: Tree) -> Tree:
+        """Give a draft to each leaf that can have a certificate."""
+        return replace(tree, leaves=tuple(map(self._with_draft, tree.leaves)))
 
     def _contrast_of(self, leaf: Leaf) -> Contrast | None:
         return self._contrast if leaf.label == SAME else None
@@ -91,24 +90,11 @@ class Prover:
             return None
         return replace(leaf, verdict="refuted", counterexample=self._classifier.space.decode(vector), reason=None)
 
-    def _certified(self, leaf: Leaf, deadline: float) -> Leaf:
+    def _with_draft(self, leaf: Leaf) -> Leaf:
         if leaf.verdict == "unknown" or leaf.evidence == "solver":
             return leaf
         contrast = self._contrast_of(leaf)
-        try:
-            certificate = issue(
-                self._classifier,
-                LeafClaim(
-                    verdict=leaf.verdict,
-                    label=leaf.label,
-                    contrast=contrast.stated if contrast else None,
-                    **leaf.cell.to_dict(),
-                ),
-                proof=leaf.proofs,
-                counterexample=leaf.counterexample,
-                also=[contrast.other] if isinstance(contrast, ModelContrast) else [],
-                check_until=deadline if leaf.proofs and time.monotonic() < deadline else None,
-            )
-        except ProofRejected as error:
-            return Leaf(leaf.cell, leaf.label, reason=str(error))
-        return replace(leaf, certificate=certificate)
+        stated = contrast.stated if contrast else None
+        claim = LeafClaim(verdict=leaf.verdict, label=leaf.label, contrast=stated, **leaf.cell.to_dict())
+        models = [self._classifier, contrast.other] if isinstance(contrast, ModelContrast) else [self._classifier]
+        return replace(leaf, _draft=Draft(models, claim, leaf.proofs, leaf.counterexample))

@@ -93,12 +93,12 @@ class Refinement:
         with self._timing("prove"):
             best = self._prover.examine(self._prover.refute(best, self._suspects(best, self._test)))
         if self._settings.proof:
-            best = self._prover.certify(best, self._settings.deadline)
+            best = self._prover.with_drafts(best)
         return TreeResult(
             best.root,
             best.leaves,
             fidelity=float(np.mean(~self._wrong(best, self._test)[1])),
-            proved_share=self._proved_share(best, self._all),
+            states=tuple(np.bincount(best.route(self._all.states), minlength=len(best.leaves)).tolist()),
             rounds=rounds,
             fit_seconds=self._seconds["fit"],
             prove_seconds=self._seconds["prove"],

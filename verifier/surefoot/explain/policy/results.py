@@ -1,26 +1,34 @@
 """What explaining a policy returns."""
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 from surefoot.explain.policy.drawing import tree_svg, tree_text
 from surefoot.explain.policy.tree import FAITHFUL, Tree
-from surefoot.explain.results import Result
+from surefoot.explain.results import Certifiable, Result
 
 
 @dataclass(frozen=True, eq=False)
-class TreeResult(Tree):
+class TreeResult(Tree, Certifiable):
     """A tree with its figures.
 
-    `fidelity` is the share of the held-out states on which it says what the model does, and `proved_share` the share
-    of all sampled states that lie in proved leaves. `rounds` counts the fits.
+    `fidelity` is the share of the held-out states on which it says what the model does, and `states` counts all
+    the sampled states in each leaf. `rounds` counts the fits.
     """
 
     fidelity: float
-    proved_share: float
+    states: tuple[int, ...] = field(repr=False)
     rounds: int
     fit_seconds: float
     prove_seconds: float
+
+    _parts = ("leaves",)
+
+    @property
+    def proved_share(self) -> float:
+        """The share of all sampled states that lie in proved leaves."""
+        return sum(compress(self.states, (leaf.verdict == "proved" for leaf in self.leaves))) / sum(self.states)
 
     @property
     def low_fidelity(self) -> bool:
@@ -56,7 +64,9 @@ class PolicyResult(Result):
     contrast: str | None = None
     warnings: list[str] = field(default_factory=list)
 
+    _parts = ("complete", "contrastive")
+
     @property
     def trees(self) -> dict[str, TreeResult]:
         """By kind, the complete one first: people read it faster, or no slower."""
-        return {"complete": self.complete} | ({"contrastive": self.contrastive} if self.contrastive else {})
+        return {kind: tree for kind in self._parts if (tree := getattr(self, kind))}

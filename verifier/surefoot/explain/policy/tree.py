@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.claims.cell import Cell, Condition, States
 from surefoot.claims.words import number
-from surefoot.explain.results import Evidence
+from surefoot.explain.results import Certifiable, Evidence
 from surefoot.features.feature import Point, Value
 from surefoot.network.query import Proof
 
@@ -22,7 +22,7 @@ FAITHFUL = 0.99
 
 
 @dataclass(frozen=True, eq=False)
-class Leaf:
+class Leaf(Certifiable):
     """`label` is a class or "same as contrast". `reason` says why a verdict is unknown."""
 
     cell: Cell
@@ -30,9 +30,10 @@ class Leaf:
     verdict: Verdict = "unknown"
     evidence: Evidence | None = None
     counterexample: Point | None = None
-    reason: str | None = None
     proofs: tuple[Proof, ...] = field(default=(), repr=False)
-    certificate: dict[str, Any] | None = field(default=None, repr=False)
+
+    def withdrawn(self) -> Self:
+        return type(self)(self.cell, self.label)
 
     @property
     def box(self) -> dict[str, list[float]]:

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from surefoot.claims.vnnlib import outputs_at, read_property
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.engine.solve import solve
-from surefoot.explain.options import Options, share
+from surefoot.engine.solve import solve, warm_up
+from surefoot.jobs.options import Options
 from surefoot.network.onnx import OnnxFile
 from surefoot.network.query import Outcome, Proved, Query, Refuted, Unknown
 
@@ -35,6 +35,7 @@ class PropertyResult:
 
 def decide_property(model: OnnxFile, path: str | Path, options: Options) -> PropertyResult:
     queries = read_property(path, model)
+    warm_up(model.network, options.engine, options.solver)
     settings = options.start()
     start = time.monotonic()
     outcome = _solve_all(queries, settings)
@@ -54,7 +55,7 @@ def _solve_all(queries: Sequence[Query], settings: Settings) -> Outcome:
         for done, query in enumerate(waiting):
             if settings.remaining <= 0:
                 break
-            outcomes[query] = solve(query, share(settings, 1 / (len(waiting) - done)))
+            outcomes[query] = solve(query, settings.share(1 / (len(waiting) - done)))
             if isinstance(outcomes[query], Refuted):
                 return outcomes[query]
     for outcome in outcomes.values():

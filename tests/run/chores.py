@@ -18,10 +18,6 @@ def slow_warm_up():
     time.sleep(0.5)
 
 
-def time_given(_model, seconds):
-    return {"seconds": seconds}
-
-
 def hang(*_arguments):
     """Sleeps while holding the GIL, as a compiled kernel or a solver can."""
     ctypes.PyDLL(None).sleep(600)

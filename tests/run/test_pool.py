@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from surefoot.errors import InputError
-from surefoot_service.jobs.pool import Busy, Overran, Pool, WorkerLost
-from surefoot_service.jobs.worker import TaskFailed
-from surefoot_service.logs import whereabouts
-from tests.service.jobs import chores
+from surefoot.run.logs import whereabouts
+from surefoot.run.pool import Busy, Overran, Pool, WorkerLost
+from surefoot.run.worker import TaskFailed
+from tests.run import chores
 from tests.service.waiting import has_ended, wait_for
 
 
@@ -128,8 +128,8 @@ def test_bad_input_keeps_its_message_and_any_other_error_loses_it():
 def test_a_worker_that_holds_the_gil_dies_with_its_killed_owner():
     program = """if True:
         import asyncio
-        from surefoot_service.jobs.pool import Pool
-        from tests.service.jobs import chores
+        from surefoot.run.pool import Pool
+        from tests.run import chores
 
         async def main():
             async with Pool("test", 1, chores.nothing).lease() as lease:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import pickle
 import signal
 import sys
 import time
@@ -14,8 +13,9 @@ from dataclasses import dataclass
 from subprocess import PIPE
 from typing import Any, TypeVar
 
-from surefoot_service.jobs.worker import LENGTH, frame
-from surefoot_service.logs import log, log_failure
+from surefoot.engine.settings import TIMED_OUT
+from surefoot.run.logs import log, log_failure
+from surefoot.run.worker import LENGTH, frame, opened
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ WARM_UP_SECONDS = 600
 PREPARE_SECONDS = 300
 PING_SECONDS = 2
 ATTEMPTS = 3
-PROGRAM = "import sys; from surefoot_service.jobs.worker import main; main(int(sys.argv[1]))"
+PROGRAM = "import sys; from surefoot.run.worker import main; main(int(sys.argv[1]))"
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
@@ -34,9 +34,13 @@ class Busy(Exception):
 class WorkerLost(Exception):
     """The worker ended without an answer."""
 
+    reason = "the worker process died (it may have run out of memory)"
+
 
 class Overran(WorkerLost):
     """The worker was killed at its deadline."""
+
+    reason = TIMED_OUT
 
 
 def hard_limit(seconds: float) -> float:
@@ -70,7 +74,10 @@ class Worker:
         if not self._killed:
             self._killed = True
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+                if hasattr(os, "killpg"):
+                    os.killpg(self.process.pid, signal.SIGKILL)
+                else:  # Windows has no process groups.
+                    self.process.kill()
 
     async def end(self) -> None:
         """Kill it, and empty its pipes so that they close. A call under way reads to their end first."""
@@ -91,10 +98,7 @@ class Worker:
             if isinstance(error, asyncio.IncompleteReadError | ConnectionError):
                 raise WorkerLost from None
             raise
-        value, failure = pickle.loads(reply)
-        if failure:
-            raise failure
-        return value
+        return opened(reply)
 
     async def _exchange(self, message: bytes) -> bytes:
         calls, replies = self.process.stdin, self.process.stdout

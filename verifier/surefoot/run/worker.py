@@ -13,9 +13,12 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from surefoot.errors import InputError
-from surefoot_service.logs import whereabouts
+from surefoot.run.logs import whereabouts
 
 LENGTH = struct.Struct("!Q")
 PR_SET_PDEATHSIG = 1
@@ -26,12 +29,20 @@ class TaskFailed(Exception):
 
     def __init__(self, kind: str, stack: list[str]) -> None:
         super().__init__(kind, stack)
-        self.worker_stack = [*stack, kind]
+        self.kind, self.worker_stack = kind, [*stack, kind]
 
 
 def frame(message: object) -> bytes:
     payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(payload)) + payload
+
+
+def opened(reply: bytes) -> Any:
+    """The value in a reply. If it holds an exception, that is raised."""
+    value, failure = pickle.loads(reply)
+    if failure:
+        raise failure
+    return value
 
 
 def main(server: int) -> None:
@@ -45,16 +56,21 @@ def main(server: int) -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     while header := calls.read(LENGTH.size):
-        replies.write(_answer(calls.read(*LENGTH.unpack(header))))
+        reply = reply_to(partial(_call, calls.read(*LENGTH.unpack(header))))
+        replies.writelines([LENGTH.pack(len(reply)), reply])
         replies.flush()
 
 
-def _answer(call: bytes) -> bytes:
+def _call(message: bytes) -> Any:
+    function, arguments = pickle.loads(message)
+    return function(*arguments)
+
+
+def reply_to(call: Callable[[], Any]) -> bytes:
     try:
-        function, arguments = pickle.loads(call)
-        return frame((function(*arguments), None))
+        return pickle.dumps((call(), None), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
-        return frame((None, _portable(error)))
+        return pickle.dumps((None, _portable(error)))
 
 
 def _portable(error: Exception) -> Exception:

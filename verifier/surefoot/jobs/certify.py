@@ -1,0 +1,35 @@
+"""The one place where drafts become certificates. An answer whose draft the checker does not accept is taken back."""
+
+import time
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from surefoot.explain.results import Certifiable
+from surefoot.proof.certificate import issue
+from surefoot.proof.checker import ProofRejected
+
+_Answer = TypeVar("_Answer", bound=Certifiable)
+
+GRACE = 0.5
+"""Seconds that checking may run past a job's deadline, so that an answer found at the last moment is not lost."""
+
+
+def certify(answer: _Answer, deadline: float) -> _Answer:
+    """The answer and its parts with their certificates. One that has a fallback leaves that half of the time."""
+    if answer._draft is not None:
+        until = deadline + GRACE
+        if answer._fallback is not None and answer._fallback._draft is not None:
+            until = (time.monotonic() + until) / 2
+        try:
+            answer = replace(answer, certificate=issue(answer._draft, until), _draft=None, _fallback=None)
+        except ProofRejected as error:
+            weaker = certify(answer._fallback, deadline) if answer._fallback else answer.withdrawn()
+            return replace(weaker, reason=str(error), _draft=None)
+    parts = {name: _each(part, deadline) for name in answer._parts if (part := getattr(answer, name))}
+    return replace(answer, **parts) if parts else answer
+
+
+def _each(part: Any, deadline: float) -> Any:
+    if isinstance(part, Certifiable):
+        return certify(part, deadline)
+    return type(part)(certify(one, deadline) for one in part)

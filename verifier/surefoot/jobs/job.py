@@ -1,0 +1,74 @@
+"""What a runner needs to know of a job, and the steps that every question goes through."""
+
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Generic, Self, TypeVar
+
+from surefoot.claims.classifier import Classifier
+from surefoot.engine import solve
+from surefoot.engine.settings import Settings
+from surefoot.explain.results import Result
+from surefoot.jobs.certify import certify
+from surefoot.jobs.options import Options
+
+Answer = TypeVar("Answer")
+Row = TypeVar("Row", bound=Result)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job(ABC, Generic[Answer]):
+    """A request, as plain data that a worker can be sent. The models come apart from it: the main one, then others."""
+
+    options: Options = field(default_factory=Options)
+
+    @property
+    def seconds(self) -> float:
+        """How long it takes at most. A worker that is still at it a little later is stopped."""
+        return self.options.seconds
+
+    def within(self, seconds: float) -> Self:
+        return replace(self, options=replace(self.options, timeout=seconds))
+
+    def check_against(self, model: Classifier, *others: Classifier) -> None:
+        """Raise, once, what would otherwise be the error of every row."""
+
+    def warm_up(self, model: Classifier, *others: Classifier) -> None:
+        """Load all that `answer` will need, off the clock."""
+
+    @abstractmethod
+    def answer(self, model: Classifier, *others: Classifier) -> Answer: ...
+
+    @abstractmethod
+    def unknown(self, reason: str, model: Classifier | None = None) -> Answer:
+        """The answer when the work was lost. A server, which loads no model itself, asks without one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question(Job[Row]):
+    """A job for the engine. `target` is the name of a class."""
+
+    id: int | str = 1
+    target: str | int | None = None
+
+    search_share: ClassVar[float] = 0.75
+    """The part of the time that the search gets when the checker must follow it."""
+
+    def check_against(self, model: Classifier, *others: Classifier) -> None:
+        if self.target is not None:
+            model.class_index(self.target)
+
+    def warm_up(self, model: Classifier, *others: Classifier) -> None:
+        for each in (model, *others):
+            solve.warm_up(each.space.network, self.options.engine, self.options.solver)
+
+    def answer(self, model: Classifier, *others: Classifier) -> Row:
+        self.check_against(model, *others)
+        self.warm_up(model, *others)
+        start, settings = time.perf_counter(), self.options.start()
+        result = self.search(settings.share(self.search_share) if settings.proof else settings, model, *others)
+        return replace(certify(result, settings.deadline), id=self.id, seconds=time.perf_counter() - start)
+
+    @abstractmethod
+    def search(self, settings: Settings, model: Classifier, *others: Classifier) -> Row:
+        """The result, with drafts in place of certificates."""

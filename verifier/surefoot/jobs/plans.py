@@ -1,0 +1,139 @@
+"""Questions about what one person can do: a plan, a semi-factual, and cost against δ."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from surefoot.choices import Kind
+from surefoot.claims.classifier import Classifier, classifier_for
+from surefoot.engine.settings import Settings
+from surefoot.errors import InputError
+from surefoot.explain.results import FrontierResult, PlanResult
+from surefoot.explain.semifactual import semifactual
+from surefoot.features.actions import with_limits
+from surefoot.features.feature import Point
+from surefoot.jobs.job import Question, Row
+from surefoot.jobs.options import amount, choice, count
+
+if TYPE_CHECKING:
+    from surefoot.explain.plans.task import Task
+
+MAX_COUNT = 100
+MAX_DELTAS = 100
+DEFAULT_DELTAS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForPerson(Question[Row]):
+    """Plans hold in the other models too, and keep to the person's own `limits`. `optimal` proves their cost least."""
+
+    point: Any = None
+    optimal: bool = False
+    limits: Mapping[str, Mapping[str, Any]] | None = None
+
+    @property
+    def needs_plans(self) -> bool:
+        return True
+
+    def check_against(self, model: Classifier, *others: Classifier) -> None:
+        super().check_against(model, *others)
+        if self.needs_plans and self.target is None and model.favourable is None:
+            listed = ", ".join(map(repr, model.classes[:12]))
+            message = f"A plan needs a target. Name one of {listed}, or set `favourable` in the feature file."
+            raise InputError(message, "target")
+
+    def warm_up(self, model: Classifier, *others: Classifier) -> None:
+        super().warm_up(model, *others)
+        if self.needs_plans:
+            from surefoot.explain import plans
+
+            plans.warm_up()
+
+    def task(self, model: Classifier, others: Sequence[Classifier]) -> "Task":
+        """The other models are read under the main one's features."""
+        from surefoot.explain.plans.task import Task
+
+        model, point = model.read(self.point)
+        models = (model, *(classifier_for(other.file, model.features) for other in others))
+        targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)
+        return Task(models, targets, with_limits(model.features, self.limits), point, 0.0, self.options.noise)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generate(ForPerson[PlanResult]):
+    """A plan that is proved robust at `delta`, or the most robust one within a `budget`; or a semi-factual.
+
+    `count` asks for that many plans in all, and `radius` for each one's own radius. The search also starts from `near`.
+    A semi-factual moves the features in `vary`.
+    """
+
+    kind: Kind = "counterfactual"
+    delta: float | None = None
+    budget: float | None = None
+    radius: bool = False
+    count: int = 1
+    vary: str | Sequence[str] | None = None
+    near: Point | None = None
+
+    def __post_init__(self) -> None:
+        choice("kind", self.kind, Kind)
+        if self.kind == "semifactual":
+            _refuse_for_semifactual(budget=self.budget is not None, optimal=self.optimal, count=self.count != 1)
+        elif self.vary:
+            raise InputError("vary applies to kind 'semifactual' only. Leave it out.", "vary")
+        elif (self.delta is None) == (self.budget is None):
+            message = "Give either delta, the noise that the plan must survive, or budget, the most it may cost."
+            raise InputError(message, "delta")
+        given = "delta" if self.budget is None else "budget"
+        object.__setattr__(self, given, amount(given, getattr(self, given)))
+        object.__setattr__(self, "count", count("count", self.count, MAX_COUNT))
+
+    @property
+    def needs_plans(self) -> bool:
+        return self.kind == "counterfactual"
+
+    def search(self, settings: Settings, model: Classifier, *others: Classifier) -> PlanResult:
+        delta, limits, radius = self.delta or 0.0, self.limits, self.radius
+        if self.kind == "semifactual":
+            _refuse_for_semifactual(also=others)
+            model, point = model.read(self.point)
+            noise = self.options.noise
+            return semifactual(
+                model, point, settings, delta=delta, noise=noise, vary=self.vary, limits=limits, radius=radius
+            )
+        from surefoot.explain.plans import generate
+
+        task = replace(self.task(model, others), delta=delta, budget=math.inf if self.budget is None else self.budget)
+        return generate(task, settings, limits, optimal=self.optimal, radius=radius, count=self.count, near=self.near)
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> PlanResult:
+        return PlanResult(status="unknown", kind=self.kind, delta=self.delta, reason=reason)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frontier(ForPerson[FrontierResult]):
+    """A plan for each of `deltas`, or of the usual ones. They share the time-out."""
+
+    deltas: Iterable[float] | None = None
+
+    def __post_init__(self) -> None:
+        deltas = [amount("deltas", delta) for delta in (DEFAULT_DELTAS if self.deltas is None else self.deltas)]
+        if not 1 <= len(deltas) <= MAX_DELTAS:
+            raise InputError(f"deltas must list from 1 to {MAX_DELTAS} values, not {len(deltas)}.", "deltas")
+        object.__setattr__(self, "deltas", deltas)
+
+    def search(self, settings: Settings, model: Classifier, *others: Classifier) -> FrontierResult:
+        from surefoot.explain.plans import frontier
+
+        plans = frontier(self.task(model, others), settings, list(self.deltas or ()), self.limits, optimal=self.optimal)
+        return FrontierResult(plans=[replace(plan, id=self.id) for plan in plans])
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> FrontierResult:
+        return FrontierResult(reason=reason)
+
+
+def _refuse_for_semifactual(**options: object) -> None:
+    for name, given in options.items():
+        if given:
+            raise InputError(f"{name} applies to plans, not to semi-factuals. Leave it out.", name)
