@@ -10,14 +10,14 @@ import numpy as np
 
 from surefoot import Model
 from surefoot.claims.noise import noise_box
-from surefoot.engine.circuit import Circuit
 from surefoot.engine.milp.encoder import encode, encode_region
 from surefoot.engine.milp.program import Program, Solution, Variables
 from surefoot.engine.milp.solvers import solve_program
+from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.settings import Settings
 from surefoot.features.feature import Point
-from surefoot.network.layers import Floats, Network, Relu
-from surefoot.network.query import Polyhedron, Region
+from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.query import Polyhedron, Region
 
 Verdict = Literal["robust", "not_robust", "unknown"]
 

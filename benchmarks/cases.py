@@ -11,10 +11,10 @@ from onnx import helper, numpy_helper
 from benchmarks.common import SIZES, heloc_folder, out_folder, read_csv, shared_folder
 from surefoot import Model
 from surefoot.claims.noise import noise_box
-from surefoot.engine.attack import attack
+from surefoot.engine.networks.gradient_attack import attack
 from surefoot.features.feature import Point
 from surefoot.features.file import read_features
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 from tests.networks import save_onnx
 
 FACTORS = (0.6, 0.8, 0.9, 1.03)

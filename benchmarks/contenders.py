@@ -16,7 +16,7 @@ from benchmarks.cases import Case, Suite
 from benchmarks.common import peak_megabytes, timed
 from surefoot import Model
 from surefoot.claims.noise import noise_box
-from surefoot.network.layers import Floats, Network, Relu
+from surefoot.graph.layers import Floats, Network, Relu
 from tests.networks import save_onnx
 
 Checker = Callable[[Case, float], str]

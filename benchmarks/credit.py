@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import heloc_folder, out_folder, shared_folder
 from surefoot import Model
-from surefoot.features.tables import read_rows
+from surefoot.inputs.tables import read_rows
 
 DELTA = 0.02
 """Surefoot's plans are made for this noise."""

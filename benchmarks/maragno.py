@@ -20,7 +20,7 @@ from benchmarks.common import Target, hardware, out_folder, read_csv, shared_fol
 from surefoot import Model
 from surefoot.explain.results import PlanResult
 from surefoot.features.file import FeatureSet
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 DATA = ("banknote", "diabetes", "ionosphere")
 NETWORKS = ((10,), (10, 10, 10), (50,), (100,))

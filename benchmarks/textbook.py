@@ -13,10 +13,10 @@ from surefoot.engine.milp.encoder import encode
 from surefoot.engine.milp.program import Program
 from surefoot.engine.milp.solvers import solve_program
 from surefoot.engine.settings import Settings
-from surefoot.explain.plans.encoding import add_inputs, add_moves, positions_of
-from surefoot.explain.plans.moves import allowed_moves
-from surefoot.explain.plans.task import Task
 from surefoot.features.feature import Point
+from surefoot.plans.encoding import add_inputs, add_moves, positions_of
+from surefoot.plans.moves import allowed_moves
+from surefoot.plans.task import Task
 
 MARGIN = 1e-4
 GAP = 1e-3

@@ -20,10 +20,10 @@ from benchmarks.common import Target, hardware, out_folder, peak_megabytes, read
 from surefoot.claims.vnnlib import read_property
 from surefoot.claims.vnnlib_syntax import Comparison, parse_assertions, read_text
 from surefoot.engine.networks import warm_up
+from surefoot.graph.layers import Floats
+from surefoot.graph.onnx import read_onnx
 from surefoot.jobs.options import Options
 from surefoot.jobs.vnnlib import decide_property
-from surefoot.network.layers import Floats
-from surefoot.network.onnx import read_onnx
 
 BENCHMARKS = ("acasxu", "mnistfc", "verivital", "oval21", "cifar10_resnet")
 CONVOLUTIONAL = BENCHMARKS[2:]

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from surefoot.network.layers import Affine, Network, Relu
+from surefoot.graph.layers import Affine, Network, Relu
 
 
 def random_weights(seed, sizes):

@@ -5,8 +5,8 @@ from itertools import product
 import numpy as np
 from scipy.optimize import linprog
 
-from surefoot.network.layers import Relu
-from surefoot.network.query import Polyhedron, Query
+from surefoot.graph.layers import Relu
+from surefoot.graph.query import Polyhedron, Query
 
 
 def margin_at(network, unsafe, point):

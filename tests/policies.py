@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from surefoot.explain.policy.study.design import CONDITIONS, ENDINGS, KINDS
-from surefoot.explain.policy.study.responses import COLUMNS
+from surefoot_models.study.design import CONDITIONS, ENDINGS, KINDS
+from surefoot_models.study.responses import COLUMNS
 from tests.classifiers import CLASSES, make_model, random_case, scores_of
 
 STUDY_POLICIES = Path(__file__).parent / "explain" / "policy" / "study" / "policies.json"

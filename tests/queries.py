@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from surefoot.engine.attack import attack
-from surefoot.network.layers import Affine, Network, Relu
-from surefoot.network.query import Polyhedron, Region
+from surefoot.engine.networks.gradient_attack import attack
+from surefoot.graph.layers import Affine, Network, Relu
+from surefoot.graph.query import Polyhedron, Region
 from tests.networks import as_network, random_weights
 from tests.oracles import make_query, other_class_wins
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import InputError, verify
-from surefoot.audit.folder import open_folder
+from surefoot.records.folder import open_folder
 from tests.audit.bank import MIXED
 from tests.browser import browser, page  # noqa: F401
 from tests.classifiers import linear, make_model

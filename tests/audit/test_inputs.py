@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from surefoot import InputError, Model
-from surefoot.audit.inputs import read_explanations
+from surefoot.inputs.explanations.read import read_explanations
 from tests.classifiers import linear, make_model
 from tests.service.lender import APPLICANT
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from surefoot import InputError
-from surefoot.audit.recall import recall_plan
+from surefoot.jobs.audit.stored_plan import recall_plan
 from tests.classifiers import linear, make_model
 from tests.service.lender import APPLICANT, FEATURES
 

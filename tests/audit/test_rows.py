@@ -56,7 +56,7 @@ def test_a_value_that_overflows_is_unknown_and_does_not_stall_the_radius(bank):
 
 
 def test_a_radius_without_time_still_starts_at_a_proved_delta(bank, monkeypatch):
-    monkeypatch.setattr("surefoot.audit.rows.RADIUS_SHARE", 0.0)
+    monkeypatch.setattr("surefoot.jobs.audit.row.RADIUS_SHARE", 0.0)
     (row,) = bank.audit("a,70,50,37").rows()
     assert row["radius"]["proved"] == 0.02 and verify(bank.model, bank.out)
 

@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 
 from surefoot import Model, verify
-from surefoot.audit import manifest, views
-from surefoot.audit.facts import causes_of
-from surefoot.audit.record import AuditRecord
-from surefoot.audit.rows import Finding
-from surefoot.audit.run import write_folder
-from surefoot.audit.settings import AuditSettings
-from surefoot.audit.stored import read_manifest
+from surefoot.auditing import write_folder
 from surefoot.features.file import FeatureSet
+from surefoot.inputs.explanations.facts import causes_of
+from surefoot.jobs.audit.row import Finding
+from surefoot.jobs.audit.settings import AuditSettings
+from surefoot.records import manifest
+from surefoot.records.audit.record import AuditRecord
+from surefoot.records.stored import read_manifest
+from surefoot.reports import views
 from tests.audit.bank import MIXED, Bank
 from tests.classifiers import linear, make_model
 from tests.service.lender import FEATURES, save_lender

@@ -5,7 +5,7 @@ from benchmarks import baseline
 from benchmarks.cases import Case, Suite
 from benchmarks.check import Record, disagreements
 from surefoot import Model
-from surefoot.network.query import Region
+from surefoot.graph.query import Region
 from tests.networks import as_network, random_weights
 from tests.oracles import least_margin, other_class_wins
 from tests.service.cli.running import Desk

@@ -8,8 +8,8 @@ import pytest
 
 from surefoot.claims.vnnlib import read_property
 from surefoot.errors import InputError
-from surefoot.network.onnx import read_onnx
-from tests.network.onnx.graphs import Graph
+from surefoot.graph.onnx import read_onnx
+from tests.graph.onnx.graphs import Graph
 from tests.networks import random_weights, save_onnx
 
 DECLARED = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0", "Y_1"))

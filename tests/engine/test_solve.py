@@ -6,10 +6,10 @@ import time
 import numpy as np
 import pytest
 
-from surefoot.engine import depth_first, search
+from surefoot.engine.networks import depth_first, search
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
-from surefoot.network.query import Polyhedron, Proved, Refuted, Region, Unknown
+from surefoot.graph.query import Polyhedron, Proved, Refuted, Region, Unknown
 from surefoot.proof.checker import check_proof
 from tests.networks import as_network, random_weights
 from tests.oracles import least_margin, make_query, needle_weights, other_class_wins

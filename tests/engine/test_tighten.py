@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from surefoot.engine import knapsack
-from surefoot.engine.attack import goals_of
-from surefoot.engine.domain import domain_of
-from surefoot.engine.problem import CUT, HIGH, LOW, pose
-from surefoot.engine.reduce import reduce
-from surefoot.engine.simd import WIDTH, lane_rows, store
-from surefoot.engine.tighten import new_tightening, tighten
-from surefoot.network.query import Region
+from surefoot.engine.networks import knapsack
+from surefoot.engine.networks.domain import domain_of
+from surefoot.engine.networks.gradient_attack import goals_of
+from surefoot.engine.networks.problem import CUT, HIGH, LOW, pose
+from surefoot.engine.networks.reduce import reduce
+from surefoot.engine.networks.simd import WIDTH, lane_rows, store
+from surefoot.engine.networks.tighten import new_tightening, tighten
+from surefoot.graph.query import Region
 from tests.networks import as_network, random_weights
 from tests.oracles import other_class_wins
 

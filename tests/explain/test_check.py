@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from surefoot import Model, verify
-from surefoot.network.query import Proved
+from surefoot.graph.query import Proved
 from tests.classifiers import linear, make_model, random_case, scores_of, true_radius
 
 
@@ -35,7 +35,7 @@ def test_no_certificate_is_made_unless_asked_for(tmp_path):
 @pytest.mark.parametrize("job", ["check", "radius", "semifactual"])
 def test_a_proof_that_the_checker_rejects_makes_the_answer_unknown(tmp_path, monkeypatch, job):
     false = Proved("proof", {"neurons": [], "steps": [["close"]]})
-    monkeypatch.setattr(import_module("surefoot.explain.flips"), "solve", lambda *_: false)
+    monkeypatch.setattr(import_module("surefoot.explain.counterexamples"), "solve", lambda *_: false)
     model = make_model(tmp_path / "m.onnx", linear([1], 0))
     result = {
         "check": lambda: model.check([0.5], 0.5, certificate=True),

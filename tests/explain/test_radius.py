@@ -9,9 +9,9 @@ from surefoot import InputError, Model, verify
 from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import TIMED_OUT
 from surefoot.engine.solve import solve
+from surefoot.graph.query import Proved, Refuted, Unknown
 from surefoot.jobs.options import Options
 from surefoot.jobs.points import Radius
-from surefoot.network.query import Proved, Refuted, Unknown
 from tests.classifiers import linear, make_model, random_case, scores_of, true_radius
 from tests.networks import save_onnx
 from tests.oracles import needle_weights
@@ -86,7 +86,7 @@ def test_the_lower_end_never_falls_below_a_delta_that_is_already_proved(tmp_path
 
 @pytest.mark.parametrize("reach", [0.02, 0.6, 0.97])
 def test_a_time_out_near_the_radius_keeps_a_good_lower_end(tmp_path, monkeypatch, reach):
-    module = import_module("surefoot.explain.flips")
+    module = import_module("surefoot.explain.counterexamples")
     clock = [time.monotonic()]
 
     def slow_beyond_reach(query, settings, starts):
@@ -136,7 +136,7 @@ def test_counterexamples_that_keep_coming_do_not_outlast_the_time_out(tmp_path, 
         return Refuted(query.region.lower) if query.region.lower[0] < 0.5 else Proved("proof")
 
     model = make_model(tmp_path / "m.onnx", linear([1], 2))
-    monkeypatch.setattr(import_module("surefoot.explain.flips"), "solve", barely_refuted)
+    monkeypatch.setattr(import_module("surefoot.explain.counterexamples"), "solve", barely_refuted)
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     assert model.radius([0.5], timeout=3).reason == TIMED_OUT
     assert len(probes) <= 6

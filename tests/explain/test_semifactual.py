@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from surefoot import InputError, Model, verify
-from surefoot.network.query import Region
+from surefoot.graph.query import Region
 from tests.classifiers import linear, make_model, random_case
 from tests.networks import as_network, save_onnx
 from tests.oracles import least_margin, other_class_wins

@@ -6,7 +6,7 @@ import pytest
 
 from surefoot.errors import InputError
 from surefoot.features.file import MAX_FILE_BYTES, FeatureSet, default_features, parse_features, read_features
-from surefoot.network.onnx import read_onnx
+from surefoot.graph.onnx import read_onnx
 from tests.networks import random_weights, save_onnx
 
 

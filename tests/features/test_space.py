@@ -7,9 +7,9 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.features.file import FeatureSet
 from surefoot.features.space import Space
-from surefoot.network.cover import cover_of
-from surefoot.network.file import Column
-from surefoot.network.onnx import read_onnx
+from surefoot.graph.cover import cover_of
+from surefoot.graph.file import Column
+from surefoot.graph.onnx import read_onnx
 from tests.networks import random_weights, save_onnx
 
 COLOUR = {"name": "colour", "type": "category", "values": ["red", "blue"]}

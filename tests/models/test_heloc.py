@@ -4,7 +4,7 @@ import pytest
 
 from surefoot import Model, verify
 from surefoot.errors import InputError
-from surefoot.features.tables import read_rows
+from surefoot.inputs.tables import read_rows
 from surefoot_models import locate
 
 ONNX, _ = locate("heloc")

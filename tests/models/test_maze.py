@@ -4,9 +4,9 @@ import numpy as np
 
 from surefoot import Model
 from surefoot.explain.policy.contrasts import load_contrast
-from surefoot.explain.policy.maze import ACTIONS, MOVES, Maze
-from surefoot.explain.policy.study.policies import contrast_move
 from surefoot_models.maze import CONTRAST, MAP
+from surefoot_models.maze.grid import ACTIONS, MOVES, Maze
+from surefoot_models.study.policies import contrast_move
 
 MAZE = Maze.read(MAP)
 

@@ -9,9 +9,9 @@ import pytest
 
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
-from surefoot.network.cover import cover_of
-from surefoot.network.layers import Relu
-from surefoot.network.query import Polyhedron, Region
+from surefoot.graph.cover import cover_of
+from surefoot.graph.layers import Relu
+from surefoot.graph.query import Polyhedron, Region
 from surefoot.proof.bounds import Bounds, Hints
 from surefoot.proof.checker import MAX_DEPTH, ProofMalformed, ProofRejected, check_proof
 from surefoot.proof.linear import Linear, clip_box

@@ -7,7 +7,7 @@ import pytest
 
 from surefoot import Model, verify
 from surefoot.claims.classifier import Classifier
-from surefoot.network.query import Region
+from surefoot.graph.query import Region
 from tests.classifiers import linear, make_model
 
 

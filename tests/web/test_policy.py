@@ -2,8 +2,8 @@ import numpy as np
 import onnxruntime
 from playwright.sync_api import expect
 
-from surefoot.explain.policy.maze import ACTIONS, Maze
 from surefoot_models import locate, maze
+from surefoot_models.maze.grid import ACTIONS, Maze
 
 LIT = '[aria-current="true"] > .node'
 

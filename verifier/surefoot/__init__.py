@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from surefoot.audit.run import AuditResult
+    from surefoot.auditing import AuditResult
     from surefoot.errors import InputError
     from surefoot.explain.photometric.result import ImageResult
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AuditResult": "audit.run",
+    "AuditResult": "auditing",
     "CheckResult": "explain.results",
     "ImageResult": "explain.photometric.result",
     "InputError": "errors",

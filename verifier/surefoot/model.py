@@ -19,7 +19,7 @@ from surefoot.jobs.points import Check, Radius, decide
 from surefoot.jobs.policies import ExplainPolicy
 
 if TYPE_CHECKING:
-    from surefoot.audit.run import AuditResult
+    from surefoot.auditing import AuditResult
     from surefoot.explain.photometric.pictures import Source
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
@@ -262,8 +262,8 @@ class Model:
         The inputs are paths, data frames or lists of rows. The rows run on `workers` processes, or on the Dask cluster
         of a `scheduler`. An interrupted audit goes on where it stopped.
         """
-        from surefoot.audit.run import run_audit
-        from surefoot.audit.settings import AuditSettings
+        from surefoot.auditing import run_audit
+        from surefoot.jobs.audit.settings import AuditSettings
 
         settings = AuditSettings(
             delta=delta,
@@ -282,7 +282,7 @@ class Model:
 
     def letter(self, point: Any, delta: float | None = None, *, noise: Noise = "all", **options: Any) -> str:
         """A letter in plain words about the plan that `generate` finds for the same arguments."""
-        from surefoot.audit.letter import letter
+        from surefoot.reports.letter import letter
 
         return letter(*self.classifier.read(point), self.generate(point, delta, noise=noise, **options), noise)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.features.file import FeatureSet
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification, Verifier
 
 
@@ -34,7 +34,7 @@ def verify(
 def is_record(path: FilePath) -> bool:
     if not Path(path).is_dir():
         return False
-    from surefoot.audit.manifest import is_audit
+    from surefoot.records.manifest import is_audit
 
     return is_audit(Path(path))
 
@@ -48,8 +48,8 @@ def verify_record(
     redraw: Path | None = None,
 ) -> Verification:
     """The finding, whose `parts` are its faults. If the data holds, the views are drawn afresh in `redraw`."""
-    from surefoot.audit import views
-    from surefoot.audit.verify import failed, verify_data
+    from surefoot.records.verify import failed, verify_data
+    from surefoot.reports import views
 
     start, file = time.monotonic(), read_model(model)
     finding = verify_data(file, folder, load_features(features, check_rules=False), timeout, advance)

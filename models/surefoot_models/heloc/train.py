@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from surefoot.errors import InputError
 from surefoot.features.file import read_features
-from surefoot.features.tables import read_rows
+from surefoot.inputs.tables import read_rows
 
 LABEL = "RiskPerformance"
 NO_BUREAU_RECORD = -9

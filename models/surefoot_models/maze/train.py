@@ -15,8 +15,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from surefoot.explain.policy.maze import ACTIONS, MOVES, Maze
 from surefoot_models.maze import MAP
+from surefoot_models.maze.grid import ACTIONS, MOVES, Maze
 
 STEPS = 8000
 BATCH = 1024

@@ -22,8 +22,8 @@ from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
 from surefoot_service.api.observer import Metrics, Observer
 from surefoot_service.api.openapi import DESCRIPTION, add_example_certificate, complete_openapi
-from surefoot_service.jobs.auditor import Auditor
-from surefoot_service.jobs.catalog import Catalog
+from surefoot_service.work.auditor import Auditor
+from surefoot_service.work.catalog import Catalog
 
 WEB = Path(__file__).parents[1] / "web"
 PAGE_POLICY = (

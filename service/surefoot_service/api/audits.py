@@ -19,9 +19,9 @@ from surefoot_service.api.bodies import Body, ModelName
 from surefoot_service.api.context import Context, Service
 from surefoot_service.api.problems import Problem, not_found, retry_later
 from surefoot_service.api.uploads import OptionalFile, RequiredFile, safe_name, save, was_chosen
-from surefoot_service.jobs import auditing
 from surefoot_service.store import audits
 from surefoot_service.store.audits import Audit, State
+from surefoot_service.work import auditing
 
 router = APIRouter(prefix="/v1/audits", tags=["Audits"])
 

@@ -15,8 +15,8 @@ from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 from surefoot_service.api.models import get_model, list_models
 from surefoot_service.api.problems import not_found
-from surefoot_service.jobs import verifying
 from surefoot_service.store import certificates
+from surefoot_service.work import verifying
 
 router = APIRouter(prefix="/v1", tags=["Certificates"])
 

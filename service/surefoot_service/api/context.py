@@ -20,10 +20,10 @@ from surefoot.run.models import ModelFiles
 from surefoot.run.pool import Overran, Pool, WorkerLost
 from surefoot.run.processes import MOST_PATIENCE, ask
 from surefoot_service.api.limits import READ_SECONDS
-from surefoot_service.jobs import views
-from surefoot_service.jobs.auditor import Auditor
-from surefoot_service.jobs.catalog import Catalog
 from surefoot_service.store import certificates
+from surefoot_service.work import views
+from surefoot_service.work.auditor import Auditor
+from surefoot_service.work.catalog import Catalog
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]

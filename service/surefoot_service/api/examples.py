@@ -7,7 +7,7 @@ from typing import Any
 from fastapi import Body
 
 from surefoot_models import locate
-from surefoot_service.jobs.descriptions import EXAMPLES_TABLE
+from surefoot_service.work.descriptions import EXAMPLES_TABLE
 
 
 @cache

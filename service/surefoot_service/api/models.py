@@ -13,9 +13,9 @@ from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_EXTERNAL_FILES
 from surefoot_service.api.problems import Problem, not_found
 from surefoot_service.api.uploads import OptionalFile, OptionalFiles, RequiredFile, safe_name, save, was_chosen
-from surefoot_service.jobs import descriptions
-from surefoot_service.jobs.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, uploaded
 from surefoot_service.store import audits, models
+from surefoot_service.work import descriptions
+from surefoot_service.work.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, uploaded
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 

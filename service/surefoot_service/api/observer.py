@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from surefoot.run.logs import log
 from surefoot.run.pool import Pool
 from surefoot_service.api.problems import as_problem
-from surefoot_service.jobs.auditor import Auditor
 from surefoot_service.logs import request_id
+from surefoot_service.work.auditor import Auditor
 
 CLIENT_ID = re.compile(r"[A-Za-z0-9._-]{1,64}")
 BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 600)

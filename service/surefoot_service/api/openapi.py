@@ -11,7 +11,7 @@ from surefoot_service.api.access import role_needed
 from surefoot_service.api.context import Context
 from surefoot_service.api.examples import applicant
 from surefoot_service.api.problems import PROBLEM_JSON, ProblemDetails
-from surefoot_service.jobs import views
+from surefoot_service.work import views
 
 DESCRIPTION = """Plans that are proved to get an applicant approved, even when each target is missed by a little.
 

@@ -6,13 +6,13 @@ from fastapi import APIRouter, Body, Response
 from pydantic import Field
 
 from surefoot.errors import InputError
-from surefoot.explain.policy.maze import Maze
 from surefoot.jobs.policies import ExplainPolicy
 from surefoot_models import maze
+from surefoot_models.maze.grid import Maze
 from surefoot_service.api.bodies import ModelName, Point, Question
 from surefoot_service.api.context import Service
 from surefoot_service.api.problems import AsciiJSONResponse
-from surefoot_service.jobs import views
+from surefoot_service.work import views
 
 router = APIRouter(prefix="/v1", tags=["Policies"])
 

@@ -20,7 +20,7 @@ from surefoot_service.api.bodies import (
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.examples import examples
 from surefoot_service.api.problems import AsciiJSONResponse
-from surefoot_service.jobs import views
+from surefoot_service.work import views
 
 router = APIRouter(prefix="/v1", tags=["One applicant"])
 

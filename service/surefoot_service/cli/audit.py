@@ -60,8 +60,8 @@ def audit(
     as_json: common.JsonOption = False,
 ) -> None:
     """Judge another tool's explanations at δ, and write a record that anyone can verify."""
-    from surefoot.audit.run import run_audit
-    from surefoot.audit.settings import AuditSettings
+    from surefoot.auditing import run_audit
+    from surefoot.jobs.audit.settings import AuditSettings
     from surefoot_service.cli.auditing import conclude, progress
     from surefoot_service.cli.screen import Screen
 

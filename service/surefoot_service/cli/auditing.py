@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
-from surefoot.audit.facts import OUTCOMES
-from surefoot.audit.item import Json
-from surefoot.audit.manifest import CERTIFICATES
-from surefoot.audit.run import AuditResult
-from surefoot.audit.statement import percent, untested_reach
+from surefoot.auditing import AuditResult
 from surefoot.claims.words import listing, noise_gaps, number
 from surefoot.features.file import FeatureSet
+from surefoot.inputs.explanations.facts import OUTCOMES
+from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.record_files import CERTIFICATES
+from surefoot.records.audit.statement import percent, untested_reach
 from surefoot_service.cli.common import Status, finish
 from surefoot_service.cli.screen import COLOURS, Screen
 

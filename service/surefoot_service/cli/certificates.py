@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.errors import InputError
-from surefoot.explain.filing import Stems
 from surefoot.explain.results import Result
+from surefoot.records.file_names import Stems
 
 
 class CertificateFolder:

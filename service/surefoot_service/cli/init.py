@@ -18,7 +18,7 @@ def init(
 ) -> None:
     """Print a draft feature file: types, ranges and likely codes, guessed from a table."""
     from surefoot.claims.load import read_model
-    from surefoot.features.draft import draft_features
+    from surefoot.inputs.draft import draft_features
 
     draft = draft_features(read_model(model), data, encoding=encoding)
     sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the locale.

@@ -33,9 +33,9 @@ def letter(
     noise: common.NoiseOption = "all",
 ) -> None:
     """Write to one applicant in plain words: what to change, by how much it may be missed, and what must stay put."""
-    from surefoot.audit.letter import letter as write_letter
-    from surefoot.audit.recall import recall_plan
+    from surefoot.jobs.audit.stored_plan import recall_plan
     from surefoot.jobs.plans import Generate
+    from surefoot.reports.letter import letter as write_letter
     from surefoot_service.cli.screen import Screen
 
     loaded, screen = common.load_model(model, features), Screen()
@@ -62,7 +62,7 @@ def _applicant(
 ) -> tuple["Point", float]:
     from itertools import islice
 
-    from surefoot.features.tables import read_rows
+    from surefoot.inputs.tables import read_rows
 
     table = read_rows(points, model.features, encoding=encoding)
     rows = list(islice((row for row in table if name in (None, str(row.id))), 2))

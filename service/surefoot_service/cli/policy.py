@@ -16,9 +16,9 @@ from surefoot_service.cli.common import Status
 
 if TYPE_CHECKING:
     from surefoot.explain.policy.results import PolicyResult
-    from surefoot.explain.policy.study.analysis import Analysis, Finding
-    from surefoot.explain.policy.study.materials import Materials
     from surefoot.explain.policy.tree import Tree
+    from surefoot_models.study.analysis import Analysis, Finding
+    from surefoot_models.study.materials import Materials
     from surefoot_service.cli.screen import Screen
 
 app = typer.Typer(
@@ -124,7 +124,7 @@ def study(
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("study.html"),
 ) -> None:
     """Write the experiment as one self-contained page, which saves each participant's responses as CSV."""
-    from surefoot.explain.policy.study.page import study_page
+    from surefoot_models.study.page import study_page
     from surefoot_service.cli.screen import Screen
 
     screen = Screen()
@@ -138,8 +138,8 @@ def analyse(
     json: JsonOption = False,
 ) -> None:
     """Run the study's sixteen tests on participants' responses, and plot them."""
-    from surefoot.explain.policy.study import analysis, plots
-    from surefoot.explain.policy.study.responses import read_responses
+    from surefoot_models.study import analysis, plots
+    from surefoot_models.study.responses import read_responses
     from surefoot_service.cli.screen import Screen
 
     screen = Screen()
@@ -158,10 +158,10 @@ def analyse(
 
 
 def _materials(screen: Screen, path: Path | None, seed: int) -> Materials:
-    from surefoot.explain.policy.maze import Maze
-    from surefoot.explain.policy.study.design import CONDITIONS, ENDINGS
-    from surefoot.explain.policy.study.materials import Materials
     from surefoot_models.maze import MAP
+    from surefoot_models.maze.grid import Maze
+    from surefoot_models.study.design import CONDITIONS, ENDINGS
+    from surefoot_models.study.materials import Materials
 
     if path:
         return Materials.read(Maze.read(MAP), path)
@@ -199,7 +199,7 @@ def _report_trees(screen: Screen, result: PolicyResult, full: bool) -> None:
 
 
 def _report_materials(screen: Screen, materials: Materials) -> None:
-    from surefoot.explain.policy.study.design import condition_name
+    from surefoot_models.study.design import condition_name
 
     for number, item in enumerate(materials.items, 1):
         question = item.question

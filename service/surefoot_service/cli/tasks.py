@@ -9,8 +9,8 @@ from surefoot.errors import InputError
 from surefoot.features.actions import with_limits
 from surefoot.features.feature import Point, shown
 from surefoot.features.file import FeatureSet
-from surefoot.features.tables import Row, read_rows
-from surefoot.features.tables.source import source_name
+from surefoot.inputs.tables import Row, read_rows
+from surefoot.inputs.tables.source import source_name
 from surefoot_service.cli.limits import limits_in_row, parse_limits
 
 ROWS_WITHOUT_DELTA = 10_000

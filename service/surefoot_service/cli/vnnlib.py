@@ -36,8 +36,8 @@ def vnnlib(
     results: _Results = None,
 ) -> None:
     """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
+    from surefoot.graph.onnx import read_onnx
     from surefoot.jobs.vnnlib import decide_property
-    from surefoot.network.onnx import read_onnx
     from surefoot_models import locate
 
     if results:

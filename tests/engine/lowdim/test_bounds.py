@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from surefoot.engine.lowdim.bounds import BoxBounds
-from surefoot.network.layers import Affine, Network, Relu
-from surefoot.network.query import Region
+from surefoot.engine.networks.lowdim.bounds import BoxBounds
+from surefoot.graph.layers import Affine, Network, Relu
+from surefoot.graph.query import Region
 from surefoot.proof.bounds import Bounds
 
 

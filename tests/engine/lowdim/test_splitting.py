@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from surefoot.engine import lowdim
+from surefoot.engine.networks import lowdim
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
-from surefoot.network.query import Polyhedron, Proved, Query, Refuted, Region, Unknown
+from surefoot.graph.query import Polyhedron, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.checker import check_proof
 from tests.networks import as_network, random_weights
 from tests.oracles import linear_pieces

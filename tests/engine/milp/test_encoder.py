@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from surefoot.engine.circuit import Circuit
 from surefoot.engine.milp.encoder import encode, encode_region
 from surefoot.engine.milp.program import Program
 from surefoot.engine.milp.solvers import solve_program
+from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.settings import Settings
-from surefoot.network.query import Region
+from surefoot.graph.query import Region
 
 
 def extremes(program, variable):

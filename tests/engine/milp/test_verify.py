@@ -7,9 +7,9 @@ import pytest
 
 from surefoot.engine.milp.solvers import PACKAGES
 from surefoot.engine.milp.verify import solve_milp
-from surefoot.engine.reduce import reduce
+from surefoot.engine.networks.reduce import reduce
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
-from surefoot.network.query import Polyhedron, Proved, Refuted, Region, Unknown
+from surefoot.graph.query import Polyhedron, Proved, Refuted, Region, Unknown
 from tests.networks import as_network, random_weights
 from tests.oracles import least_margin, make_query, needle_weights, other_class_wins
 

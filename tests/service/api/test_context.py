@@ -9,7 +9,7 @@ from surefoot.jobs.options import Options
 from surefoot.run.pool import Busy, Pool
 from surefoot_service.api.context import Context
 from surefoot_service.api.problems import as_problem
-from surefoot_service.jobs.catalog import Catalog, ModelFiles
+from surefoot_service.work.catalog import Catalog, ModelFiles
 from tests.run import chores
 from tests.run.errands import Errand, Stuck, in_seconds
 

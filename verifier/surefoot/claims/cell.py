@@ -16,8 +16,8 @@ from surefoot.claims.words import listing, number
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature, Point, Value, shown
 from surefoot.features.space import Space
-from surefoot.network.layers import Floats
-from surefoot.network.query import Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Region
 
 States: TypeAlias = NDArray[np.void]
 """A structured array with a float field for each feature. A category or an ordinal is its place among the values."""

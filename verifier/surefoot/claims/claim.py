@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from surefoot.claims.classifier import Classifier
 from surefoot.features.feature import Point
 from surefoot.features.points import read_point
-from surefoot.network.layers import Floats
-from surefoot.network.query import Query
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Query
 
 Amount: TypeAlias = Annotated[float, Field(ge=0)]
 

@@ -15,9 +15,9 @@ from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.points import named_after, read_point
 from surefoot.features.space import Space
-from surefoot.network.file import ModelFile
-from surefoot.network.layers import Floats
-from surefoot.network.query import Polyhedron, Query, Region
+from surefoot.graph.file import ModelFile
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Polyhedron, Query, Region
 
 
 class Classifier:

@@ -18,8 +18,8 @@ from surefoot.errors import InputError
 from surefoot.features import fields
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Comparison
-from surefoot.network.layers import Floats, Network
-from surefoot.network.query import Polyhedron, Query
+from surefoot.graph.layers import Floats, Network
+from surefoot.graph.query import Polyhedron, Query
 
 SAME = "same as contrast"
 TIE = -1

@@ -12,9 +12,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from surefoot.network.file import Head
-from surefoot.network.layers import Floats
-from surefoot.network.query import Polyhedron
+from surefoot.graph.file import Head
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Polyhedron
 
 HEAD_ERROR = 2.0**-20
 """Assumed of a runtime: each probability that its Sigmoid or Softmax gives is this close to the true one.

@@ -11,8 +11,8 @@ from surefoot.claims.claim import Claim, FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.contrast import SAME, Contrast, ModelContrast, RuleContrast, disagreement
 from surefoot.features.feature import Value
-from surefoot.network.layers import Floats
-from surefoot.network.query import Query
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Query
 
 
 class LeafClaim(Claim):

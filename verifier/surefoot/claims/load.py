@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.features.file import FeatureSet, read_features
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 
 FilePath: TypeAlias = str | PathLike[str]
 
@@ -24,7 +24,7 @@ def locate(model: FilePath) -> tuple[Path, Path | None]:
 
 def read_model(model: FilePath | ModelFile) -> ModelFile:
     """The parser is imported only here, so that a server, whose workers read its models, never loads it."""
-    from surefoot.network.onnx import read_onnx
+    from surefoot.graph.onnx import read_onnx
 
     return model if isinstance(model, ModelFile) else read_onnx(locate(model)[0])
 

@@ -11,8 +11,8 @@ from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features.feature import Point
-from surefoot.network.layers import Floats
-from surefoot.network.query import Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Region
 
 
 @np.errstate(over="ignore")

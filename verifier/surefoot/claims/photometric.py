@@ -19,8 +19,8 @@ from surefoot.claims.pixels import PixelFormat, pixel_format
 from surefoot.claims.words import listing, number
 from surefoot.errors import InputError
 from surefoot.features import fields
-from surefoot.network.layers import Affine, Floats, Network, Relu
-from surefoot.network.query import Query, Region
+from surefoot.graph.layers import Affine, Floats, Network, Relu
+from surefoot.graph.query import Query, Region
 
 Interval: TypeAlias = tuple[float, float]
 

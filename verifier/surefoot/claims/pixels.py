@@ -14,7 +14,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features import fields
 from surefoot.features.feature import shown
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 _TABLE = fields.table(**dict.fromkeys(("layout", "channels", "scale", "mean", "std", "height", "width"), Any))
 _MAX_FACTOR = 2.0**12

@@ -13,7 +13,7 @@ from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import Room, changed, cost, full_room, unreachable, with_limits
 from surefoot.features.feature import Feature, Point
-from surefoot.network.query import Query, Region
+from surefoot.graph.query import Query, Region
 
 Limits: TypeAlias = dict[str, dict[str, Any]]
 

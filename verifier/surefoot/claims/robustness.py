@@ -9,7 +9,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import noise_words, number, point_words
 from surefoot.features.feature import Point
-from surefoot.network.query import Query
+from surefoot.graph.query import Query
 
 
 class AroundPoint(Claim):

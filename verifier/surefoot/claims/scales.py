@@ -9,7 +9,7 @@ import numpy as np
 from surefoot.features.feature import Feature
 from surefoot.features.file import FeatureSet
 from surefoot.features.space import Space
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 
 @dataclass(frozen=True, eq=False)

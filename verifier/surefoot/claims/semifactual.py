@@ -13,8 +13,8 @@ from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import changed, distance
 from surefoot.features.feature import Point, Value
-from surefoot.network.layers import Floats
-from surefoot.network.query import Query, Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Query, Region
 
 
 class SemifactualClaim(Claim):

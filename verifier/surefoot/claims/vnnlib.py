@@ -15,9 +15,9 @@ import numpy as np
 
 from surefoot.claims.vnnlib_syntax import Assertions, Comparison, at_line, parse_assertions, read_text
 from surefoot.errors import InputError
-from surefoot.network.layers import Floats
-from surefoot.network.onnx import OnnxFile
-from surefoot.network.query import Polyhedron, Query, Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.onnx import OnnxFile
+from surefoot.graph.query import Polyhedron, Query, Region
 
 _LOG_ERROR = 2.0**-40
 """Relative error granted to our own logarithms."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
 from surefoot.features.feature import Feature, Point
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 MAX_LISTED = 100
 

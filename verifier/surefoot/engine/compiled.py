@@ -18,7 +18,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Ints: TypeAlias = NDArray[np.int64]

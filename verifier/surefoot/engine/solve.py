@@ -10,8 +10,8 @@ import numpy as np
 
 from surefoot.choices import Engine, Solver
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
-from surefoot.network.layers import Floats, Network
-from surefoot.network.query import Outcome, Proved, Query, Refuted, Region, Unknown
+from surefoot.graph.layers import Floats, Network
+from surefoot.graph.query import Outcome, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.linear import snap_box
 
 

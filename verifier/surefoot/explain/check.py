@@ -7,11 +7,11 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box
 from surefoot.claims.robustness import CheckClaim
 from surefoot.engine.settings import Settings
-from surefoot.explain.flips import prove_or_flip
+from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.results import CheckResult
 from surefoot.features.feature import Point
 from surefoot.features.points import problems
-from surefoot.network.query import Outcome, Proved, Unknown
+from surefoot.graph.query import Outcome, Proved, Unknown
 from surefoot.proof.certificate import Draft
 
 

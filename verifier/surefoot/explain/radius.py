@@ -18,11 +18,11 @@ from surefoot.claims.noise import noise_scales, shaken
 from surefoot.claims.robustness import RadiusClaim
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import attack
-from surefoot.explain.flips import prove_or_flip
+from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.results import RadiusResult
 from surefoot.features.feature import Point
-from surefoot.network.layers import Floats
-from surefoot.network.query import Outcome, Proof, Proved, Query, Refuted, Region, Unknown
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Outcome, Proof, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.certificate import Draft
 
 CAP = 1000.0

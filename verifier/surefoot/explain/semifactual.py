@@ -10,13 +10,13 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import CheckClaim
 from surefoot.claims.semifactual import SemifactualClaim, path_box, ranges_between
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.explain.flips import prove_or_flip
+from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, changes_between
-from surefoot.explain.stretches import Stretch, choose_stretches
+from surefoot.explain.semifactual_room import Stretch, choose_stretches
 from surefoot.features.actions import cost
 from surefoot.features.feature import Point
-from surefoot.network.query import Outcome, Proved, Refuted
+from surefoot.graph.query import Outcome, Proved, Refuted
 from surefoot.proof.certificate import Draft
 
 TOLERANCE = 1e-4

@@ -15,7 +15,7 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature, shown
 from surefoot.features.rules import Comparison, Rule
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 SECONDS = 5.0
 MAX_VARIABLES = 2000

@@ -18,7 +18,7 @@ from surefoot.features.feature import Feature, shown
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Rule
 from surefoot.features.text import read_toml
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_FEATURES = 200_000

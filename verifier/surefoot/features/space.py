@@ -11,9 +11,9 @@ from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
 from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
-from surefoot.network.file import Column, ModelFile
-from surefoot.network.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
-from surefoot.network.query import Region
+from surefoot.graph.file import Column, ModelFile
+from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
+from surefoot.graph.query import Region
 
 SCALING_ROUNDINGS = 6
 """The most roundings that a term of (value − offset) / scale meets, in the caller's own code.

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-TABULAR = ("surefoot.engine.networks", "surefoot.explain.plans")
+TABULAR = ("surefoot.engine.networks", "surefoot.plans.networks")
 ALL = (*TABULAR, "surefoot.explain.photometric.check")
 """Each has a `warm_up`."""
 

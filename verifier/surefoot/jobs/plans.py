@@ -17,7 +17,7 @@ from surefoot.jobs.job import Question, Row
 from surefoot.jobs.options import amount, choice, count
 
 if TYPE_CHECKING:
-    from surefoot.explain.plans.task import Task
+    from surefoot.plans.task import Task
 
 MAX_COUNT = 100
 MAX_DELTAS = 100
@@ -46,13 +46,13 @@ class ForPerson(Question[Row]):
     def warm_up(self, model: Classifier, *others: Classifier) -> None:
         super().warm_up(model, *others)
         if self.needs_plans:
-            from surefoot.explain import plans
+            from surefoot.plans.search import warm_up
 
-            plans.warm_up()
+            warm_up([model, *others])
 
     def task(self, model: Classifier, others: Sequence[Classifier]) -> "Task":
         """The other models are read under the main one's features."""
-        from surefoot.explain.plans.task import Task
+        from surefoot.plans.task import Task
 
         model, point = model.read(self.point)
         models = (model, *(classifier_for(other.file, model.features) for other in others))
@@ -102,7 +102,7 @@ class Generate(ForPerson[PlanResult]):
             return semifactual(
                 model, point, settings, delta=delta, noise=noise, vary=self.vary, limits=limits, radius=radius
             )
-        from surefoot.explain.plans import generate
+        from surefoot.plans.generate import generate
 
         task = replace(self.task(model, others), delta=delta, budget=math.inf if self.budget is None else self.budget)
         return generate(task, settings, limits, optimal=self.optimal, radius=radius, count=self.count, near=self.near)
@@ -124,7 +124,7 @@ class Frontier(ForPerson[FrontierResult]):
         object.__setattr__(self, "deltas", deltas)
 
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> FrontierResult:
-        from surefoot.explain.plans import frontier
+        from surefoot.plans.generate import frontier
 
         plans = frontier(self.task(model, others), settings, list(self.deltas or ()), self.limits, optimal=self.optimal)
         return FrontierResult(plans=[replace(plan, id=self.id) for plan in plans])

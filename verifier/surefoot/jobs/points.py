@@ -12,9 +12,9 @@ from surefoot.explain.radius import radius
 from surefoot.explain.results import CheckResult, RadiusResult
 from surefoot.features.feature import Point
 from surefoot.features.points import problems, read_point
+from surefoot.graph.query import Proved, Unknown
 from surefoot.jobs.job import Question, Row
 from surefoot.jobs.options import amount
-from surefoot.network.query import Proved, Unknown
 
 
 def decide(model: Classifier, given: Any) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from typing import Any, Literal
 from surefoot.claims.vnnlib import outputs_at, read_property
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.engine.solve import solve, warm_up
+from surefoot.graph.onnx import OnnxFile
+from surefoot.graph.query import Outcome, Proved, Query, Refuted, Unknown
 from surefoot.jobs.options import Options
-from surefoot.network.onnx import OnnxFile
-from surefoot.network.query import Outcome, Proved, Query, Refuted, Unknown
 
 
 @dataclass(frozen=True)

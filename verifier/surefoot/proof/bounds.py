@@ -17,9 +17,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from surefoot.network.cover import cover_of
-from surefoot.network.layers import Affine, Floats, Matrix, Network, Relu
-from surefoot.network.query import Region
+from surefoot.graph.cover import cover_of
+from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu
+from surefoot.graph.query import Region
 from surefoot.proof.linear import Linear, lowered
 
 ByLayer: TypeAlias = Mapping[int, Floats]

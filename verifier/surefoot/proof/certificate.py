@@ -8,7 +8,7 @@ from typing import Any
 
 from surefoot.claims.claim import Claim
 from surefoot.claims.classifier import Classifier
-from surefoot.network.query import Proof
+from surefoot.graph.query import Proof
 from surefoot.proof.checker import ProofMalformed, ProofRejected
 from surefoot.proof.document import refuse_oversized
 from surefoot.proof.envelope import FORMAT, VERSION, Fingerprint, open_envelope

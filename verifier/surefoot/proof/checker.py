@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.network.layers import Floats, Relu
-from surefoot.network.query import Polyhedron, Query
+from surefoot.graph.layers import Floats, Relu
+from surefoot.graph.query import Polyhedron, Query
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
 

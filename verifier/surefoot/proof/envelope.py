@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surefoot.claims.claim import Claim
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 from surefoot.proof.checker import ProofMalformed
 
 FORMAT = "surefoot-certificate"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from surefoot.claims.claim import FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
-from surefoot.network.query import Query
+from surefoot.graph.query import Query
 from surefoot.proof.checker import ProofRejected, check_proof
 from surefoot.proof.envelope import Certificate
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.network.layers import Floats
-from surefoot.network.query import Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Region
 
 
 def lowered(computed: Floats, size: Floats, roundings: int) -> Floats:

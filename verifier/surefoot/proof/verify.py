@@ -15,7 +15,7 @@ from surefoot.claims.words import decision_words, point_words
 from surefoot.errors import InputError, printable
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.points import named_after
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 from surefoot.proof.checker import ProofMalformed, ProofRejected
 from surefoot.proof.document import TOO_DEEP, parse_document, read_document
 from surefoot.proof.envelope import Certificate, Fingerprint, open_envelope

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from surefoot.engine.circuit import Circuit
 from surefoot.engine.milp.program import Program, Variables
-from surefoot.network.layers import Floats
-from surefoot.network.query import Region
+from surefoot.engine.networks.circuit import Circuit
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Region
 
 WIDEST_INTEGER = 1e6
 """One step of a wider range moves the network by less than the solvers' tolerances."""

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 Variables: TypeAlias = NDArray[np.int64]
 """A variable is its place in `Solution.values`."""

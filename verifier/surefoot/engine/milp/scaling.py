@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from surefoot.engine.milp.program import Program
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 TINY = 1e-8
 """Solvers drop small coefficients without a word (HiGHS at 1e-9). Below this, we account for them ourselves."""

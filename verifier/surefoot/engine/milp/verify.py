@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.engine.attack import confirm
-from surefoot.engine.circuit import Circuit
 from surefoot.engine.milp.encoder import encode, encode_region
 from surefoot.engine.milp.program import Program, Variables
 from surefoot.engine.milp.solvers import solve_program
+from surefoot.engine.networks.circuit import Circuit
+from surefoot.engine.networks.gradient_attack import confirm
 from surefoot.engine.settings import TOO_THIN, Settings
-from surefoot.network.query import Outcome, Polyhedron, Proved, Query, Refuted, Unknown
+from surefoot.graph.query import Outcome, Polyhedron, Proved, Query, Refuted, Unknown
 
 NEURON_ROOM = 2e-6
 """Extra noise on each neuron, as a share of its range. Every true run then meets the rows with room to spare."""

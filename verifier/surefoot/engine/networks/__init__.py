@@ -1,6 +1,6 @@
 """The engine for networks of affine maps and ReLUs."""
 
-from surefoot.engine.attack import attack, confirm
-from surefoot.engine.networks.decide import decide, warm_up
+from surefoot.engine.networks.gradient_attack import attack, confirm
+from surefoot.engine.networks.stages import decide, warm_up
 
 __all__ = ["attack", "confirm", "decide", "warm_up"]

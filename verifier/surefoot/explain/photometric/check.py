@@ -9,14 +9,14 @@ from PIL import Image
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.photometric import Lighting, PhotometricClaim, interval, lit
 from surefoot.claims.pixels import pixel_format
-from surefoot.engine import lowdim
+from surefoot.engine.networks import lowdim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve, spot_checked
 from surefoot.explain.photometric.pictures import Picture, Source, read_picture, rounded, to_data_url
 from surefoot.explain.photometric.plane import CELLS, ORIGINAL, Plane, distance, failures, light_of, range_of, ticks
 from surefoot.explain.photometric.result import ImageResult, Original, View
-from surefoot.network.layers import Floats
-from surefoot.network.query import Outcome, Proved, Query, Refuted, Unknown
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Outcome, Proved, Query, Refuted, Unknown
 from surefoot.proof.certificate import Draft
 
 GLANCE = 4

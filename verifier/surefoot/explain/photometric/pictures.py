@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from surefoot.errors import InputError
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray
 """A file, its bytes, a PIL image, or an array [height, width(, channels)] of integers to 255 or floats to 1."""

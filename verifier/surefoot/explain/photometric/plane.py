@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.claims.photometric import Interval, Lighting
-from surefoot.engine import lowdim
+from surefoot.engine.networks import lowdim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import spot_checked
 from surefoot.explain.photometric.result import Cell, Light, LightRange
-from surefoot.network.layers import Floats
-from surefoot.network.query import Outcome, Proved, Query, Refuted, Region
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Outcome, Proved, Query, Refuted, Region
 
 ORIGINAL = np.array([1.0, 0.0])
 

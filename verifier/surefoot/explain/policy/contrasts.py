@@ -12,7 +12,7 @@ from surefoot.features import fields
 from surefoot.features.feature import shown
 from surefoot.features.file import FeatureSet, default_features
 from surefoot.features.text import read_toml
-from surefoot.network.file import ModelFile
+from surefoot.graph.file import ModelFile
 
 MAX_RULE_FILE_BYTES = 2**18
 

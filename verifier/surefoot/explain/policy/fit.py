@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from surefoot.claims.cell import Cell, Condition, States
 from surefoot.explain.policy.tree import Leaf, Node, Split, Tree
 from surefoot.features.feature import Feature, Value
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 SAMPLES = 10_000
 TEST_SHARE = 0.1

@@ -10,8 +10,8 @@ from surefoot.claims.leaf import LeafClaim, leaf_queries, leaf_replay
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.policy.tree import Leaf, Tree
-from surefoot.network.layers import Floats
-from surefoot.network.query import Proved, Refuted
+from surefoot.graph.layers import Floats
+from surefoot.graph.query import Proved, Refuted
 from surefoot.proof.certificate import Draft
 
 FIRST_PATIENCE = 0.05

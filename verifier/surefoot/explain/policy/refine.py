@@ -19,7 +19,7 @@ from surefoot.explain.policy.fit import TEST_SHARE, Fitter
 from surefoot.explain.policy.prove import Prover
 from surefoot.explain.policy.results import TreeResult
 from surefoot.explain.policy.tree import Tree
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
 
 STALLED_ROUNDS = 6
 FEW = 32

@@ -13,8 +13,8 @@ from surefoot.features.feature import DUST, Feature, Point, Value
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import read_point
 from surefoot.features.space import Space
-from surefoot.features.tables import read_rows
-from surefoot.network.layers import Floats
+from surefoot.graph.layers import Floats
+from surefoot.inputs.tables import read_rows
 
 CODE_SHARE = 0.1
 """How often a drawn state holds a code in a feature that has some."""

@@ -13,7 +13,7 @@ from surefoot.claims.cell import Cell, Condition, States
 from surefoot.claims.words import number
 from surefoot.explain.results import Certifiable, Evidence
 from surefoot.features.feature import Point, Value
-from surefoot.network.query import Proof
+from surefoot.graph.query import Proof
 
 Verdict: TypeAlias = Literal["proved", "refuted", "unknown"]
 

@@ -1,1 +1,0 @@
-"""Work that runs outside the server process: worker pools and durable audits."""

@@ -1,0 +1,75 @@
+"""What a client needs to know about a model. This runs in a worker, as it parses the model's files."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from surefoot.claims.classifier import Classifier
+from surefoot.claims.load import load_features, read_model
+from surefoot.errors import InputError
+from surefoot.features.feature import Feature
+from surefoot.run.models import ModelFiles, load
+
+EXAMPLES_TABLE = "applicants.csv"
+EXAMPLES_PICTURES = "signs/*.png"
+MAX_LISTED_FEATURES = 2000
+
+
+def describe(model: ModelFiles) -> dict[str, Any]:
+    """Loads the files afresh, and keeps nothing: an upload lies in a folder that is about to go."""
+    with _blaming("onnx"):
+        file = read_model(model.onnx)
+    with _blaming("features" if model.features else "onnx"):
+        return _description(Classifier(file, load_features(model.features)))
+
+
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    """Put bad input down to one of the request's uploads."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error), field) from None
+
+
+def describe_bundled(model: ModelFiles) -> dict[str, Any]:
+    classifier = load(model)
+    return _description(classifier) | {"examples": _examples(classifier, model.onnx.parent)}
+
+
+def _description(classifier: Classifier) -> dict[str, Any]:
+    file, features = classifier.file, classifier.features
+    is_image = features.image is not None or (features.unnamed and sum(size > 1 for size in file.shape) > 1)
+    listed = () if is_image or len(features.features) > MAX_LISTED_FEATURES else features.features
+    return {
+        "kind": "image" if is_image else "tabular",
+        "sha256": file.sha256,
+        "external": dict(file.external),
+        "shape": list(file.shape),
+        "classes": list(classifier.classes),
+        "favourable": features.favourable,
+        "threshold": features.threshold,
+        "max_features_changed": features.max_features_changed,
+        "features": [_feature(feature) for feature in listed],
+        "rules": [rule.describe() for rule in features.rules],
+        "examples": [],
+    }
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    keys = ("name", "label", "type", "range", "step", "values", "codes", "change", "max_change")
+    return {key: getattr(feature, key) for key in keys} | {"noise": feature.noise_scale, "cost": feature.unit_cost}
+
+
+def _examples(classifier: Classifier, folder: Path) -> list[dict[str, Any]]:
+    from surefoot.inputs.tables import read_rows
+
+    table = folder / EXAMPLES_TABLE
+    rows = read_rows(table, classifier.features) if table.exists() else ()
+    pictures = {path.stem: base64.b64encode(path.read_bytes()) for path in sorted(folder.glob(EXAMPLES_PICTURES))}
+    return [
+        *({"id": row.id, "point": row.point} for row in rows),
+        *({"id": name, "image": f"data:image/png;base64,{text.decode()}"} for name, text in pictures.items()),
+    ]

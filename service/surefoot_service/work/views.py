@@ -1,0 +1,43 @@
+"""Answers as the JSON that routes return. Workers make it, so that the server only passes it on."""
+
+from typing import Any, TypeAlias
+
+from surefoot.claims.classifier import Classifier
+from surefoot.explain.policy.results import PolicyResult
+from surefoot.explain.results import PlanResult, Result
+from surefoot.jobs import points
+from surefoot.jobs.job import Job
+from surefoot.jobs.plans import Generate
+from surefoot.run.models import ModelFiles, load
+
+Json: TypeAlias = dict[str, Any]
+
+
+def row(result: Result, job: Job[Any] | None = None, model: Classifier | None = None) -> Json:
+    """The result's row, with each certificate beside the part that it is for."""
+    own = result.to_dict() | {"certificate": result.certificate}
+    for name in result._parts:
+        if part := getattr(result, name):
+            own[name] = row(part) if isinstance(part, Result) else list(map(row, part))
+    return own
+
+
+def with_letters(result: PlanResult, job: Generate, model: Classifier | None) -> Json:
+    from surefoot.reports.letter import letter
+
+    own = row(result)
+    for plan, part in zip([result, *(result.alternatives or ())], [own, *own.get("alternatives", ())], strict=True):
+        if plan.status == "found" and model:
+            part["letter"] = letter(*model.read(job.point), plan, job.options.noise)
+    return own
+
+
+def with_drawings(result: PolicyResult, job: Job[Any], model: Classifier | None) -> Json:
+    own = result.to_dict()
+    for kind, tree in result.trees.items():
+        own[kind] |= {"text": tree.to_text(), "svg": tree.to_svg()}
+    return own
+
+
+def decision(model: ModelFiles, point: Any) -> Json:
+    return points.decide(load(model), point)

@@ -1,0 +1,156 @@
+"""Heads, labels and categories."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from scipy.special import expit, log_softmax, softmax
+
+from surefoot.errors import InputError
+from surefoot.graph.file import Column
+from tests.graph.onnx.graphs import session_for
+
+HEADS = {
+    "none": lambda logits: logits,
+    "sigmoid": expit,
+    "softmax": lambda logits: softmax(logits, axis=1),
+    "log_softmax": lambda logits: log_softmax(logits, axis=1),
+}
+
+
+def pair(g, logit):
+    probability = g.Sigmoid(logit)
+    return [g.Sub(1.0, probability), probability]
+
+
+def classifier(g, transform, rows=((-0.5, 1.0, -2.0), (0.5, -1.0, 2.0)), labels=("no", "yes")):
+    rows = np.array(rows)
+    attributes = {"coefficients": rows[:, :2].ravel().tolist(), "intercepts": rows[:, 2].tolist()}
+    return g.LinearClassifier("x", classlabels_strings=labels, post_transform=transform, results=2, **attributes)
+
+
+ONE_OR_MORE_LOGITS = {
+    "sigmoid": (lambda g: g.Sigmoid(g.dense("x", 2, 1)), "sigmoid", [0]),
+    "two sigmoids": (lambda g: g.Sigmoid(g.dense("x", 2, 2)), "sigmoid", [0, 1]),
+    "1 - p": (lambda g: pair(g, g.dense("x", 2, 1))[0], "sigmoid", [0]),
+    "1 - p, p": (lambda g: g.Concat(*pair(g, g.dense("x", 2, 1)), axis=1), "sigmoid", [1]),
+    "p, 1 - p": (lambda g: g.Concat(*pair(g, g.dense("x", 2, 1))[::-1], axis=1), "sigmoid", [1]),
+    "z, -z": (lambda g: g.Sigmoid(g.Concat(z := g.dense("x", 2, 1), g.Neg(z), axis=1)), "sigmoid", [1]),
+    "softmax": (lambda g: g.Flatten(g.Softmax(g.dense("x", 2, 3))), "softmax", [0, 1, 2]),
+    "reordered": (lambda g: g.Gather(g.Softmax(g.dense("x", 2, 3)), [2, 0, 1], axis=1), "softmax", [0, 1, 2]),
+    "one of two": (lambda g: g.Gather(g.Softmax(g.dense("x", 2, 2)), 0, axis=1), "sigmoid", [0]),
+    "log softmax": (lambda g: g.LogSoftmax(g.dense("x", 2, 3), axis=1), "log_softmax", [0, 1, 2]),
+    "linear logistic": (lambda g: g.Normalizer(classifier(g, "LOGISTIC")[1], norm="L1"), "sigmoid", [1]),
+    "linear softmax": (lambda g: classifier(g, "SOFTMAX")[1], "softmax", [0, 1]),
+    "linear none": (lambda g: classifier(g, "NONE")[1], "none", [0, 1]),
+}
+
+
+@pytest.mark.parametrize("case", ONE_OR_MORE_LOGITS)
+def test_the_head_of_the_logits_is_the_files_own_score(graph_of, case):
+    build, head, columns = ONE_OR_MORE_LOGITS[case]
+    graph = graph_of(["N", 2])
+    model, points = graph.read(build(graph)), graph.normal(20, 2)
+    expected = graph.run(points)
+    assert (model.head, model.mirrored) == (head, columns == [1])
+    assert expected.shape[1] == model.network.outputs + model.mirrored
+    assert np.allclose(HEADS[head](model.network(points)), expected[:, columns], atol=1e-5)
+    assert np.allclose(model.run(points), expected[:, columns], atol=1e-5)
+
+
+def test_one_against_the_rest_keeps_its_order(graph_of):
+    graph = graph_of(["N", 2])
+    label, scores = classifier(graph, "LOGISTIC", graph.normal(3, 3), ["a", "b", "c"])
+    model, points = graph.read(label, graph.Normalizer(scores, norm="L1")), graph.normal(30, 2)
+    assert model.normalised
+    assert [model.classes[best] for best in model.network(points).argmax(axis=1)] == graph.run(points)[:, 0].tolist()
+
+
+def test_a_file_that_gives_only_a_label(graph_of):
+    graph = graph_of(["N", 2])
+    graph.Gather([30, 10, 20], graph.ArgMax(graph.dense("x", 2, 3), axis=1))
+    model, points = graph.read(), graph.normal(30, 2)
+    assert model.classes == ("30", "10", "20")
+    assert [int(model.classes[best]) for best in model.run(points).argmax(axis=1)] == graph.run(points)[:, 0].tolist()
+
+
+def test_logits_beside_probabilities_give_the_head(graph_of):
+    graph = graph_of(["N", 2])
+    logits = graph.dense("x", 2, 3)
+    assert graph.read(logits, graph.Softmax(logits), graph.ArgMax(logits, axis=1)).head == "softmax"
+
+
+def test_a_map_is_read_in_the_order_of_the_scores(graph_of):
+    graph = graph_of(["N", 2])
+    graph.ZipMap(graph.dense("x", 2, 3), classlabels_strings=["z", "a", "m"])
+    model, points = graph.read(), graph.normal(4, 2)
+    assert model.classes == ("z", "a", "m")
+    assert np.allclose(model.run(points), model.network(points), atol=1e-5)
+
+
+@pytest.mark.parametrize(("opset", "readable"), [(11, True), (13, False)])
+def test_the_axis_of_a_softmax_follows_the_opset(graph_of, opset, readable):
+    graph = graph_of([1, 2, 2], opset=opset)
+    graph.Softmax("x", axis=1)
+    if readable:
+        assert graph.read().network.outputs == 4
+    else:
+        with pytest.raises(InputError, match="over 2 of a sample's 4 scores"):
+            graph.read()
+
+
+DOUBTFUL = {
+    "same decision": lambda g: [g.Softmax(z := g.dense("x", 2, 3)), g.ArgMax(g.Add(z, [0.0, 0.0, 1e-4]), axis=1)],
+    "do not stand": lambda g: [g.dense("x", 2, 2), g.dense("x", 2, 2)],
+    "not stand for": lambda g: [g.Gather(z := g.dense("x", 2, 2), [1], axis=1), g.Gather(g.Softmax(z), [1], axis=1)],
+    "differently": lambda g: [(both := classifier(g, "NONE"))[0], g.ZipMap(both[1], classlabels_strings=["yes", "no"])],
+    "each class of": lambda g: [g.Gather(g.Softmax(g.dense("x", 2, 3)), [0, 1], axis=1)],
+    "one label": lambda g: [g.Gather([1, 0, 1], g.ArgMax(g.dense("x", 2, 3), axis=1))],
+    "for each class": lambda g: classifier(g, "LOGISTIC", [[1.0, 2.0, 3.0]]),
+    "post_transform = 'PROBIT'": lambda g: classifier(g, "PROBIT"),
+    "unrelated sigmoids": lambda g: [g.Normalizer(g.Sigmoid("x"), norm="L1")],
+    "over 1 of": lambda g: [g.ArgMax("x")],
+    r"result of node 'sigmoid0' \(Sigmoid\)": lambda g: [g.dense(g.Sigmoid("x"), 2, 2)],
+    "only as the last step": lambda g: [g.Sub(2.0, g.Sigmoid("x"))],
+    "not supported on a label": lambda g: [g.Add(g.ArgMax("x", axis=1), 1)],
+}
+
+
+@pytest.mark.parametrize("message", DOUBTFUL)
+def test_outputs_in_doubt_are_refused(graph_of, message):
+    graph = graph_of(["N", 2])
+    with pytest.raises(InputError, match=message):
+        graph.read(*DOUBTFUL[message](graph))
+
+
+def test_text_and_whole_numbers_become_categories_in_the_order_of_the_inputs(graph_of):
+    graph = graph_of(["N", 1])
+    for name, dtype in (("colour", object), ("unused", object), ("rooms", np.int64), ("size", object)):
+        graph.input(name, ["N", 1], dtype)
+    parts = [
+        graph.LabelEncoder("size", keys_strings=["s", "l"], values_floats=[0.0, 5.0]),
+        graph.Cast("rooms", to=TensorProto.FLOAT),
+        graph.Flatten(graph.OneHotEncoder(graph.Cast("x", to=TensorProto.INT64), cats_int64s=[7, 3])),
+        graph.Flatten(graph.OneHotEncoder("colour", cats_strings=["red", "grün", "blue"])),
+    ]
+    graph.dense(graph.Concat(*parts, axis=1), 7, 2)
+    model = graph.read()
+    colours = ("red", "grün", "blue")
+    assert model.columns == (
+        Column("x", (7, 3)),
+        Column("colour", colours),
+        Column("rooms", bits=64),
+        Column("size", ("s", "l")),
+    )
+
+    texts = {name: np.array([[text]], object) for name, text in (("colour", "grün"), ("unused", "?"), ("size", "l"))}
+    [expected] = session_for(graph.path).run(None, texts | {"x": np.float32([[3]]), "rooms": np.array([[4]])})
+    point = np.array([[0, 1, 0, 1, 0, 4, 0, 1.0]])
+    assert np.array_equal(model.run(point), expected)
+    assert np.allclose(model.network(point), expected, atol=1e-5)
+
+
+def test_a_column_cannot_be_both_category_and_number(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Concat("x", graph.Flatten(graph.OneHotEncoder("x", cats_int64s=[1, 2])), axis=1)
+    with pytest.raises(InputError, match="both as a category and as a number"):
+        graph.read()

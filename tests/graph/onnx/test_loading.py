@@ -1,0 +1,164 @@
+"""Files that onnxruntime computes otherwise than they read, where a ReLU that is off or a saturated head hides it."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import AttributeProto, TensorProto, helper
+
+from surefoot.errors import InputError
+from surefoot.graph.onnx import operators, read_onnx, runtime
+from surefoot.graph.onnx.tensor import times
+from tests.graph.onnx.graphs import assert_covered
+
+HIDERS = {"relu": lambda g, z: g.Relu(g.Sub(z, 1e9)), "sigmoid": lambda g, z: g.Sigmoid(g.Add(z, 1e9))}
+hidden = pytest.mark.parametrize("hide", HIDERS.values(), ids=HIDERS)
+
+IN_DOUBT = {
+    r"maxpool0.*onnxruntime gives": lambda g: g.MaxPool("x", kernel_shape=[3], dilations=[2], auto_pad="SAME_LOWER"),
+    r"averagepool0.*count_include_pad": lambda g: g.AveragePool(
+        "x", kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1
+    ),
+    r"maxpool0.*ceil_mode with": lambda g: g.MaxPool("x", kernel_shape=[2], strides=[2], ceil_mode=1, auto_pad="VALID"),
+    r"slice0.*backward": lambda g: g.Slice("x", [5], [2**63 - 1], [2], [-1]),
+    r"constant 'cast2_0'": lambda g: g.Sub("x", g.Cast(g.Mul(g.Add(*np.float16([2048, 1])), np.float16(3)), to=1)),
+}
+
+
+@hidden
+@pytest.mark.parametrize("message", IN_DOUBT)
+def test_a_node_whose_meaning_is_in_doubt_is_named(graph_of, message, hide):
+    graph = graph_of(["N", 1, 9])
+    hide(graph, graph.GlobalMaxPool(IN_DOUBT[message](graph)))
+    with pytest.raises(InputError, match=message):
+        graph.read()
+
+
+@pytest.mark.parametrize(("operator", "constant"), [("Mul", 1 + 4e-12), ("Div", 1 - 4e-12), ("Sub", 1e-60)])
+def test_a_float64_step_that_onnxruntime_drops(graph_of, operator, constant):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    graph.Relu(getattr(graph, operator)(graph.Relu("x"), constant))
+    with pytest.raises(InputError, match="onnxruntime takes its constant"):
+        graph.read()
+
+
+@hidden
+@pytest.mark.parametrize("operator", ["Gemm", "LeakyRelu", "Clip", "Scaler"])
+def test_a_misreading_is_caught_between_nodes_that_hide_it(graph_of, monkeypatch, operator, hide):
+    graph = graph_of(["N", 3])
+    inner = graph.Clip(graph.LeakyRelu(graph.dense(HIDERS["relu"](graph, "x"), 3, 3)), -5.0, 5.0)
+    hide(graph, graph.Scaler(inner, offset=[1.0], scale=[2.0]))
+    graph.read()
+    read = operators.READERS[operator]
+    monkeypatch.setitem(operators.READERS, operator, lambda node: times(read(node), 1.0001))
+    with pytest.raises(InputError, match=rf"^model.onnx: node '\w+' \({operator}\): onnxruntime gives"):
+        graph.read()
+
+
+def test_a_limit_far_from_ordinary_inputs_is_exercised(graph_of, monkeypatch):
+    graph = graph_of(["N", 20])
+    graph.Clip("x", "", 3e12)
+    monkeypatch.setitem(operators.READERS, "Clip", lambda node: node.tensor(0))
+    with pytest.raises(InputError, match=r"clip0.*onnxruntime gives"):
+        graph.read()
+
+
+def test_a_misread_label_is_caught(graph_of, monkeypatch):
+    graph = graph_of(["N", 3])
+    graph.ArgMax("x", axis=1)
+    read = operators.READERS["ArgMax"]
+    monkeypatch.setitem(operators.READERS, "ArgMax", lambda node: replace(read(node), classes=np.array([1, 2, 0])))
+    with pytest.raises(InputError, match="onnxruntime gives the label"):
+        graph.read()
+
+
+@hidden
+def test_a_fusion_that_changes_the_result_is_caught(graph_of, monkeypatch, hide):
+    def fusing(data, *options, **keywords):
+        """Pads with the least number before a MaxPool, as releases before 1.32 did in effect."""
+        model = onnx.ModelProto.FromString(data)
+        if {"Pad", "MaxPool"} <= {node.op_type for node in model.graph.node}:
+            next(node for node in model.graph.node if node.op_type == "Pad").input.append("least")
+            model.graph.initializer.append(helper.make_tensor("least", TensorProto.FLOAT, [], [-3e38]))
+        return session(model.SerializeToString(), *options, **keywords)
+
+    graph, session = graph_of(["N", 1, 4]), onnxruntime.InferenceSession
+    hide(graph, graph.MaxPool(graph.Pad("x", [0, 0, 2, 0, 0, 0]), kernel_shape=[3], pads=[0, 2]))
+    graph.read()
+    monkeypatch.setattr(onnxruntime, "InferenceSession", fusing)
+    with pytest.raises(InputError, match=r"\(Pad\), then node 'maxpool1'.*onnxruntime gives"):
+        graph.read()
+
+
+def test_an_old_runtime_is_refused(graph_of, monkeypatch):
+    graph = graph_of(["N", 2])
+    graph.Relu("x")
+    monkeypatch.setattr(runtime.onnxruntime, "__version__", "1.31.1")
+    with pytest.raises(InputError, match=r"onnxruntime 1\.31\.1 .* Install 1\.32"):
+        graph.read()
+
+
+COUPLINGS = {
+    "largest": lambda g: g.Sub("x", g.ReduceMax("x", axes=[0])),
+    "behind a relu": lambda g: g.Add("x", g.ReduceMean(HIDERS["relu"](g, "x"), axes=[0])),
+    "first row": lambda g: g.Sub("x", g.Gather("x", [0])),
+    "reversed": lambda g: g.Slice("x", [-1], [-(10**9)], [0], [-1]),
+    "interleaved": lambda g: g.Reshape(g.Transpose("x"), [-1, 2]),
+    "count": lambda g: g.Div("x", g.Cast(g.Gather(g.Shape("x"), 0), to=TensorProto.FLOAT)),
+}
+
+
+@hidden
+@pytest.mark.parametrize("case", COUPLINGS)
+def test_rows_that_affect_each_other_are_refused_only_in_a_batch(graph_of, case, hide):
+    many, one = graph_of(["N", 2]), graph_of([1, 2])
+    for graph in (many, one):
+        hide(graph, graph.MatMul(COUPLINGS[case](graph), [[1.0], [2.0]]))
+    assert one.read().network.inputs == 2
+    with pytest.raises(InputError, match="the rows of a batch affect each other"):
+        many.read()
+
+
+def test_a_free_axis_that_gives_one_result_takes_no_batches(graph_of):
+    graph = graph_of(["N", 2])
+    graph.ReduceMean("x")
+    assert_covered(graph)
+
+
+def with_function(graph, domain, name, node, **keywords):
+    HIDERS["relu"](graph, getattr(graph, name)("x", domain=domain))
+    model = graph.model()
+    model.functions.append(helper.make_function(domain, name, ["a"], ["b"], [node], model.opset_import[:1], **keywords))
+    model.opset_import.append(helper.make_opsetid(domain, 1))
+    onnx.save(model, graph.path)
+    return read_onnx(graph.path)
+
+
+def test_the_defaults_of_a_function_count(graph_of):
+    node = helper.make_node("LeakyRelu", ["a"], ["b"])
+    node.attribute.add(name="alpha", ref_attr_name="slope", type=AttributeProto.FLOAT)
+    graph, point = graph_of([1, 1]), np.array([[-2e9]])
+    model = with_function(graph, "local", "Block", node, attribute_protos=[helper.make_attribute("slope", -2.0)])
+    assert model.network(point) == graph.run(point) == 3e9
+
+
+def test_a_function_that_onnxruntime_would_replace_with_its_own(graph_of):
+    with pytest.raises(InputError, match="function 'Gelu'"):
+        with_function(graph_of([1, 1]), "com.microsoft", "Gelu", helper.make_node("Abs", ["a"], ["b"]))
+
+
+def test_a_name_that_is_defined_twice(graph_of):
+    graph = graph_of([1, 1])
+    graph.Constant(value_float=2.0)
+    graph.nodes[0].output[0] = graph.constant(1.0)
+    graph.Add("x", "c0")
+    with pytest.raises(InputError, match="'c0' is defined twice"):
+        graph.read()
+
+
+@pytest.mark.parametrize(("case", "message"), [("dilated-max-pool", "MaxPool"), ("coupled-rows", "affect each other")])
+def test_reported_files_are_refused(shared, case, message):
+    with pytest.raises(InputError, match=message):
+        read_onnx(shared / "cases" / "faults" / case / "model.onnx")

@@ -1,0 +1,93 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from surefoot.errors import InputError
+from surefoot.features.file import parse_features
+from surefoot.graph.onnx import read_onnx
+from surefoot.inputs.draft import draft_features
+from tests.networks import random_weights, save_onnx
+
+RANDOM = np.random.default_rng(0)
+RAW = pd.DataFrame({"income": RANDOM.uniform(2e4, 9e4, 300).round(2), "age": RANDOM.integers(18, 80, 300)})
+SCALED = (RAW - RAW.mean()) / RAW.std()
+
+
+@pytest.fixture
+def draft(tmp_path):
+    def run(frame, inputs=None, pairs=None, **saving):
+        file = read_onnx(save_onnx(tmp_path / "m.onnx", pairs or random_weights(1, [inputs or frame.shape[1], 16, 2])))
+        drafted = draft_features(file, io.BytesIO(frame.to_csv(**saving).encode()), "data.csv")
+        return parse_features(drafted.text), " ".join(drafted.warnings)
+
+    return run
+
+
+def test_types_ranges_and_classes(draft):
+    data = RAW.assign(customer_id=range(300), decision=["refused", "approved"] * 150)
+    features, _ = draft(data, inputs=2, sep=";", decimal=",")
+    assert [(one.name, one.type, one.range) for one in features.features] == [
+        ("income", "real", (RAW.income.min(), RAW.income.max())),
+        ("age", "integer", (18, 79)),
+    ]
+    assert (features.classes, features.favourable) == (("approved", "refused"), "approved")
+
+
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        ([-9, -9, -8, -7, *range(300)], (-9, -8, -7)),
+        ([-9, 0, 20, 21, 100], (-9,)),
+        ([*range(30), 999, 999], (999,)),
+        ([-999, *np.linspace(-3, 3, 40)], (-999,)),
+        ([-1] * 20 + list(range(40)), (-1,)),
+        ([-2, -1, 0, 1, 2] * 5, ()),
+        ([*range(100), 99], ()),
+        ([-0.5, 0.5, 1.5], ()),
+    ],
+)
+def test_likely_codes(draft, values, codes):
+    (feature,) = draft(pd.DataFrame({"a": values}))[0].features
+    amounts = [value for value in values if value not in codes]
+    assert (feature.codes, feature.range) == (codes, (min(amounts), max(amounts)))
+
+
+@pytest.mark.parametrize(("inputs", "encoding"), [(3, "index"), (5, "one_hot")])
+def test_words_get_the_encoding_that_fits_and_stay_text(draft, inputs, encoding):
+    words = ['a "b"', "c\\d\n[model]", "é\x1b[2J"]
+    features, warnings = draft(SCALED.assign(**{'x"#y': words * 100}), inputs)
+    assert (features.feature('x"#y').values, features.feature('x"#y').encoding) == (tuple(words), encoding)
+    assert encoding in warnings
+
+
+def test_the_scale_is_judged_against_the_model(draft):
+    (weights, bias), last = random_weights(1, [2, 16, 2])
+    last = last[0], last[1] - (np.maximum(SCALED.values @ weights.T + bias, 0) @ last[0].T + last[1]).mean(axis=0)
+    with_scaler = [(weights / RAW.std().values, bias - weights @ (RAW.mean() / RAW.std())), last]
+    assert draft(SCALED, pairs=[(weights, bias), last])[1] == draft(RAW, pairs=with_scaler)[1] == ""
+    assert "scale looks too large" in draft(RAW, pairs=[(weights, bias), last])[1]
+    assert "scale looks too small" in draft(SCALED, pairs=with_scaler)[1]
+
+
+def test_empty_cells_are_not_zeros(draft):
+    features, warnings = draft(RAW.assign(age=RAW.age.where(RAW.index > 4)))
+    assert features.feature("age").range == (18, 79)
+    assert "age has no number in 5 rows" in warnings
+
+
+def test_a_table_that_does_not_fit_is_refused(draft):
+    with pytest.raises(InputError, match=r"data\.csv: .*takes 7 inputs, but the table has 2 columns"):
+        draft(RAW, inputs=7)
+
+
+def test_heloc(shared):
+    data = shared / "data/heloc/heloc.csv"
+    drafted = draft_features(read_onnx(shared / "cases/heloc/small.onnx"), data)
+    frame = pd.read_csv(data)
+    assert drafted.warnings == ()
+    for feature in parse_features(drafted.text).features:
+        assert set(feature.codes) == {value for value in frame[feature.name] if value < 0}
+    (warning,) = draft_features(read_onnx(shared / "data/tabular/outside/heloc.onnx"), data).warnings
+    assert "scale looks too large" in warning

@@ -1,6 +1,0 @@
-"""Tables of points as people save them: delimited text, xlsx, JSON and JSON Lines."""
-
-from surefoot.features.tables.rows import Row, read_rows
-from surefoot.features.tables.source import Source
-
-__all__ = ["Row", "Source", "read_rows"]

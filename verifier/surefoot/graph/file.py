@@ -1,0 +1,44 @@
+"""What the reader makes of an ONNX file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from surefoot.graph.layers import Floats, Network
+
+Head: TypeAlias = Literal["none", "sigmoid", "softmax", "log_softmax"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """One number of the file's flattened inputs; or one category that the graph itself one-hot encodes.
+
+    A category takes one input of the network for each of its `categories`. `name` is the graph's, where it has one.
+    `bits` is the width of a number that the file takes as an integer, and else 0.
+    """
+
+    name: str | None = None
+    categories: tuple[str | int, ...] | None = None
+    bits: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFile:
+    """A parsed file, beside the means to run the original.
+
+    `network` maps the `columns` to logits, and `head` is what the file applies to those. A two-class file that derives
+    both probabilities from one logit has that one output here, and it speaks for the second class. `run` takes one
+    network input in each row, and gives head(logits) in each row, as onnxruntime computes it on the file itself.
+    `shape` is that of one sample of the first input. `classes` are the labels that the graph holds, if any.
+    `sha256` is the hash of the file, and `external` that of each external data file, by name.
+    """
+
+    name: str
+    network: Network
+    head: Head
+    columns: tuple[Column, ...]
+    shape: tuple[int, ...]
+    classes: tuple[str, ...] | None
+    sha256: str
+    external: Mapping[str, str]
+    run: Callable[[Floats], Floats]

@@ -1,0 +1,118 @@
+"""Walks the graph, and gives each name its value."""
+
+from collections import ChainMap, Counter
+from collections.abc import Iterator, Mapping, MutableMapping
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import onnx
+
+from surefoot.errors import InputError
+from surefoot.graph.layers import Affine
+from surefoot.graph.onnx.node import Context, Node, Wire, describe
+from surefoot.graph.onnx.operators import reader_for
+from surefoot.graph.onnx.operators.structure import for_one_sample
+from surefoot.graph.onnx.source import subgraphs
+from surefoot.graph.onnx.tensor import Tensor
+from surefoot.graph.onnx.values import Value
+
+MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, StopIteration, RuntimeError)
+"""What numpy and onnx raise when a node's shapes, types or attributes do not fit together."""
+
+
+def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Context) -> dict[str, Value]:
+    """The values of the graph's outputs, from those of its inputs."""
+    values: MutableMapping[str, Value] = ChainMap(_initializers(graph), dict(given))
+    names = Counter([*values, *(name for node in graph.node for name in node.output if name)])
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"{twice[0]!r} is defined twice. Export the model again.")
+    for proto in _needed_nodes(graph):
+        try:
+            values.update(zip(proto.output, _read_node(proto, values, context), strict=False))
+        except InputError as error:
+            raise InputError(f"{describe(proto)}: {error}") from None
+        except (*MALFORMED, onnx.shape_inference.InferenceError) as error:
+            raise InputError(f"{describe(proto)} is malformed: {str(error)[:300]!r}. Export it again.") from error
+    return {output.name: _look_up(output.name, values, context) for output in graph.output}
+
+
+def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Context) -> list[Value]:
+    node = Node(proto, tuple(_look_up(name, values, context) if name else None for name in proto.input), context)
+    if proto.op_type == "If" and node.is_constant(0):
+        branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
+        taken = read_graph(branch, values, context)
+        pairs = zip(proto.output, branch.output, strict=True)
+        context.wires.update({name: context.wires[inner.name] for name, inner in pairs if inner.name in context.wires})
+        return [taken[inner.name] for inner in branch.output]
+    node, layers = for_one_sample(node), len(context.builder.layers)
+    results = reader_for(node)(node)
+    if node.unhandled():
+        raise InputError(f"its attribute {node.unhandled()[0]!r} is not supported. Export it at a newer opset.")
+    results = results if isinstance(results, list) else [results]
+    context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
+    _record(node, results, curved=not all(isinstance(each, Affine) for each in context.builder.layers[layers:]))
+    return results
+
+
+def _record(node: Node, results: list[Value], curved: bool) -> None:
+    wires, made = node.context.wires, node.context.made
+    sources = {
+        place: wires.setdefault(name, Wire(operand))
+        for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True))
+        if operand is not None and not node.is_constant(place)
+    }
+    shapes = {each.shape for each in node.operands if isinstance(each, Tensor)}
+    curved = curved and not node.attribute("kernel_shape")  # pooling is no activation, even if it keeps the shape
+    for place, (name, result) in enumerate(zip(node.proto.output, results, strict=False)):
+        if isinstance(result, np.ndarray):
+            wires.pop(name, None)  # another branch may have used the name
+        elif name:
+            bends = not isinstance(result, Tensor) or (curved and result.shape in shapes)
+            wires[name] = Wire(result, len(made), node, place, sources, bends)
+            made.append(wires[name])
+
+
+def _look_up(name: str, values: Mapping[str, Value], context: Context) -> Value:
+    if name not in values:
+        raise InputError(f"{name!r} is undefined, or is a mask, an index or a statistic that is not supported.")
+    value = values[name]
+    return context.builder.latest(value) if isinstance(value, Tensor) else value
+
+
+def _initializers(graph: onnx.GraphProto) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for tensor in graph.initializer:
+        if tensor.name in values:
+            raise InputError(f"initializer {tensor.name!r} is defined twice. Export the model again.")
+        try:
+            values[tensor.name] = np.asarray(onnx.numpy_helper.to_array(tensor))
+        except MALFORMED:
+            raise InputError(f"initializer {tensor.name!r} is damaged. Export the model again.") from None
+    return values
+
+
+def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """The nodes that the outputs depend on, each after those that it reads."""
+    makers = {name: place for place, node in enumerate(graph.node) for name in node.output if name}
+    needs: dict[int, list[int]] = {}
+    waiting = [makers[output.name] for output in graph.output if output.name in makers]
+    while waiting:
+        place = waiting.pop()
+        if place not in needs:
+            needs[place] = [makers[name] for name in _names_read(graph.node[place]) if name in makers]
+            waiting += needs[place]
+    order = sorted(needs)
+    if any(need >= place for place in order for need in needs[place]):
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise InputError(f"{describe(graph.node[error.args[1][0]])} depends on its own result.") from None
+    return [graph.node[place] for place in order]
+
+
+def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for graph in subgraphs(node):
+        yield from (output.name for output in graph.output)
+        for inner in graph.node:
+            yield from _names_read(inner)

@@ -1,0 +1,190 @@
+"""The file's inputs, and where each of their numbers stands in the network's one input vector."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from scipy import sparse
+
+from surefoot.errors import InputError
+from surefoot.graph.file import Column
+from surefoot.graph.layers import Floats
+from surefoot.graph.onnx import limits
+from surefoot.graph.onnx.tensor import NOTHING, Indices, Shape, Tensor, gathering, rounded, take, value
+from surefoot.graph.onnx.values import Codes
+
+INPUT_TYPES: dict[int, type] = {
+    onnx.TensorProto.FLOAT: np.float32,
+    onnx.TensorProto.DOUBLE: np.float64,
+    onnx.TensorProto.INT64: np.int64,
+    onnx.TensorProto.INT32: np.int32,
+    onnx.TensorProto.STRING: np.object_,
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """`shape` is that of one sample. `batch` is the fixed number of samples, 0 if free, or None with no such axis."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: Shape
+    batch: int | None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def shape_for(self, samples: int) -> Shape:
+        return self.shape if self.batch is None else (samples, *self.shape)
+
+
+def read_inputs(graph: onnx.GraphProto) -> tuple[Input, ...]:
+    """The inputs, taking the first axis for the batch unless it is the only one and has a fixed length."""
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = tuple(_read_input(entry) for entry in graph.input if entry.name not in weights)
+    if not inputs:
+        raise InputError("the graph has no input. Export it again with an example input.")
+    limits.ELEMENTS.check(sum(each.size for each in inputs))
+    return inputs
+
+
+def without_batch(inputs: Sequence[Input]) -> tuple[Input, ...]:
+    """The other way to read fixed first axes: as part of one sample."""
+    inputs = tuple(
+        replace(each, shape=(each.batch, *each.shape), batch=None) if each.batch else each for each in inputs
+    )
+    limits.ELEMENTS.check(sum(each.size for each in inputs))
+    return inputs
+
+
+def fixed_batch(inputs: Sequence[Input]) -> int:
+    """The number of samples that each run must have; 0 if any number will do."""
+    sizes = {1 if each.batch is None else each.batch for each in inputs} - {0}
+    if len(sizes) > 1:
+        raise InputError("its inputs fix different batch sizes. Export it with one.")
+    return max(sizes, default=0)
+
+
+def input_values(inputs: Sequence[Input]) -> dict[str, Tensor | Codes]:
+    """Each input for one sample. A real number is rounded once on its way into float32."""
+    total = sum(each.size for each in inputs)
+    values: dict[str, Tensor | Codes] = {}
+    start = 0
+    for each in inputs:
+        layout = start + np.arange(each.size).reshape(each.shape_for(1))
+        numbers = rounded(take(value(0, (total,), each.dtype), layout), int(each.dtype == np.float32))
+        values[each.name] = Codes(layout) if each.dtype == object else numbers
+        start += each.size
+    return values
+
+
+def type_name(code: int) -> str:
+    known = code in onnx.TensorProto.DataType.values()
+    return onnx.TensorProto.DataType.Name(code).lower() if known else f"type {code}"
+
+
+def _read_input(entry: onnx.ValueInfoProto) -> Input:
+    kind = entry.type.tensor_type
+    if kind.elem_type not in INPUT_TYPES:
+        raise InputError(
+            f"input {entry.name!r} is {type_name(kind.elem_type)}. Export the model with tensors of float32, float64, "
+            "int32, int64 or text; float16 and quantised models are not supported."
+        )
+    lengths = tuple(max(axis.dim_value, 0) for axis in kind.shape.dim)
+    if not kind.HasField("shape") or 0 in lengths[1:]:
+        raise InputError(f"input {entry.name!r} has no fixed shape. Export it with only the first axis free.")
+    dtype = np.dtype(INPUT_TYPES[kind.elem_type])
+    if len(lengths) <= 1 and all(lengths):
+        return Input(entry.name, dtype, lengths, None)
+    limits.ELEMENTS.check(max(lengths[0], 1) * math.prod(lengths[1:]))
+    return Input(entry.name, dtype, lengths[1:], lengths[0])
+
+
+class Layout:
+    """Places the columns in the network's input: one slot for a number, and one for each value of a category.
+
+    Text that the graph never reads takes no slot and is no column.
+    """
+
+    def __init__(self, inputs: Sequence[Input], categories: Mapping[int, tuple[str | int, ...]]) -> None:
+        self.inputs = tuple(inputs)
+        self.categories = dict(categories)
+        sizes = [each.size for each in inputs]
+        self._firsts = np.cumsum([0, *sizes[:-1]]).tolist()
+        self._widths = np.repeat([int(each.dtype != object) for each in inputs], sizes)
+        self._is_number = self._widths == 1
+        self._as_fed = {}
+        for column, values in categories.items():
+            self._as_fed[column] = _categories_for(inputs[bisect_right(self._firsts, column) - 1], values)
+            self._widths[column], self._is_number[column] = len(values), False
+        self._starts = np.cumsum(self._widths) - self._widths
+        self.size = int(self._widths.sum())
+
+    def columns(self) -> tuple[Column, ...]:
+        named = len(self.inputs) > 1
+        return tuple(
+            Column(
+                each.name if named and each.size == 1 else None,
+                self.categories.get(column),
+                8 * each.dtype.itemsize if each.dtype.kind == "i" and self._is_number[column] else 0,
+            )
+            for each, first in zip(self.inputs, self._firsts, strict=True)
+            for column in range(first, first + each.size)
+            if self._widths[column]
+        )
+
+    def slots(self, column: int) -> Indices:
+        return self._starts[column] + np.arange(self._widths[column])
+
+    def whole_slots(self) -> Indices:
+        """The slots of the numbers that the file takes as integers."""
+        whole = np.repeat([each.dtype.kind == "i" for each in self.inputs], [each.size for each in self.inputs])
+        return self._starts[whole & self._is_number]
+
+    def placements(self) -> dict[int, sparse.csr_array]:
+        """The builder's sources up to 0, each as a selection of the network's input."""
+        slots = {-1 - column: self.slots(column) for column in self.categories}
+        slots[0] = np.where(self._is_number, self._starts, NOTHING)
+        return {source: gathering(places[:, None], 1.0, self.size) for source, places in slots.items()}
+
+    def feeds(self, points: Floats) -> dict[str, NDArray[Any]]:
+        """The file's inputs for these rows of the network's input."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return {
+                each.name: self._table(points, each, first).reshape(each.shape_for(len(points)))
+                for each, first in zip(self.inputs, self._firsts, strict=True)
+            }
+
+    def _table(self, points: Floats, entry: Input, first: int) -> NDArray[Any]:
+        if entry.size == 1:
+            return self._column(points, first, entry.dtype)
+        if self._is_number[first : first + entry.size].all():
+            start = self._starts[first]
+            return _in_type(points[:, start : start + entry.size], entry.dtype)
+        return np.stack([self._column(points, first + place, entry.dtype) for place in range(entry.size)], axis=1)
+
+    def _column(self, points: Floats, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        start = self._starts[column]
+        if column in self.categories:
+            return self._as_fed[column][points[:, start : start + self._widths[column]].argmax(axis=1)]
+        if dtype.kind == "O":
+            return np.full(len(points), "", dtype=object)
+        return _in_type(points[:, start], dtype)
+
+
+def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:
+    if all(isinstance(each, str if entry.dtype.kind == "O" else int) for each in values):
+        array = np.array(values, dtype=object) if entry.dtype.kind == "O" else np.array(values).astype(entry.dtype)
+        if tuple(array.tolist()) == values:
+            return array
+    raise InputError(f"input {entry.name!r} cannot hold the categories of its encoder. Export the model again.")
+
+
+def _in_type(numbers: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+    return (np.rint(numbers) if dtype.kind == "i" else numbers).astype(dtype)

@@ -1,0 +1,53 @@
+"""The table from ONNX operator to the function that reads it."""
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
+from surefoot.graph.onnx.operators import activations, arithmetic, categories, heads, linear, pooling, structure
+from surefoot.graph.onnx.source import subgraphs
+from surefoot.graph.onnx.values import Label, Scores, Value
+
+READERS: dict[str, Reader] = (
+    linear.READERS
+    | arithmetic.READERS
+    | activations.READERS
+    | pooling.READERS
+    | structure.READERS
+    | categories.READERS
+    | heads.READERS
+)
+
+SUPPORTED = (
+    "Surefoot supports piecewise linear networks: Gemm, MatMul, Conv, pooling, BatchNormalization, Add, Sub, Mul and "
+    "Div, operators that only move numbers, Relu, LeakyRelu, PRelu and Clip, and a final Sigmoid or Softmax. "
+    "Train the model with ReLU activations."
+)
+
+
+def reader_for(node: Node) -> Reader:
+    operator = node.proto.op_type
+    if any(mark in operator.lower() for mark in ("quantize", "qlinear", "integer", "nbits")):
+        raise InputError("quantised models are not supported. Export the model in float32.")
+    if node.proto.domain not in (*STANDARD_DOMAINS, "ai.onnx.ml"):
+        raise InputError(
+            f"operators of the domain {node.proto.domain!r} are not supported. "
+            "Export the model with standard operators, and without optimising it for one runtime."
+        )
+    if operator.startswith(("Random", "Bernoulli", "Multinomial")):
+        raise InputError("its result is random. Export the model in evaluation mode.")
+    if any(subgraphs(node.proto)):
+        raise InputError(f"loops, and branches that depend on the input, are not supported. {SUPPORTED}")
+    if operator != "Dropout" and all(each is None or isinstance(each, np.ndarray) for each in node.operands):
+        return _fold
+    if operator in heads.SCORE_READERS and any(isinstance(each, Scores) for each in node.operands):
+        return heads.SCORE_READERS[operator]
+    readers = heads.LABEL_READERS if any(isinstance(each, Label) for each in node.operands) else READERS
+    if operator not in readers:
+        raise InputError(f"this operator is not supported{'' if readers is READERS else ' on a label'}. {SUPPORTED}")
+    return readers[operator]
+
+
+def _fold(node: Node) -> list[Value]:
+    """A node of constants has the value that onnxruntime gives it, rounding included."""
+    return [*node.run([each if isinstance(each, np.ndarray) else None for each in node.operands])]

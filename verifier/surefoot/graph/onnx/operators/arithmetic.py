@@ -1,0 +1,105 @@
+"""Elementwise sums, and products with constants. They fold into the expression that they act on."""
+
+from functools import reduce
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.graph.layers import Floats
+from surefoot.graph.onnx.node import Node, Reader
+from surefoot.graph.onnx.tensor import Tensor, added, constant, converted, negated
+
+DIVISION = 2
+"""Roundings in a division, which a runtime may do as a reciprocal and a product."""
+
+
+def shifted(tensor: Tensor, shift: Floats) -> Tensor:
+    return added(tensor, constant(shift))
+
+
+def _check_kept(node: Node, neutral: float) -> None:
+    """onnxruntime drops a step whose constant is neutral in float32, in a float64 graph too."""
+    for each in node.operands:
+        if isinstance(each, np.ndarray) and each.size == 1 and each.astype(np.float32) == neutral != each:
+            raise InputError(f"onnxruntime takes its constant {each.item()!r} for {neutral}. Export it without that.")
+
+
+def read_sum(node: Node) -> Tensor:
+    _check_kept(node, 0)
+    return reduce(added, map(node.tensor, range(len(node.operands))))
+
+
+def read_mean(node: Node) -> Tensor:
+    return node.builder.scaled(read_sum(node), np.array(1 / len(node.operands)), DIVISION)
+
+
+def read_sub(node: Node) -> Tensor:
+    _check_kept(node, 0)
+    return added(node.tensor(0), negated(node.tensor(1)))
+
+
+def read_neg(node: Node) -> Tensor:
+    return negated(node.tensor(0))
+
+
+def read_mul(node: Node) -> Tensor:
+    _check_kept(node, 1)
+    first, second = node.tensor(0), node.tensor(1)
+    tensor, factors = (second, node.weights(0)) if node.is_constant(0) else (first, node.weights(1))
+    return node.builder.scaled(tensor, factors, 1)
+
+
+def read_div(node: Node) -> Tensor:
+    _check_kept(node, 1)
+    tensor, divisors = node.tensor(0), node.weights(1)
+    if np.any(np.abs(divisors) < np.finfo(tensor.dtype).tiny):
+        raise InputError("it divides by zero. If a feature never varies, give it a scale of 1.")
+    return node.builder.scaled(tensor, 1 / divisors, DIVISION)
+
+
+def read_batch_normalization(node: Node) -> Tensor:
+    """(x − mean) · scale / √(variance + ε) + shift. The factor takes a sum, a root, a division and two products."""
+    node.ignore("momentum")
+    node.choice("training_mode", 0)
+    if any(node.proto.output[1:]):
+        raise InputError("it is in training mode. Export the model in evaluation mode.")
+    tensor = node.tensor(0)
+    by_channel = node.choice("spatial", 1, 0)
+    shape = (-1,) + (1,) * (len(tensor.shape) - 2) if by_channel else tensor.shape[1:]
+    scale, shift, mean, variance = (node.weights(place).reshape(shape) for place in range(1, 5))
+    epsilon = node.listed_weights("epsilon", [float(np.float32(1e-5))]).item()
+    if epsilon < 0 or variance.min() < 0 or variance.min() + epsilon < np.finfo(tensor.dtype).tiny:
+        raise InputError("its variance is not positive. Train or export the model again.")
+    scaled = node.builder.scaled(shifted(tensor, -mean), scale / np.sqrt(variance + epsilon), 4 + DIVISION)
+    return shifted(scaled, shift)
+
+
+def read_scaler(node: Node) -> Tensor:
+    """(x − offset) · scale, in float32."""
+    tensor = converted(node.numbers(0), np.dtype(np.float32))
+    offset, scale = node.listed_weights("offset", [0.0]), node.listed_weights("scale", [1.0])
+    if len(tensor.shape) > 2 and scale.size > 1:
+        raise InputError("a scale for each feature needs an input of one or two axes.")
+    return node.builder.scaled(shifted(tensor, -offset), scale, 1)
+
+
+def read_imputer(node: Node) -> Tensor:
+    """No input is ever NaN, so an imputer of NaN changes nothing."""
+    node.ignore("imputed_value_floats")
+    if not np.isnan(node.attribute("replaced_value_float", 0.0)):
+        raise InputError("only an imputer of NaN is supported: replacing a number is not continuous.")
+    return node.tensor(0)
+
+
+READERS: dict[str, Reader] = {
+    "Add": read_sum,
+    "Sum": read_sum,
+    "Mean": read_mean,
+    "Sub": read_sub,
+    "Neg": read_neg,
+    "Mul": read_mul,
+    "Div": read_div,
+    "BatchNormalization": read_batch_normalization,
+    "Scaler": read_scaler,
+    "Imputer": read_imputer,
+}

@@ -1,0 +1,172 @@
+"""Operators that only move numbers, or change their type.
+
+onnxruntime itself says where each number goes: the node is run on tensors that hold their own indices. So every
+attribute of every opset has the meaning that it has when the file is run.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from surefoot.errors import InputError
+from surefoot.graph.onnx import limits
+from surefoot.graph.onnx.inputs import INPUT_TYPES, type_name
+from surefoot.graph.onnx.node import Node, Reader
+from surefoot.graph.onnx.operators.categories import as_codes, imputed
+from surefoot.graph.onnx.tensor import Indices, Tensor, constant, converted, joined
+from surefoot.graph.onnx.values import Codes, Constant, IsMissing, Scores, Value
+
+
+def moved(node: Node, places: Sequence[int] = (0,)) -> list[Value]:
+    """The node's results, when the operands at `places` hold its data and the others are constants."""
+    places = [place for place in places if node.operand(place) is not None]
+    operands = [
+        None if place in places or operand is None else node.constant(place)
+        for place, operand in enumerate(node.operands)
+    ]
+    count = 0
+    for place in places:
+        shape = _data(node, place).shape
+        limits.ELEMENTS.check(count + math.prod(shape))  # so float32 holds every index exactly
+        operands[place] = np.arange(count + 1, count + 1 + math.prod(shape), dtype=np.float32).reshape(shape)
+        count += math.prod(shape)
+    # Counting from 1 lets the zeros of padding come out as NOTHING.
+    return [_picked(node, places, np.asarray(result.astype(np.int64) - 1)) for result in node.run(operands)]
+
+
+def _data(node: Node, place: int) -> Constant | Tensor | Codes | Scores:
+    operand = node.operand(place)
+    return operand if isinstance(operand, np.ndarray | Codes | Scores) else node.numbers(place)
+
+
+def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
+    parts = [_data(node, place) for place in places]
+    first = parts[0]
+    alike = [part for part in parts if isinstance(part, Codes | Scores) and _of_one_kind(first, part)]
+    if len(alike) == len(parts) and np.all(indices >= 0):
+        return replace(alike[0], layout=np.asarray(np.concatenate([part.layout.ravel() for part in alike])[indices]))
+    return joined([node.numbers(place) for place in places], indices)
+
+
+def _of_one_kind(first: Value, other: Value) -> bool:
+    if isinstance(first, Scores) and isinstance(other, Scores):
+        return (first.logits, first.head, first.normalised) == (other.logits, other.head, other.normalised)
+    return isinstance(first, Codes) and isinstance(other, Codes)
+
+
+def read_identity(node: Node) -> Value:
+    return _data(node, 0)
+
+
+def read_dropout(node: Node) -> Value:
+    node.ignore("ratio", "seed")
+    if node.operand(2) is not None and node.constant(2).any():
+        raise InputError("it is in training mode. Export the model in evaluation mode.")
+    return _data(node, 0)
+
+
+def for_one_sample(node: Node) -> Node:
+    """A file with a fixed batch size may spell that size out in a new shape, but one sample is being read."""
+    batch = node.context.batch
+    if node.proto.op_type != "Reshape" or node.is_constant(0) or batch <= 1:
+        return node
+    shape = node.constant(1).copy()
+    if shape.size and shape[0] > 0 and shape[0] % batch == 0:
+        shape[0] //= batch
+    return replace(node, operands=(node.operand(0), shape))
+
+
+def read_slice(node: Node) -> list[Value]:
+    if node.operand(4) is not None and any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
+        raise InputError("onnxruntime and the ONNX specification differ on a backward slice to the largest integer.")
+    return moved(node)
+
+
+def read_concat(node: Node) -> list[Value]:
+    return moved(node, range(len(node.operands)))
+
+
+def read_where(node: Node) -> list[Value]:
+    condition = node.operand(0)
+    return [imputed(node, condition)] if isinstance(condition, IsMissing) else moved(node, (1, 2))
+
+
+def read_pad(node: Node) -> list[Value]:
+    """The filling is one more number to move. Before opset 11 it is an attribute, and so stands in for index 0."""
+    filling = node.listed_weights("value", [0.0]).item()
+    if not filling:
+        return moved(node, (0, 2))
+    tensor = node.tensor(0)
+    if node.choice("mode", "constant", "edge", "reflect") != "constant":
+        return moved(node)
+    blank = helper.make_node("Pad", node.proto.input, node.proto.output, pads=node.attribute("pads"))
+    [indices] = replace(node, proto=blank).run([(tensor.indices + 1).astype(np.float32)])
+    return [joined([constant(np.array([filling], dtype=tensor.dtype)), tensor], indices.astype(np.int64))]
+
+
+def read_feature_vectorizer(node: Node) -> Tensor:
+    parts = [converted(node.numbers(place), np.dtype(np.float32)) for place in range(len(node.operands))]
+    sizes = [part.size for part in parts]
+    if node.attribute("inputdimensions") != sizes:
+        raise InputError(f"inputdimensions must be the sizes of its inputs, {sizes}.")
+    return joined(parts, np.arange(sum(sizes))[None])
+
+
+def read_shape(node: Node) -> Constant:
+    return np.array(_data(node, 0).shape[node.attribute("start", 0) : node.attribute("end")], dtype=np.int64)
+
+
+def read_size(node: Node) -> Constant:
+    return np.array(math.prod(_data(node, 0).shape), dtype=np.int64)
+
+
+def read_cast(node: Node) -> Value:
+    return _cast(node, node.attribute("to"))
+
+
+def read_cast_like(node: Node) -> Value:
+    like = node.constant(1) if node.is_constant(1) else node.numbers(1)
+    if node.is_constant(0):
+        return node.run([node.constant(0), np.zeros(1, dtype=like.dtype)])[0]
+    return _cast(node, helper.np_dtype_to_tensor_dtype(like.dtype))
+
+
+def _cast(node: Node, target: int) -> Value:
+    node.ignore("saturate", "round_mode")  # both are for 8-bit floats only
+    operand = node.operand(0)
+    if isinstance(operand, IsMissing) and target == onnx.TensorProto.BOOL:
+        return operand
+    if target not in INPUT_TYPES or target == onnx.TensorProto.STRING:
+        raise InputError(f"a cast to {type_name(target)} is not supported. Export the model in float32 or float64.")
+    dtype = np.dtype(INPUT_TYPES[target])
+    if isinstance(operand, Scores) and dtype.kind == "f":
+        return replace(operand, logits=converted(operand.logits, dtype))
+    tensor = node.numbers(0)
+    if dtype.kind == "f":
+        return converted(tensor, dtype)
+    return replace(tensor, dtype=dtype) if np.can_cast(tensor.dtype, dtype) else as_codes(node)
+
+
+MOVERS = (
+    *("Flatten", "Transpose", "Squeeze", "Unsqueeze", "Split", "Gather", "GatherElements", "GatherND"),
+    *("Reshape", "Expand", "Tile", "DepthToSpace", "SpaceToDepth", "ArrayFeatureExtractor"),
+)
+
+READERS: dict[str, Reader] = {
+    **dict.fromkeys(MOVERS, moved),
+    "Identity": read_identity,
+    "Dropout": read_dropout,
+    "Slice": read_slice,
+    "Concat": read_concat,
+    "Where": read_where,
+    "Pad": read_pad,
+    "FeatureVectorizer": read_feature_vectorizer,
+    "Shape": read_shape,
+    "Size": read_size,
+    "Cast": read_cast,
+    "CastLike": read_cast_like,
+}

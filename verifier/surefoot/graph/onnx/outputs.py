@@ -1,0 +1,106 @@
+"""Finds the logits, the head and the class labels among the file's outputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.graph.file import Head
+from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.inputs import Layout
+from surefoot.graph.onnx.runtime import Runner
+from surefoot.graph.onnx.tensor import Indices, Tensor, added, negated, same_function, take, times
+from surefoot.graph.onnx.values import Label, Scores, Value, as_scores
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """The elements `picks` of the graph's tensor `name`, which holds `scores`, are head(logits)."""
+
+    name: str
+    scores: Scores
+    logits: Tensor
+    head: Head
+    picks: Indices
+    classes: tuple[str, ...] | None
+
+    @property
+    def normalised(self) -> bool:
+        """Whether dividing the scores by their sum changes them."""
+        return self.scores.normalised and self.head == "sigmoid" and self.logits.size > 1
+
+    def runner(self, model: bytes, layout: Layout, fixed: int, optimise: bool = True) -> Runner:
+        return Runner(model, layout, self.name, self.picks, self.scores.layout.size, self.scores.keys, fixed, optimise)
+
+
+def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = False) -> Output:
+    """A file may give one decision in several forms: logits, probabilities and a label. All must rank alike.
+
+    A `piece` of a file need not make a decision.
+    """
+    labels = {name: each for name, each in values.items() if isinstance(each, Label)}
+    scored = {name: as_scores(each) for name, each in values.items() if isinstance(each, Tensor | Scores)}
+    scored = scored or {label.scores_name: label.scores for label in labels.values()}
+    if not scored:
+        raise InputError("no output holds scores that depend on the input. Export the model with its scores.")
+    name = max(scored, key=lambda each: scored[each].head != "none")
+    scores = scored[name]
+    for other, ranking in (scored | {each: label.scores for each, label in labels.items()}).items():
+        if not _rank_alike(scores, ranking):
+            raise InputError(
+                f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
+            )
+    logits, head, picks = _logits(name, scores, builder)
+    if not piece and (logits.dtype.kind != "f" or not logits.size):
+        raise InputError(f"output {name!r} holds no floating-point scores.")
+    if not piece and scores.normalised and head == "sigmoid" and logits.size == 2:
+        raise InputError(f"output {name!r} divides two unrelated sigmoids by their sum. Export it without that.")
+    return Output(name, scores, logits, head, picks, _classes(scored, labels))
+
+
+def _in_order(scores: Scores) -> Tensor:
+    """For each score, a logit that rises with it: 1 − σ(z) is σ(−z)."""
+    layout = scores.layout.ravel()
+    chosen = take(scores.logits, np.where(layout < 0, ~layout, layout))
+    return times(chosen, np.where(layout < 0, -1.0, 1.0)) if np.any(layout < 0) else chosen
+
+
+def _rank_alike(first: Scores, second: Scores) -> bool:
+    partial = [each.head == "softmax" and each.layout.size < each.logits.size for each in (first, second)]
+    if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
+        return False  # one probability of a softmax also depends on the logits that it leaves out
+    return first is second or same_function(_unmirrored(_in_order(first)), _unmirrored(_in_order(second)))
+
+
+def _unmirrored(logits: Tensor) -> Tensor:
+    """z for the logits [−z, z], and any others as they are."""
+    if logits.size != 2:
+        return logits
+    first, second = take(logits, np.array([0])), take(logits, np.array([1]))
+    return second if same_function(negated(first), second) else logits
+
+
+def _logits(name: str, scores: Scores, builder: Builder) -> tuple[Tensor, Head, Indices]:
+    logits = _in_order(scores)
+    picks = np.arange(logits.size)
+    if scores.head == "sigmoid" and logits.size == 2 and (single := _unmirrored(logits)).size == 1:
+        return single, "sigmoid", picks[1:]
+    if scores.head == "softmax" and scores.logits.size == 2 and logits.size == 1:
+        both = builder.stored(scores.logits)  # one of two softmax probabilities is σ(own logit − other logit)
+        own = scores.layout.ravel()
+        return added(take(both, own), negated(take(both, 1 - own))), "sigmoid", picks
+    if scores.head in ("softmax", "log_softmax") and sorted(scores.layout.ravel()) != list(range(scores.logits.size)):
+        raise InputError(f"output {name!r} does not hold each class of {scores.origin} once. Export all of them.")
+    return logits, scores.head, picks
+
+
+def _classes(scored: Mapping[str, Scores], labels: Mapping[str, Label]) -> tuple[str, ...] | None:
+    named = {name: tuple(map(str, each.keys)) for name, each in scored.items() if each.keys}
+    named |= {name: tuple(map(str, each.classes.tolist())) for name, each in labels.items()}
+    if len(set(named.values())) > 1:
+        raise InputError(f"outputs {', '.join(map(repr, named))} name the classes differently. Export the model again.")
+    classes = next(iter(named.values()), None)
+    if classes and len(set(classes)) < len(classes):
+        raise InputError(f"output {next(iter(named))!r} gives two classes one label. Export the model with its scores.")
+    return classes

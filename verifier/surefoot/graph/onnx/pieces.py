@@ -1,0 +1,130 @@
+"""The check on loading, piece by piece: each operator alone, and each stretch of them that onnxruntime may fuse.
+
+At the file's outputs, a saturated head or a ReLU that is off hides whatever went wrong before it. So a piece is cut
+out as a model of its own, with fresh inputs in place of the tensors that it reads. It is read again, and compared with
+onnxruntime, optimised and not. Nothing here knows one operator from another.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from surefoot.errors import InputError
+from surefoot.graph.layers import Floats
+from surefoot.graph.onnx.agreement import check_labels, check_scores, feasible
+from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.graph import read_graph
+from surefoot.graph.onnx.inputs import Input, Layout, input_values
+from surefoot.graph.onnx.node import Context, Wire, describe
+from surefoot.graph.onnx.outputs import read_outputs
+from surefoot.graph.onnx.runtime import open_session, run_session
+from surefoot.graph.onnx.tensor import Tensor
+from surefoot.graph.onnx.values import Codes, Label, Scores
+
+MOST_SAMPLES = 256
+"""Up to this many, every category is tried."""
+
+SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
+"""Of the sample inputs. The first four have one sign each, which shows padding. The last is at the piece's numbers."""
+
+
+def check_pieces(context: Context, outputs: Sequence[str]) -> None:
+    """Raise InputError, naming the nodes, if onnxruntime computes anything else than what `context` has read."""
+    tensors = [wire for wire in context.made if isinstance(wire.value, Tensor)]
+    ends = [context.wires[name] for name in outputs if name in context.wires]
+    uses = Counter(source for wire in context.made for source in wire.sources.values())
+    before_bends = {each for wire in context.made if wire.bends for each in wire.sources.values() if not each.bends}
+    joints = [wire for wire in tensors if uses[wire] > 1 or wire in before_bends]
+    seen = set()
+    for cuts in (set(tensors), set(joints)):
+        for end in (wire for wire in context.made if wire in cuts or wire in ends):
+            wires = _piece(end, cuts)
+            model, inputs = _as_model(wires, context.model)
+            if (data := model.SerializeToString()) not in seen:
+                seen.add(data)
+                try:
+                    _check(model, data, inputs)
+                except InputError as error:
+                    nodes = dict.fromkeys(describe(wire.node.proto) for wire in wires if wire.node)
+                    raise InputError(f"{', then '.join(list(nodes)[-6:])}: {error}") from None
+
+
+def _piece(end: Wire, cuts: Collection[Wire]) -> list[Wire]:
+    """The wires that lead to `end` from the nearest cuts, in the order of reading."""
+    wires, waiting = {end}, [end]
+    while waiting:
+        fresh = {each for each in waiting.pop().sources.values() if each.node and each not in cuts} - wires
+        wires |= fresh
+        waiting += fresh
+    return sorted(wires, key=lambda wire: wire.number)
+
+
+def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.ModelProto, list[Input]]:
+    """Names are given afresh, so that equal pieces have equal bytes."""
+    model = onnx.ModelProto(ir_version=max(whole.ir_version, 4), opset_import=whole.opset_import)
+    graph, inputs, names = model.graph, list[Input](), dict[Wire, str]()
+    for wire in wires:
+        assert wire.node
+        node = graph.node.add(op_type=wire.node.proto.op_type, domain=wire.node.proto.domain)
+        node.attribute.extend(wire.node.proto.attribute)
+        node.output.extend(name and f"out{len(names)}_{at}" for at, name in enumerate(wire.node.proto.output))
+        names[wire] = node.output[wire.place]
+        for place, operand in enumerate(wire.node.operands):
+            source = wire.sources.get(place)
+            if source and source not in names:
+                assert isinstance(source.value, Tensor | Codes)
+                dtype = source.value.dtype if isinstance(source.value, Tensor) else np.dtype(object)
+                names[source], shape = f"in{len(inputs)}", source.value.shape
+                inputs.append(Input(names[source], dtype, shape, None))
+                kind = helper.np_dtype_to_tensor_dtype(dtype)
+                graph.input.append(helper.make_tensor_value_info(names[source], kind, shape))
+            if isinstance(operand, np.ndarray):
+                graph.initializer.append(numpy_helper.from_array(operand, f"constant{len(graph.initializer)}"))
+            node.input.append(names[source] if source else "" if operand is None else graph.initializer[-1].name)
+    last = wires[-1].value
+    graph.output.add(name=names[wires[-1]])
+    if isinstance(last, Tensor) and last.dtype.kind == "f":  # the optimiser spares a node that gives an output
+        if not any(each.domain in ("", "ai.onnx") for each in model.opset_import):
+            model.opset_import.add(version=13)
+        graph.node.add(op_type="Neg", input=[graph.output[0].name], output=["negated"])
+        graph.output[0].name = "negated"
+    return model, inputs
+
+
+def _check(model: onnx.ModelProto, data: bytes, inputs: Sequence[Input]) -> None:
+    builder = Builder()
+    [(name, value)] = read_graph(model.graph, input_values(inputs), Context(model, builder, 1)).items()
+    if not isinstance(value, Tensor | Scores | Label):
+        return
+    layout = Layout(inputs, builder.categories)
+    output = read_outputs({name: value}, builder, piece=True)
+    network, points = builder.finish(output.logits, layout.placements()), _samples(model.graph, layout)
+    if isinstance(value, Label):
+        session = open_session(data)
+        labels = [run_session(session, [name], layout.feeds(point[None]))[0].item() for point in points]
+        check_labels(network, value.classes, points, labels)
+    else:
+        modes = (False, True) if len(model.graph.node) <= 2 else (True,)  # alone, or with its Neg
+        runs = (output.runner(data, layout, 1, optimise) for optimise in modes)
+        check_scores(network, output, points, np.stack([run(points) for run in runs]), deep=False)
+
+
+def _samples(graph: onnx.GraphProto, layout: Layout) -> Floats:
+    rng = np.random.default_rng(0)
+    count = min(max([len(SIZES), *map(len, layout.categories.values())]), MOST_SAMPLES)
+    points = rng.normal(size=(count, layout.size)) * np.resize(SIZES, count)[:, None]
+    points[:4] = np.abs(points[:4]) * [[1], [-1], [1], [-1]]
+    own = np.concatenate([[1.0], *_numbers(graph)])
+    points[-1] = rng.choice(own[np.isfinite(own)], layout.size) * rng.choice([0.9, 1, 1.1], layout.size)
+    return feasible(points, layout, rng)
+
+
+def _numbers(graph: onnx.GraphProto) -> Iterator[Floats]:
+    """Limits, thresholds and keys are among these."""
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    yield from (np.array([each.f] if each.HasField("f") else each.floats) for each in attributes)
+    arrays = map(numpy_helper.to_array, [*graph.initializer, *(each.t for each in attributes if each.HasField("t"))])
+    yield from (array.ravel() for array in arrays if array.dtype.kind == "f")

@@ -1,0 +1,84 @@
+"""From a path to a `ModelFile` that onnxruntime agrees with."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.graph.file import ModelFile
+from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
+from surefoot.graph.onnx.batches import COUPLED, batch_size, check_constants
+from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.graph import read_graph
+from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
+from surefoot.graph.onnx.node import Context
+from surefoot.graph.onnx.outputs import read_outputs
+from surefoot.graph.onnx.pieces import check_pieces
+from surefoot.graph.onnx.runtime import check_version, exposing
+from surefoot.graph.onnx.source import Source, read_source
+
+
+@dataclass(frozen=True, eq=False)
+class OnnxFile(ModelFile):
+    """Says how the file's own scores differ from p = head(logits).
+
+    They are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
+    """
+
+    mirrored: bool = False
+    normalised: bool = False
+
+
+def read_onnx(path: str | Path) -> OnnxFile:
+    """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else."""
+    check_version()
+    path = Path(path)
+    try:
+        source = read_source(path)
+        inputs = read_inputs(source.model.graph)
+        try:
+            return _read_model(path.name, source, inputs)
+        except InputError:
+            if any(each.batch and each.batch > 1 for each in inputs):
+                with suppress(InputError):
+                    return _read_model(path.name, source, without_batch(inputs))
+            raise
+    except InputError as error:
+        raise InputError(f"{path.name or path}: {error}", field="model") from error.__cause__
+
+
+@np.errstate(all="ignore")
+def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
+    builder = Builder()
+    context = Context(source.expanded, builder, fixed_batch(inputs))
+    values = read_graph(source.expanded.graph, input_values(inputs), context)
+    output = read_outputs(values, builder)
+    layout = Layout(inputs, builder.categories)
+    network = builder.finish(output.logits, layout.placements())
+    check_pieces(context, [*values, output.name])
+    fixed = batch_size(source.expanded, context, layout, output.name)
+    check_constants(source.expanded, context, layout, fixed)
+    runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
+    points = samples(network, output.head, layout)
+    alone = np.vstack([runner(point) for point in points])
+    try:
+        check_scores(network, output, points, np.stack([alone, alone if fixed == 1 else runner(points)]))
+    except Disagreement:
+        check_scores(network, output, points, alone)
+        raise InputError(COUPLED) from None
+    return OnnxFile(
+        name=name,
+        network=network,
+        head=output.head,
+        columns=layout.columns(),
+        shape=inputs[0].shape,
+        classes=output.classes,
+        sha256=source.sha256,
+        external=source.external,
+        run=runner,
+        mirrored=output.logits.size < output.scores.layout.size,
+        normalised=output.normalised,
+    )

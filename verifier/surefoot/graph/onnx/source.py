@@ -1,0 +1,169 @@
+"""An ONNX file and its external data, read once, so that what is hashed is what is parsed and run."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError
+
+from surefoot.errors import InputError
+from surefoot.graph.onnx import limits
+
+Nodes: TypeAlias = Iterable[onnx.NodeProto]
+Call: TypeAlias = tuple[str, str, str]
+
+RESERVED = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch")
+NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with torch.onnx, skl2onnx or tf2onnx."
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`model` holds all its weights itself. `external` has the hash of each file that some came from.
+
+    `expanded` is the same model with the bodies of its own functions written out.
+    """
+
+    model: onnx.ModelProto
+    expanded: onnx.ModelProto
+    sha256: str
+    external: Mapping[str, str]
+
+
+def read_source(path: Path) -> Source:
+    data = _read_bytes(path, spent=0)
+    try:
+        model = onnx.ModelProto.FromString(data)
+    except DecodeError:
+        raise InputError(NOT_ONNX) from None
+    if not model.graph.output or not model.opset_import:
+        raise InputError(NOT_ONNX)
+    limits.NODES.check(len(model.graph.node))
+    external = _embed_external_data(model, path.parent, spent=len(data))
+    return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from attribute.graphs
+        if attribute.HasField("g"):
+            yield attribute.g
+
+
+def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
+    if not model.functions:
+        return model
+    functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+    for domain, name, _ in functions:
+        if not domain or str(domain).startswith(RESERVED):
+            raise InputError(
+                f"its function {name!r} is in a domain where a runtime prefers its own. Rename the domain."
+            )
+    try:
+        limits.NODES.check(_expanded_size(model.graph.node, {key: each.node for key, each in functions.items()}, {}))
+        for nodes in (model.graph.node, *(each.node for each in model.functions)):
+            _fill_in_defaults(nodes, functions)
+        return onnx.inliner.inline_local_functions(model)
+    except (RuntimeError, onnx.checker.ValidationError):
+        raise InputError("its functions cannot be expanded. Export it without functions.") from None
+
+
+def _fill_in_defaults(nodes: Nodes, functions: Mapping[Call, onnx.FunctionProto]) -> None:
+    """onnx's inliner drops the defaults of a function's attributes, which a runtime honours."""
+    for node in nodes:
+        given = {attribute.name: attribute for attribute in node.attribute}
+        for default in functions.get((node.domain, node.op_type, node.overload), onnx.FunctionProto()).attribute_proto:
+            if default.name not in given:
+                node.attribute.append(default)
+            elif given[default.name].ref_attr_name:
+                raise InputError(f"{default.name!r} may have two defaults. Export it without functions.")
+        for graph in subgraphs(node):
+            _fill_in_defaults(graph.node, functions)
+
+
+def _expanded_size(nodes: Nodes, bodies: Mapping[Call, Nodes], sizes: dict[Call, int]) -> int:
+    """The number of nodes after expansion. `sizes` remembers it for each function."""
+    total = 0
+    for node in nodes:
+        call = node.domain, node.op_type, node.overload
+        if call in bodies and call not in sizes:
+            sizes[call] = _expanded_size(bodies[call], bodies, sizes)
+        total += sizes.get(call, 1) + sum(_expanded_size(graph.node, bodies, sizes) for graph in subgraphs(node))
+    return total
+
+
+def _read_bytes(path: Path, spent: int) -> bytes:
+    try:
+        if not path.is_file():
+            raise InputError("this is not a file." if path.exists() else "there is no such file.")
+        limits.FILE_BYTES.check(spent + path.stat().st_size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+
+
+def _embed_external_data(model: onnx.ModelProto, folder: Path, spent: int) -> dict[str, str]:
+    """Move external weights into the model, so that onnxruntime never opens a file. Returns the files' hashes."""
+    files: dict[str, bytes] = {}
+    embedded = spent
+    in_functions = [tensor for function in model.functions for tensor in _attribute_tensors(function.node)]
+    for tensor in (*_graph_tensors(model.graph), *in_functions):
+        if tensor.data_location != onnx.TensorProto.EXTERNAL:
+            continue
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        location = entries.get("location", "")
+        if location not in files:
+            files[location] = _read_external(folder, location, spent + sum(map(len, files.values())))
+        part = _part(files[location], entries)
+        embedded += len(part)
+        limits.FILE_BYTES.check(embedded)
+        tensor.raw_data = part
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+    return {location: hashlib.sha256(data).hexdigest() for location, data in files.items()}
+
+
+def _read_external(folder: Path, location: str, spent: int) -> bytes:
+    try:
+        path = (folder / location).resolve()
+        if Path(location).is_absolute() or not path.is_relative_to(folder.resolve()):
+            raise InputError("it lies outside the model's folder.")
+        return _read_bytes(path, spent)
+    except (ValueError, TypeError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"its external data {location!r} cannot be used: {error} "
+            "Keep the data beside the model, or save the model as one file."
+        ) from None
+
+
+def _part(data: bytes, entries: Mapping[str, str]) -> bytes:
+    try:
+        start = int(entries.get("offset", 0))
+        end = start + int(entries["length"]) if "length" in entries else len(data)
+    except ValueError:
+        start = end = -1
+    if not 0 <= start <= end <= len(data):
+        raise InputError(
+            f"its external data {entries['location']!r} is cut short or from another export. Export again."
+        )
+    return data[start:end]
+
+
+def _graph_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    if graph.sparse_initializer:
+        raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
+    yield from graph.initializer
+    yield from _attribute_tensors(graph.node)
+
+
+def _attribute_tensors(nodes: Nodes) -> Iterator[onnx.TensorProto]:
+    for node in nodes:
+        for attribute in node.attribute:
+            for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
+                yield from (sparse.values, sparse.indices)
+            yield from (attribute.t, *attribute.tensors)
+        for graph in subgraphs(node):
+            yield from _graph_tensors(graph)

@@ -1,0 +1,1 @@
+"""Users' tables, other tools' explanations, and drafts of feature files. No certificate depends on these."""

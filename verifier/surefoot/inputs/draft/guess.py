@@ -1,0 +1,115 @@
+"""From what a column holds to a `[[feature]]` table."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from surefoot.errors import InputError
+from surefoot.features.feature import folded, shown
+from surefoot.inputs.draft.columns import Input
+from surefoot.inputs.draft.survey import KEPT_AT_EACH_END, MAX_WORDS, Summary
+
+_USUAL_CODE = re.compile(r"-?9{2,}[789]?|-9")
+
+
+@dataclass(frozen=True)
+class Guess:
+    """The keys of a feature's table, with comments on some of them."""
+
+    keys: dict[str, Any]
+    comments: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def guess_feature(column: Input) -> Guess:
+    keys = {"name": column.name, "label": _plain_words(column.name)}
+    return _category(column, keys) if column.categories or column.encoding else _number(column.summary, keys)
+
+
+def _plain_words(name: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", name).split()
+    return " ".join(word if word.isupper() else word.lower() for word in words) or name
+
+
+def _category(column: Input, keys: dict[str, Any]) -> Guess:
+    seen = column.summary.words
+    if not column.categories and not 0 < len(seen) <= MAX_WORDS:
+        raise InputError(
+            f"the column {column.name} is empty, or has over {MAX_WORDS:,} different words. Is it an input?"
+        )
+    values = list(column.categories or sorted(seen))
+    known = {folded(str(value)) for value in values}
+    strangers = [word for word in seen if folded(word) not in known and word.removesuffix(".0") not in known]
+    warnings = [f"{column.name} holds {shown(strangers)}, which the model does not know."] if strangers else []
+    keys |= {"type": "category", "values": values} | ({"encoding": column.encoding} if column.encoding else {})
+    return Guess(keys | {"change": "any"}, warnings=warnings)
+
+
+def _number(summary: Summary, keys: dict[str, Any]) -> Guess:
+    if not summary.numbers:
+        holds = f"words such as {shown(summary.example_text)}" if summary.texts else "no numbers"
+        raise InputError(f"the model takes a number for {summary.name}, but that column holds {holds}.")
+    codes = likely_codes(summary)
+    amounts = [value for value in summary.ends if value not in codes]
+    guess = Guess(keys | {"type": "integer" if summary.whole else "real", "range": [min(amounts), max(amounts)]})
+    if codes:
+        guess.keys["codes"] = codes
+        share = sum(summary.ends[code] for code in codes) / summary.numbers
+        guess.comments["codes"] = f"a guess: {share:.1%} of the rows, apart from the rest. Remove any that are amounts"
+    elif _zero_stands_apart(summary):
+        guess.comments["range"] = (
+            f"the next value after 0 is {shown(sorted(amounts)[1])}. If 0 means no data, add codes = [0]"
+        )
+    guess.keys["change"] = "any"
+    if min(amounts) == max(amounts):
+        guess.comments["range"] = "one value only in the data, so no noise and no change until this is widened"
+    if summary.blanks or summary.texts:
+        example = f" (such as {shown(summary.example_text)})" if summary.texts else ""
+        guess.warnings.append(f"{summary.name} has no number in {summary.blanks + summary.texts:,} rows{example}.")
+    return guess
+
+
+def likely_codes(summary: Summary) -> list[float]:
+    """Values that stand apart at either end: a few negative whole numbers below amounts, or the likes of 9999."""
+    values = sorted(summary.ends)
+    negative = [value for value in values if value < 0]
+    codes = negative if _negative_codes(negative, values[len(negative) :], summary) else []
+    rest = [value for value in values if value not in codes]
+    for direction in (1, -1):
+        codes += _far_nines(rest[::direction], summary.ends)
+        rest = [value for value in rest if value not in codes]
+    return sorted(codes)
+
+
+def _negative_codes(negative: list[float], amounts: list[float], summary: Summary) -> bool:
+    if not (0 < len(negative) <= 4 and len(amounts) > 1 and all(value.is_integer() for value in negative)):
+        return False
+    spacing = min(high - low for low, high in pairwise(amounts))
+    if summary.whole and amounts[0] - negative[-1] <= spacing:  # They continue the amounts.
+        return negative == [-1] and len(amounts) >= KEPT_AT_EACH_END and summary.ends[-1] > 3 * summary.ends[amounts[0]]
+    repeated = any(summary.ends[value] > 1 or _USUAL_CODE.fullmatch(shown(value)) for value in negative)
+    return repeated or not summary.whole
+
+
+def _far_nines(values: list[float], counts: Counter[float]) -> list[float]:
+    """The last few of `values`, if they are runs of nines, recur, and lie well beyond the others."""
+    count = 0
+    while count < min(3, len(values) - 2) and _USUAL_CODE.fullmatch(shown(values[-1 - count])):
+        count += 1
+    if not count:
+        return []
+    nines, rest = values[-count:], values[:-count]
+    apart = abs(nines[0] - rest[-1]) > 0.5 * abs(rest[-1] - rest[0])
+    return nines if apart and (abs(nines[0]) > 99 or counts[nines[-1]] > 1) else []
+
+
+def _zero_stands_apart(summary: Summary) -> bool:
+    values = sorted(summary.ends)[:KEPT_AT_EACH_END]
+    return (
+        len(values) == KEPT_AT_EACH_END
+        and values[0] == 0
+        and summary.ends[0] > 1
+        and values[1] > 0.5 * (values[-1] - values[1])
+    )

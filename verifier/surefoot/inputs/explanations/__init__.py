@@ -1,0 +1,1 @@
+"""Other tools' explanations, each read into an item beside its applicant."""

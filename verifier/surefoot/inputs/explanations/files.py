@@ -1,0 +1,87 @@
+"""An audit's inputs as files that can be read twice, and their hashes."""
+
+import hashlib
+import json
+import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from inspect import signature
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from surefoot.claims.classifier import Classifier
+from surefoot.errors import InputError
+from surefoot.features.feature import shown
+from surefoot.features.file import default_features, read_features
+from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.record_files import MANIFEST, RESULTS, UNFINISHED, sha256_of
+
+
+def as_file(source: Any, role: str, scratch: Path) -> Path:
+    """A path as it is. Standard input, a pipe, a data frame or JSON values are first saved in `scratch`."""
+    copy = scratch / role
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        if fspath(source) != "-" and not path.exists():
+            raise InputError(f"Cannot read the {role}: there is no file {fspath(source)}.", role)
+        if fspath(source) != "-" and (path.is_file() or path.is_dir()):
+            return path
+        with (
+            nullcontext(sys.stdin.buffer) if fspath(source) == "-" else path.open("rb") as given,
+            copy.open("wb") as saved,
+        ):
+            shutil.copyfileobj(given, saved)
+    elif hasattr(source, "to_csv") and hasattr(source, "columns"):
+        source.to_csv(copy, index=source.index.name is not None)
+    elif isinstance(source, Iterable) or hasattr(source, "to_json"):
+        values = [source] if isinstance(source, dict) or hasattr(source, "to_json") else source
+        with copy.open("w") as stream:
+            stream.writelines(_as_json(value, role) + "\n" for value in values)
+    else:
+        raise InputError(f"The {role} must be a path, a data frame or a list of rows, not {shown(source)}.", role)
+    return copy
+
+
+def _as_json(value: Any, role: str) -> str:
+    """Alibi's and DiCE's objects write themselves. DiCE's examples must be told in which version."""
+    if hasattr(value, "to_json"):
+        return (
+            value.to_json("2.0") if "serialization_version" in signature(value.to_json).parameters else value.to_json()
+        )
+    try:
+        return json.dumps(value, default=lambda part: part.to_dict() if hasattr(part, "to_dict") else part.tolist())
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(f"The {role} hold {shown(value)}, which is not a row of values.", role) from None
+
+
+def explanation_files(path: Path) -> list[Path]:
+    """The file itself; the results of an audit's folder; or the JSON files of any other, as CEM leaves them."""
+    if not path.is_dir():
+        return [path]
+    if (path / UNFINISHED).exists():
+        raise InputError(f"The audit in {path} is unfinished. Run it again to finish it first.")
+    if (path / MANIFEST).exists():
+        return [path / RESULTS]
+    if files := sorted(path.glob("*.json"), key=lambda file: (len(file.name), file.name)):
+        return files
+    raise InputError(f"The folder {path} holds neither an audit nor JSON files. Give a file of explanations.")
+
+
+def hashed(path: Path, parts: list[Path] | None = None) -> Json:
+    """Several files get the hash of their hashes, one a line."""
+    hashes = [sha256_of(part) for part in parts or [path]]
+    if len(hashes) == 1:
+        return {"name": (parts or [path])[0].name, "sha256": hashes[0]}
+    return {"name": path.name, "sha256": hashlib.sha256("".join(f"{one}\n" for one in hashes).encode()).hexdigest()}
+
+
+def feature_file(classifier: Classifier) -> Path | None:
+    """The file that the classifier's features came from, if it still says the same."""
+    path = Path(classifier.features.source)
+    try:
+        features = default_features(classifier.file, read_features(path, check_rules=False)) if path.is_file() else None
+    except InputError:
+        return None
+    return path if features and features.to_mapping() == classifier.features.to_mapping() else None

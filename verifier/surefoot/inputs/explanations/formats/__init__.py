@@ -1,0 +1,37 @@
+"""Explanations as their tools write them. A file's format is told from its content."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from surefoot.errors import InputError
+from surefoot.features import fields
+from surefoot.features.file import FeatureSet
+from surefoot.inputs.explanations.formats import alibi, dice, own
+from surefoot.inputs.explanations.formats.entry import Entry
+from surefoot.inputs.explanations.formats.table import table_entries
+from surefoot.inputs.tables.source import read_json
+
+__all__ = ["Entry", "read_entries"]
+
+_TOOLS = (alibi, dice, own)
+"""Each has `recognises(value)` and `entries(value, features)`, for one JSON value."""
+
+
+def read_entries(path: Path, features: FeatureSet, applicants: int, encoding: str | None = None) -> Iterator[Entry]:
+    """A fault of the whole file raises `InputError`. A bad row becomes an entry with an error."""
+    with fields.within(path.name):
+        values = read_json(path, encoding)
+        first = next(values, ("", None))
+        tool = next((tool for tool in _TOOLS if isinstance(first[1], dict) and tool.recognises(first[1])), None)
+        for place, value in chain([first], values) if tool else ():
+            try:
+                if isinstance(value, InputError):
+                    raise value
+                if not (tool and isinstance(value, dict) and tool.recognises(value)):
+                    raise InputError("it is not laid out like the file's first explanation.")
+                yield from tool.entries(value, features)
+            except InputError as error:
+                yield Entry(error=f"{path.name}, {place}: {error}")
+    if tool is None:
+        yield from table_entries(path, features, applicants, encoding)

@@ -1,0 +1,112 @@
+"""From files to items: each explanation in raw units, beside its applicant."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from surefoot.choices import Kind
+from surefoot.claims.classifier import Classifier
+from surefoot.errors import InputError
+from surefoot.features import fields
+from surefoot.inputs.explanations import files
+from surefoot.inputs.explanations.formats import read_entries
+from surefoot.inputs.explanations.item import Item, Json
+from surefoot.inputs.explanations.matching import Matcher
+from surefoot.inputs.explanations.originals import Originals
+from surefoot.inputs.explanations.repeats import Twins
+from surefoot.inputs.explanations.scaling import read_scaler
+from surefoot.inputs.scratch import Scratch
+
+
+class Explanations:
+    """All the items of an audit, kept on disk. `inputs` has the files' hashes, and `notes` what a user should know."""
+
+    def __init__(self, items: Scratch, twins: Twins, inputs: Json, notes: list[str]) -> None:
+        self._items, self._twins, self.inputs, self.notes = items, twins, inputs, notes
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Item]:
+        return self.after(0)
+
+    def after(self, done: int) -> Iterator[Item]:
+        for row in range(done + 1, len(self) + 1):
+            item, key = self._items[str(row)]
+            shared_by, everyone = self._twins.sharing(key)
+            yield replace(Item.from_dict(item), shared_by=shared_by, same_for_everyone=everyone)
+
+
+@contextmanager
+def read_explanations(
+    classifier: Classifier,
+    explanations: Any,
+    originals: Any = None,
+    scaler: Any = None,
+    kind: Kind | None = None,
+    by: str | None = None,
+    max_rows: int | None = None,
+    trust_units: bool = False,
+    encoding: str | None = None,
+) -> Iterator[Explanations]:
+    """Read everything before any row is judged, so that a fault of a whole file costs no time and leaves no folder."""
+    given = {"explanations": explanations, "originals": originals, "scaler": scaler}
+    if sum(isinstance(source, str) and source == "-" for source in given.values()) > 1:
+        raise InputError("Only one file can come from standard input.", "originals")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        paths = {role: files.as_file(source, role, folder) for role, source in given.items() if source is not None}
+        encodings = {role: encoding if isinstance(source, str | PathLike) else None for role, source in given.items()}
+        people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
+        if "originals" in paths:
+            with _blaming("originals"):
+                people.read(paths["originals"], encodings["originals"])
+        with _blaming("scaler"), fields.within(paths["scaler"].name if "scaler" in paths else ""):
+            scaling = read_scaler(paths["scaler"], encodings["scaler"]) if "scaler" in paths else None
+            matcher = Matcher(classifier, people, scaling, kind, by)
+        items, twins = stack.enter_context(closing(Scratch())), stack.enter_context(closing(Twins()))
+        with _blaming("explanations"):
+            parts = files.explanation_files(paths["explanations"])
+            _keep_items(parts, matcher, people.count, items, twins, max_rows, encodings["explanations"])
+        inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
+        if feature_file := files.feature_file(classifier):
+            inputs["features"] = files.hashed(feature_file)
+        yield Explanations(items, twins, inputs, matcher.notes())
+
+
+def _keep_items(
+    parts: list[Path],
+    matcher: Matcher,
+    applicants: int,
+    items: Scratch,
+    twins: Twins,
+    max_rows: int | None,
+    encoding: str | None,
+) -> None:
+    counts, first_error = Counter[str](), None
+    entries = ((path, entry) for path in parts for entry in read_entries(path, matcher.features, applicants, encoding))
+    for row, (path, entry) in enumerate(entries, 1):
+        if max_rows is not None and row > max_rows:
+            raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")
+        item = matcher.item(row, entry, f"{path.name}, row {row}")
+        items[str(row)] = item.to_dict(), twins.add(matcher.features, item)
+        counts.update(rows=1, errors=item.error is not None)
+        first_error = first_error or item.error
+    if not counts["rows"]:
+        raise InputError(f"{parts[0].name} holds no explanation.")
+    matcher.finish(parts[0].name, counts["rows"], first_error if counts["errors"] == counts["rows"] else None)
+
+
+@contextmanager
+def _blaming(role: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error), error.field if error.field in ("by", "kind", "scaler") else role) from None

@@ -1,0 +1,1 @@
+"""The job for one row of an audit."""

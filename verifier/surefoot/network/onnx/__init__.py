@@ -1,5 +1,0 @@
-"""The ONNX reader: a file in, a `ModelFile` out."""
-
-from surefoot.network.onnx.reader import OnnxFile, read_onnx
-
-__all__ = ["OnnxFile", "read_onnx"]

@@ -1,0 +1,122 @@
+"""The two jobs: plans for one person, and their cost against δ."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from surefoot.engine.settings import Settings
+from surefoot.explain.radius import radius as measure_radius
+from surefoot.explain.results import PlanResult, RadiusResult
+from surefoot.features.feature import Point
+from surefoot.plans.blocking_limit import Limits, blocking_limit
+from surefoot.plans.budget import most_robust
+from surefoot.plans.report import Reporter
+from surefoot.plans.search import cheapest
+from surefoot.plans.task import SOLVER_GAP, Answer, Effort, Plan, Task
+
+CHOICE_PATIENCE = 10.0
+"""Seconds to look for each further plan, unless it has to be optimal."""
+
+CONTRADICTED = "a proved plan contradicts the search's bound"
+
+
+def generate(
+    task: Task,
+    settings: Settings,
+    limits: Limits | None = None,
+    *,
+    optimal: bool = False,
+    radius: bool = False,
+    count: int = 1,
+    near: Point | None = None,
+) -> PlanResult:
+    """A cheap plan that is proved robust at the task's δ; or, if it has a budget, the most robust one within that.
+
+    `optimal` goes on until the cost is proved least. `count` asks for that many plans in all, and `radius` for each
+    one's own radius. `limits` are those that narrow the task's features. The search also starts from `near`.
+    """
+    delta = task.delta if task.budget == math.inf else None
+    effort = Effort.OPTIMAL if optimal else Effort.GOOD
+    first_share = settings.share(0.7) if count > 1 or radius else settings
+    if delta is None:
+        answer, upper = most_robust(task, first_share, effort)
+    else:
+        answer, upper = cheapest(task, first_share, effort, seeds=[near] if near else []), None
+    answers = [answer]
+    if answer.plan is not None and count > 1:
+        answers = _with_alternatives(task, answer, settings.share(0.7) if radius else settings, effort, count)
+    reporter = Reporter(task, limits, settings)
+    results = [reporter.result(answer, delta) for answer in answers]
+    if radius:
+        for done, plan in enumerate(answer.plan for answer in answers):
+            if plan is not None and results[done].status == "found":
+                time_left = settings.share(1 / (len(answers) - done))
+                results[done] = replace(results[done], radius=_radius(task, plan, time_left))
+    result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
+    if result.status == "none_exists":
+        result = replace(result, blocking_limit=blocking_limit(task, limits, settings))
+    return result
+
+
+def frontier(
+    task: Task, settings: Settings, deltas: Sequence[float], limits: Limits | None = None, *, optimal: bool = False
+) -> list[PlanResult]:
+    """One result for each of `deltas`, in their order. They share the time-out.
+
+    A plan for one δ seeds the search at the next smaller one, and a bound at one δ holds for all larger ones.
+    """
+    effort, rising = Effort.OPTIMAL if optimal else Effort.GOOD, sorted(set(deltas))
+    answers, seconds, results = {}, {}, {}
+    plans: list[Plan] = []
+    for left, delta in reversed(list(enumerate(rising, 1))):
+        start, time_left = time.perf_counter(), settings.share(1.5 / left)
+        answer = cheapest(replace(task, delta=delta), time_left, effort, seeds=[plan.point for plan in plans[-1:]])
+        answers[delta] = _unless_undercut(answer, plans)
+        plans += [answer.plan] if answer.plan else []
+        seconds[delta] = time.perf_counter() - start
+    lower = 0.0
+    for delta in rising:
+        start, lower = time.perf_counter(), max(lower, answers[delta].lower_bound)
+        result = Reporter(task, limits, settings).result(replace(answers[delta], lower_bound=lower), delta)
+        results[delta] = replace(result, seconds=seconds[delta] + time.perf_counter() - start)
+    return [results[delta] for delta in deltas]
+
+
+def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Effort, count: int) -> list[Answer]:
+    """Up to `count` plans, cheapest first. Each later find leaves alone some feature of every earlier one.
+
+    They all carry the first one's bound, since that alone holds for every plan.
+    """
+    plans: list[Plan] = [first.plan] if first.plan else []
+    while len(plans) < count and plans[-1].point != task.original and settings.remaining > 0:
+        others = replace(task, delta=plans[0].delta, avoid=[task.changed(plan.point) for plan in plans])
+        time_left = settings.share(1.5 / (count - len(plans)))
+        if effort != Effort.OPTIMAL:
+            time_left = time_left.at_most(CHOICE_PATIENCE)
+        plan = cheapest(others, time_left, effort).plan
+        if plan is None:
+            break
+        plans.append(plan)
+    first = _unless_undercut(first, plans)
+    return [replace(first, plan=plan) for plan in sorted(plans, key=lambda plan: plan.cost)]
+
+
+def _unless_undercut(answer: Answer, plans: Sequence[Plan]) -> Answer:
+    """The answer without its bound, if that is a solver's word which a plan from another search has shown false."""
+    if any(plan.cost < answer.lower_bound * (1 - SOLVER_GAP) for plan in plans):
+        return Answer(answer.plan, reason=CONTRADICTED)
+    return answer
+
+
+def _radius(task: Task, plan: Plan, settings: Settings) -> RadiusResult:
+    """The plan's radius in the model where it is least. Its own proof gives the bracket a start."""
+    radii: list[RadiusResult] = []
+    for model, target, proof in zip(task.models, task.targets, plan.proofs, strict=True):
+        time_left, known = settings.share(1 / (len(task.models) - len(radii))), (plan.delta, proof)
+        radii.append(
+            measure_radius(
+                model, plan.point, time_left, target=target, noise=task.noise, original=task.original, known=known
+            )
+        )
+    return min(radii, key=lambda found: -1.0 if found.proved is None else found.proved)

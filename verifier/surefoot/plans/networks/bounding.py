@@ -1,0 +1,78 @@
+"""The two complete searches, taking turns: they raise the lower bound, and improve the plan on the way."""
+
+import math
+import time
+from dataclasses import replace
+
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN
+from surefoot.plans.networks.branch_and_bound import Tree
+from surefoot.plans.networks.incumbent import Incumbent
+from surefoot.plans.networks.master import Master
+from surefoot.plans.task import SOLVER_GAP, Answer
+
+GAP = 9e-4
+"""How much cheaper a plan must be to be worth looking for: just inside the 0.1% that `optimal` allows."""
+
+BRIEF_NODES = 100
+FIRST_TURN = 0.5
+"""Seconds of the tree's first turn. Every later turn is three times as long."""
+
+MASTER_SHARE = {True: 0.1, False: 0.7}
+"""The master's turn against the tree's, by whether every move is a whole step. The tree is the stronger on those."""
+
+
+class Bounding:
+    """Under the `milp` engine the master has all the time, and a tree only checks its last word."""
+
+    def __init__(self, incumbent: Incumbent, gap: float) -> None:
+        self.incumbent, self.gap, self.settings = incumbent, gap, incumbent.settings
+        self.tree = Tree(incumbent, gap) if self.settings.engine == "auto" else None
+        self.master = Master(incumbent, gap)
+
+    @property
+    def lower_bound(self) -> float:
+        """A solver's bound counts for nothing once a proved plan has undercut it."""
+        plan, word = self.incumbent.plan, self.master.lower_bound
+        undercut = plan is not None and plan.cost < word * (1 - SOLVER_GAP)
+        return max(self.tree.lower_bound if self.tree else 0.0, 0.0 if undercut else word)
+
+    def briefly(self, stop_at_a_plan: bool) -> None:
+        while self.tree and self.tree.examined < BRIEF_NODES and self._goes_on(stop_at_a_plan):
+            self.tree.grow()
+
+    def to_the_end(self, stop_at_a_plan: bool) -> Answer:
+        self.incumbent.be_patient()
+        turn, share = FIRST_TURN, MASTER_SHARE[self.incumbent.problem.moves.discrete] if self.tree else math.inf
+        while self._goes_on(stop_at_a_plan):
+            until = time.monotonic() + turn
+            while self.tree and time.monotonic() < until and self._goes_on(stop_at_a_plan):
+                self.tree.grow()
+            until = min(time.monotonic() + share * turn, self.settings.deadline)
+            while not self.master.closed and time.monotonic() < until and self._goes_on(stop_at_a_plan):
+                self.master.step(replace(self.settings, deadline=until))
+            turn *= 3
+            if self.tree is None and self._settled(self.gap):
+                self._second_opinion()
+                share = 0.0
+        if self._settled(GAP) or (stop_at_a_plan and self.incumbent.plan):
+            return self.answer(None)
+        return self.answer(
+            TIMED_OUT if self.settings.remaining <= 0 else self.master.reason or self.incumbent.reason or TOO_THIN
+        )
+
+    def answer(self, reason: str | None) -> Answer:
+        return Answer(self.incumbent.plan, float(self.lower_bound), reason)
+
+    def _second_opinion(self) -> None:
+        """Solvers have called feasible problems infeasible. Look briefly for a plan that shows this one did."""
+        self.tree = Tree(self.incumbent, self.gap)
+        while self.tree.examined < BRIEF_NODES and not self.tree.closed and self.settings.remaining > 0:
+            self.tree.grow()
+
+    def _settled(self, gap: float) -> bool:
+        return self.lower_bound >= (self.incumbent.cutoff(gap) if self.incumbent.plan else math.inf)
+
+    def _goes_on(self, stop_at_a_plan: bool) -> bool:
+        if (stop_at_a_plan and self.incumbent.plan) or (self.tree or self.master).closed:
+            return False
+        return self.settings.remaining > 0 and not self._settled(self.gap)

@@ -1,0 +1,109 @@
+"""A task made ready for the kernels: its moves, and the network cut down to where those moves can lead."""
+
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from surefoot.engine.compiled import Ints, padded
+from surefoot.engine.networks.reduce import reduce as reduce_network
+from surefoot.graph.layers import Floats, Network
+from surefoot.plans.moves import Moves
+from surefoot.plans.networks.kernels.margins import Margins, evaluate, noise_ends, worst_case
+from surefoot.plans.piecewise_moves import Pieces, stops_of
+from surefoot.plans.task import Task
+
+LARGEST_NETWORK = 3000
+LARGEST_CIRCUIT = 1200
+"""The most inputs and ReLUs together that are cut down to a dense circuit, and that the kernels then search."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`outer` and `inner` are the moves' pieces, feeding the circuit's inputs. `free` places those in the space."""
+
+    moves: Moves
+    margins: Margins
+    free: Ints
+    outer: Pieces
+    inner: Pieces
+
+    @property
+    def is_large(self) -> bool:
+        return self.margins.inputs + self.margins.relus > LARGEST_CIRCUIT
+
+    def noise_ends(self, positions: Floats) -> Floats:
+        return noise_ends(stops_of(self.outer, positions, positions), self.margins.inputs)
+
+    def margin(self, positions: Floats, scenario: Floats) -> float:
+        values = evaluate(self.margins, self.noise_ends(positions), scenario)
+        return float(values[self.margins.inputs :][self.margins.relus : len(self.margins.bias)].min())
+
+    def attack(self, positions: Floats, pool: Floats) -> tuple[float, Floats]:
+        """The lowest margin found in the noise box, from every start in `pool`, and its scenario."""
+        scenario = pool[-1].copy()
+        return worst_case(self.margins, self.noise_ends(positions), scenario, pool, -np.inf)[0], scenario
+
+    def scenario_of(self, positions: Floats, vector: Floats) -> Floats:
+        """The scenario that picks this vector of the space from the noise box."""
+        low, width = self.noise_ends(positions)
+        return np.clip(np.divide(vector[self.free] - low, width, out=np.full(len(low), 0.5), where=width > 0), 0, 1)
+
+
+def is_large(task: Task) -> bool:
+    network = joint_network(task)
+    return network.inputs + network.neurons > LARGEST_NETWORK
+
+
+def joint_network(task: Task) -> Network:
+    """One network with the outputs of all the task's models."""
+    return _beside(tuple(model.space.network for model in task.models))
+
+
+@lru_cache(maxsize=4)
+def _beside(networks: tuple[Network, ...]) -> Network:
+    return reduce(Network.beside, networks)
+
+
+def margin_rows(task: Task) -> tuple[Floats, Floats]:
+    """(rows, limits) with rows · outputs > limits wherever every target wins in real arithmetic.
+
+    They leave out all allowances for rounding, so that no robust plan can fall outside them.
+    """
+    sides = [model.unsafe(target, exact=True) for model, target in zip(task.models, task.targets, strict=True)]
+    rows = [np.vstack([side.rows for side in own]) for own in sides]
+    return rows[0] if len(rows) == 1 else block_diag(*rows), np.hstack([side.limits for own in sides for side in own])
+
+
+def prepare(task: Task, moves: Moves) -> Problem | None:
+    """None if the network's values may overflow."""
+    size = task.classifier.space.size
+    circuit = reduce_network(joint_network(task), moves.hull(size), covered=False)
+    if circuit is None:
+        return None
+    inputs, relus = len(circuit.free), len(circuit.neurons)
+    rows, limits = margin_rows(task)
+    weights = np.zeros((relus + len(rows), padded(inputs + relus)))
+    weights[:, : inputs + relus] = np.vstack([circuit.weights[:relus], rows @ circuit.weights[relus:]])
+    margins = Margins(
+        inputs,
+        relus,
+        weights,
+        bias=np.concatenate([circuit.bias[:relus], rows @ circuit.bias[relus:] - limits]),
+        noise=np.concatenate([circuit.noise[:relus], np.abs(rows) @ circuit.noise[relus:] + 1e-15 * np.abs(limits)]),
+        reads=((weights != 0) * np.arange(1, weights.shape[1] + 1)).max(axis=1, initial=0),
+    )
+    return _wired(moves, margins, circuit.free)
+
+
+def with_moves(problem: Problem, moves: Moves) -> Problem:
+    """The same circuit under fewer moves."""
+    return _wired(moves, problem.margins, problem.free)
+
+
+def _wired(moves: Moves, margins: Margins, free: Ints) -> Problem:
+    places = np.full(max(moves.outer.feeds.max(), free.max(initial=0)) + 2, -1)
+    places[free] = np.arange(len(free))
+    feeds = places[moves.outer.feeds]
+    return Problem(moves, margins, free, moves.outer._replace(feeds=feeds), moves.inner._replace(feeds=feeds))

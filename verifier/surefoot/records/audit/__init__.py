@@ -1,0 +1,1 @@
+"""What makes a record an audit, and how its rows are checked."""

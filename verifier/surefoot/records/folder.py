@@ -1,0 +1,180 @@
+"""Writes a record's folder row by row, so that an interrupted run can go on where it stopped."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from surefoot.errors import InputError
+from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, RESULTS, UNFINISHED
+from surefoot.inputs.scratch import Scratch
+from surefoot.records import manifest
+from surefoot.records.file_names import Stems
+from surefoot.records.manifest import Record, json_line
+
+Draw: TypeAlias = Callable[[Path, Json, Iterable[Json]], Mapping[str, Iterable[bytes]]]
+"""From a folder, its manifest and its outcomes to the content of each view, by its file's name."""
+
+_PACKAGES = ("surefoot", "onnx", "onnxruntime", "numpy")
+
+
+def refuse_other_record(out: Path, terms: Json, found: object) -> None:
+    """Raise unless `found` has the same terms. Files may have been renamed."""
+    if not isinstance(found, dict) or found.get("format") != manifest.FORMAT:
+        raise _occupied(out, "is not empty")
+    theirs = _identity(manifest.upgraded(found))
+    for key, value in _identity(terms).items():
+        if theirs.get(key) != value:
+            raise _occupied(out, f"holds another {terms['kind']}, which differs in its {key}")
+
+
+def _identity(terms: Json) -> Json:
+    inputs = terms.get("inputs")
+    files = {"model": terms.get("model"), **(inputs if isinstance(inputs, dict) else {})}
+    hashes = {
+        role: isinstance(file := files.get(role), dict) and file | {"name": None}
+        for role in ("model", "explanations", "originals", "scaler")
+    }
+    earlier = {"version": manifest.VERSION} if terms.get("version") == 1 else {}
+    return {key: value for key, value in terms.items() if key != "inputs"} | hashes | earlier
+
+
+def _occupied(out: Path, fault: str) -> InputError:
+    return InputError(f"{out} {fault}. Nothing in it was changed. Give a new or empty folder, or remove it.", "out")
+
+
+@contextmanager
+def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
+    """A new or empty folder, or one in which this same record was interrupted."""
+    if out.exists() and not out.is_dir():
+        raise _occupied(out, "is a file")
+    out.mkdir(parents=True, exist_ok=True)
+    with _locked(out):
+        if {path.name for path in out.iterdir()} - {_draft(out / UNFINISHED).name}:
+            refuse_other_record(out, terms, _parsed(out / UNFINISHED))
+        else:
+            _write(out / UNFINISHED, [json_line(terms).encode()])
+        (out / CERTIFICATES).mkdir(exist_ok=True)
+        with closing(Scratch()) as uses, closing(Scratch()) as outcomes, (out / RESULTS).open("a+b") as results:
+            yield Folder(out, terms, record, Stems(uses), results, outcomes)
+
+
+class Folder:
+    """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them."""
+
+    def __init__(
+        self, path: Path, terms: Json, record: Record, stems: Stems, results: BinaryIO, outcomes: Scratch
+    ) -> None:
+        self._path, self._terms, self._record, self._stems = path, terms, record, stems
+        self._results, self._outcomes, self.done = results, outcomes, 0
+        results.truncate(self._whole_rows())
+
+    def add(self, row: Json, certificates: Mapping[str, bytes]) -> None:
+        names = manifest.certificate_names(self._stems, row["id"], self._record.parts)
+        written = {part: name for part, name in names.items() if part in certificates}
+        for part, name in written.items():
+            (self._path / name).write_bytes(certificates[part])
+        line = json_line(row | {"certificates": written})
+        self._results.write(line.encode())
+        self._results.flush()
+        self._tally(json.loads(line))
+
+    def finish(self, draw: Draw, drawn_by: str) -> Json:
+        """Write the views and the manifest, and give the summary."""
+        os.fsync(self._results.fileno())
+        head: Json = self._terms | {
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]},
+            "drawn_by": drawn_by,
+            "files": {RESULTS: manifest.sha256_of(self._path / RESULTS)},
+            "summary": self._record.summary(),
+        }
+        for name, content in draw(self._path, head, self._outcomes.values()).items():
+            _write(self._path / name, content)
+            head["files"][name] = manifest.sha256_of(self._path / name)
+        _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(head, self._outcomes.values())))
+        (self._path / UNFINISHED).unlink()
+        return head["summary"]
+
+    def _tally(self, row: Json) -> None:
+        """It takes the row as read from its line, which is all that `verify` will have."""
+        self._outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
+        self._record.add(row)
+        self.done += 1
+
+    def _whole_rows(self) -> int:
+        """Count the rows that an earlier run finished, and remove the certificates of any others. Gives their bytes."""
+        size = 0
+        self._results.seek(0)
+        with closing(Scratch()) as kept:
+            for line in self._results:
+                if (row := self._whole_row(line)) is None:
+                    break
+                manifest.certificate_names(self._stems, row["id"], self._record.parts)
+                kept.update(dict.fromkeys(row["certificates"].values()))
+                self._tally(row)
+                size += len(line)
+            for file in os.scandir(self._path / CERTIFICATES):
+                if f"{CERTIFICATES}/{file.name}" not in kept:
+                    os.unlink(file)
+        return size
+
+    def _whole_row(self, line: bytes) -> Json | None:
+        try:
+            row = json.loads(line)
+            files = (self._path / name for name in row["certificates"].values())
+            whole = row["row"] == self.done + 1 and all(file.read_bytes().endswith(b"}\n") for file in files)
+            whole = whole and self._record.refreshed(row) == row
+        except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
+            return None
+        return row if whole and line.endswith(b"\n") else None
+
+
+def _parsed(path: Path) -> object:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def _write(path: Path, chunks: Iterable[bytes]) -> None:
+    """Whole, or not at all."""
+    try:
+        with _draft(path).open("wb") as stream:
+            stream.writelines(chunks)
+            stream.flush()
+            os.fsync(stream.fileno())
+        _draft(path).replace(path)
+    finally:
+        _draft(path).unlink(missing_ok=True)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keep a second run out of the folder, where the system can. The lock goes with the process."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"Another audit is writing to {folder} right now.", "out") from None
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Views of results and records: reports, sheets and letters. Nothing below reads them."""
