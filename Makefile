@@ -51,10 +51,11 @@ $(BIN)/python:
 	touch $@
 
 # Each dependency at the lowest version that pyproject.toml allows, and the test tools at the newest that fit those.
+# gurobipy stays new as well, since the licence inside an old release has expired.
 $(LOWEST)/has-test: pyproject.toml
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check uv
 	$(LOWEST)/bin/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --no-deps pyproject.toml \
-		--extra gurobi --extra dask --extra postgres --output-file $(LOWEST)/floors.txt
+		--extra dask --extra postgres --output-file $(LOWEST)/floors.txt
 	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/floors.txt --editable '.[test]'
 	touch $@
