@@ -4,11 +4,11 @@ Each is painted on a square of side 100, framed as GTSRB frames its photographs:
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
-from surefoot_models.gtsrb import SIGNS
+from surefoot_models.gtsrb import signs
 
 ZOOM = 8
 SIDE = 128
@@ -48,65 +48,39 @@ class Canvas:
         self.shape([(50 + x * cos - y * sin, 50 + x * sin + y * cos) for x, y in outline], WHITE)
 
 
-def stop(canvas: Canvas) -> None:
-    canvas.polygon(8, 43, 22.5, WHITE)
-    canvas.polygon(8, 40, 22.5, RED)
-    canvas.text("STOP", 27, WHITE)
-
-
-def give_way(canvas: Canvas) -> None:
-    canvas.polygon(3, 50, 90, RED, middle=39)
-    canvas.polygon(3, 31, 90, WHITE, middle=39)
-
-
-def no_entry(canvas: Canvas) -> None:
-    canvas.disc(39, RED)
-    canvas.box(18, 43, 82, 57, WHITE)
-
-
-def priority_road(canvas: Canvas) -> None:
-    canvas.polygon(4, 43, 0, WHITE)
-    canvas.polygon(4, 26, 0, YELLOW)
-
-
-def keep_right(canvas: Canvas) -> None:
-    canvas.disc(39, BLUE)
-    canvas.arrow(45)
-
-
-def general_caution(canvas: Canvas) -> None:
-    canvas.polygon(3, 50, -90, RED, middle=61)
-    canvas.polygon(3, 33, -90, WHITE, middle=61)
-    canvas.shape([(46, 42), (54, 42), (52.5, 64), (47.5, 64)], BLACK)
-    canvas.disc(3.5, BLACK, middle=70)
-
-
-def speed_limit(number: int) -> Callable[[Canvas], None]:
-    def paint(canvas: Canvas) -> None:
-        canvas.disc(39, RED)
-        canvas.disc(30, WHITE)
-        canvas.text(str(number), 40, BLACK)
-
-    return paint
-
-
-def main() -> None:
-    signs: dict[str, tuple[Callable[[Canvas], None], float]] = {
-        "stop": (stop, 1),
-        "yield": (give_way, 1),
-        "no-entry": (no_entry, 1),
-        "priority-road": (priority_road, 1),
-        "keep-right": (keep_right, 1),
-        "general-caution": (general_caution, 1),
-        "speed-limit-30": (speed_limit(30), 1),
-        "speed-limit-30-at-night": (speed_limit(30), 0.13),
-    }
-    for name, (paint, light) in signs.items():
-        canvas = Canvas()
-        paint(canvas)
-        picture = canvas.picture.resize((SIDE, SIDE), Image.Resampling.BOX)
-        ImageEnhance.Brightness(picture).enhance(light).save(SIGNS / f"{name}.png", optimize=True)
+def painted(name: str) -> Image.Image:
+    canvas = Canvas()
+    match name:
+        case "stop":
+            canvas.polygon(8, 43, 22.5, WHITE)
+            canvas.polygon(8, 40, 22.5, RED)
+            canvas.text("STOP", 27, WHITE)
+        case "yield":
+            canvas.polygon(3, 50, 90, RED, middle=39)
+            canvas.polygon(3, 31, 90, WHITE, middle=39)
+        case "no-entry":
+            canvas.disc(39, RED)
+            canvas.box(18, 43, 82, 57, WHITE)
+        case "priority-road":
+            canvas.polygon(4, 43, 0, WHITE)
+            canvas.polygon(4, 26, 0, YELLOW)
+        case "keep-right":
+            canvas.disc(39, BLUE)
+            canvas.arrow(45)
+        case "general-caution":
+            canvas.polygon(3, 50, -90, RED, middle=61)
+            canvas.polygon(3, 33, -90, WHITE, middle=61)
+            canvas.shape([(46, 42), (54, 42), (52.5, 64), (47.5, 64)], BLACK)
+            canvas.disc(3.5, BLACK, middle=70)
+        case "speed-limit-30":
+            canvas.disc(39, RED)
+            canvas.disc(30, WHITE)
+            canvas.text("30", 40, BLACK)
+        case "speed-limit-30-at-night":
+            return ImageEnhance.Brightness(painted("speed-limit-30")).enhance(0.13)
+    return canvas.picture.resize((SIDE, SIDE), Image.Resampling.BOX)
 
 
 if __name__ == "__main__":
-    main()
+    for name, path in signs().items():
+        painted(name).save(path, optimize=True)

@@ -6,16 +6,18 @@ because the float32 cover grows with a neuron's fan-in; and batch normalisation 
 An L1 penalty keeps Σ|w| small, which is the factor by which each layer loosens a bound.
 """
 
-import argparse
-import math
 from pathlib import Path
 
 import numpy as np
 import torch
+import typer
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval, fuse_linear_bn_eval
 
+from surefoot_models.torch_parts import export
+
+BUNDLED = Path(__file__).with_name("model.onnx")
 CLASSES = 43
 BATCH = 64
 VALIDATION_IMAGES = 400
@@ -61,7 +63,7 @@ def accuracy(network: nn.Module, images: Tensor, labels: Tensor) -> float:
 def fit(network: nn.Module, images: Tensor, labels: Tensor, epochs: int) -> None:
     """Train on all but the first images, and report on those. They share signs with the rest, so they flatter."""
     held = VALIDATION_IMAGES
-    steps = math.floor((len(images) - held) / BATCH)
+    steps = (len(images) - held) // BATCH
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 6e-3, total_steps=epochs * steps, pct_start=0.15)
     weights = [parameter for parameter in network.parameters() if parameter.ndim > 1]
@@ -90,34 +92,16 @@ def folded(network: nn.Sequential) -> nn.Sequential:
     return nn.Sequential(*layers).eval()
 
 
-def export(network: nn.Sequential, path: Path) -> None:
-    torch.onnx.export(
-        network,
-        (torch.zeros(1, 3, 32, 32),),
-        path,
-        input_names=["image"],
-        output_names=["logits"],
-        dynamic_axes={"image": {0: "N"}, "logits": {0: "N"}},
-        opset_version=17,
-        dynamo=False,
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("model.onnx"))
-    parser.add_argument("--epochs", type=int, default=80)
-    arguments = parser.parse_args()
+def main(data: Path, out: Path = BUNDLED, epochs: int = 80) -> None:
     torch.manual_seed(0)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     network = build()
-    fit(network, *load(arguments.data / "train.npz"), arguments.epochs)
+    fit(network, *load(data / "train.npz"), epochs)
     network = folded(network)
-    export(network, arguments.out)
-    print(f"test accuracy {accuracy(network, *load(arguments.data / 'test.npz')):.3f}")
+    export(network, torch.zeros(1, 3, 32, 32), out, "image", "logits")
+    print(f"test accuracy {accuracy(network, *load(data / 'test.npz')):.3f}")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

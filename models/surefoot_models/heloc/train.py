@@ -3,17 +3,18 @@
 python -m surefoot_models.heloc.train heloc.csv model.onnx
 """
 
-import argparse
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
-import onnx
 import torch
+import typer
 from torch import Tensor, nn
 
 from surefoot.errors import InputError
 from surefoot.features.file import read_features
 from surefoot.inputs.tables import read_rows
+from surefoot_models.torch_parts import Dense, export
 
 LABEL = "RiskPerformance"
 NO_BUREAU_RECORD = -9
@@ -21,21 +22,6 @@ HIDDEN = (16, 8)
 EPOCHS = 30
 BATCH = 128
 TEST_SHARE = 0.2
-
-
-class Standardise(nn.Module):
-    """The scaler as part of the graph, so that the file takes raw values."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, inputs: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("mean", inputs.mean(0))
-        self.register_buffer("deviation", torch.where(inputs.std(0) > 0, inputs.std(0), 1.0))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return (inputs - self.mean) / self.deviation
 
 
 def load(path: Path) -> tuple[Tensor, Tensor]:
@@ -55,15 +41,7 @@ def load(path: Path) -> tuple[Tensor, Tensor]:
 
 
 def fit(inputs: Tensor, labels: Tensor) -> nn.Module:
-    first, second = HIDDEN
-    network = nn.Sequential(
-        Standardise(inputs),
-        nn.Linear(inputs.shape[1], first),
-        nn.ReLU(),
-        nn.Linear(first, second),
-        nn.ReLU(),
-        nn.Linear(second, 2),
-    )
+    network = Dense(inputs.mean(0), torch.where(inputs.std(0) > 0, inputs.std(0), 1.0), *HIDDEN, 2)
     optimiser = torch.optim.AdamW(network.parameters(), lr=2e-3, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, EPOCHS)
     for _ in range(EPOCHS):
@@ -75,41 +53,19 @@ def fit(inputs: Tensor, labels: Tensor) -> nn.Module:
     return network.eval()
 
 
-def export(network: nn.Module, example: Tensor, path: Path) -> None:
-    torch.onnx.export(
-        network,
-        (example,),
-        path,
-        input_names=["applicant"],
-        output_names=["logits"],
-        dynamic_shapes=({0: "batch"},),
-        external_data=False,
-        verbose=False,
-    )
-    model = onnx.load(path)
-    for part in (model.graph, *model.graph.node):  # The exporter notes stack traces, with local paths.
-        del part.metadata_props[:]
-    onnx.save(model, path)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Train the HELOC network and export it to ONNX.")
-    parser.add_argument("data", type=Path, help=f"FICO's table: the 23 features and {LABEL}")
-    parser.add_argument("out", type=Path, nargs="?", default=Path("heloc.onnx"), help="the ONNX file to write")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
+def main(data: Path, out: Annotated[Path, typer.Argument()] = Path("heloc.onnx"), seed: int = 0) -> None:
+    """Train the network on DATA, FICO's table of the 23 features and RiskPerformance, and write it to OUT."""
     try:
-        inputs, labels = load(arguments.data)
+        inputs, labels = load(data)
     except InputError as error:
-        parser.error(str(error))
-    torch.manual_seed(arguments.seed)
-    order, held_out = torch.randperm(len(inputs)), round(TEST_SHARE * len(inputs))
-    test, train = order[:held_out], order[held_out:]
+        raise typer.BadParameter(str(error)) from None
+    torch.manual_seed(seed)
+    test, train = torch.randperm(len(inputs)).tensor_split([round(TEST_SHARE * len(inputs))])
     network = fit(inputs[train], labels[train])
-    export(network, inputs[:2], arguments.out)
+    export(network, inputs[:2], out, "applicant", "logits")
     accuracy = (network(inputs[test]).argmax(1) == labels[test]).float().mean()
-    print(f"Wrote {arguments.out}. Accuracy on {len(test):,} held-out applicants: {accuracy:.1%}")
+    print(f"Wrote {out}. Accuracy on {len(test):,} held-out applicants: {accuracy:.1%}")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -42,8 +42,5 @@ class Maze:
         return {"x": x, "y": y, **blocked}
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "size": self.size,
-            "obstacles": [list(place) for place in sorted(self.obstacles)],
-            "goal": [list(place) for place in sorted(self.goal)],
-        }
+        places = {name: [list(place) for place in sorted(getattr(self, name))] for name in ("obstacles", "goal")}
+        return {"size": self.size, **places}

@@ -9,15 +9,17 @@ network, and moves towards the action that the critic values most. It sees each 
 widens its margins and smooths it between whole numbers.
 """
 
-import argparse
 from pathlib import Path
 
 import torch
+import typer
 from torch import Tensor, nn
 
 from surefoot_models.maze import MAP
 from surefoot_models.maze.grid import ACTIONS, MOVES, Maze
+from surefoot_models.torch_parts import Dense, export
 
+BUNDLED = MAP.with_name("model.onnx")
 STEPS = 8000
 BATCH = 1024
 DISCOUNT = 0.3
@@ -28,21 +30,6 @@ MOVE_COST = 0.3
 BUMP_COST = 1.0
 BLUR = 0.4
 SHIFTS = torch.tensor([*MOVES.values(), (0, 0)])
-
-
-class Actor(nn.Module):
-    """From x, y and the four blocked flags to a score for each action."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.centre = nn.Buffer(torch.tensor([(size - 1) / 2] * 2 + [0.5] * 4))
-        self.scale = nn.Buffer(torch.tensor([2.0] * 2 + [0.5] * 4))
-        self.layers = nn.Sequential(
-            nn.Linear(6, 24), nn.ReLU(), nn.Linear(24, 16), nn.ReLU(), nn.Linear(16, len(ACTIONS))
-        )
-
-    def forward(self, states: Tensor) -> Tensor:
-        return self.layers((states - self.centre) / self.scale)
 
 
 def among_random_obstacles(cells: Tensor) -> Tensor:
@@ -65,9 +52,10 @@ def step(maze: Maze, states: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
     return among_random_obstacles(reached), pay(maze, cells, reached) - costs
 
 
-def train(maze: Maze) -> Actor:
+def train(maze: Maze) -> Dense:
     torch.manual_seed(0)
-    actor = Actor(maze.size)
+    centre, scale = torch.tensor([[(maze.size - 1) / 2, 2.0]] * 2 + [[0.5, 0.5]] * len(MOVES)).T  # x, y, the flags
+    actor = Dense(centre, scale, 24, 16, len(ACTIONS))
     critic = torch.zeros(maze.size, maze.size, *[2] * len(MOVES), len(ACTIONS))
     optimiser = torch.optim.AdamW(actor.parameters(), weight_decay=0.01)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, max_lr=0.02, total_steps=STEPS)
@@ -87,26 +75,15 @@ def train(maze: Maze) -> Actor:
     return actor.eval()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Train the maze policy.")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("model.onnx"))
-    out = parser.parse_args().out
+def main(out: Path = BUNDLED) -> None:
     torch.set_num_threads(1)
     maze = Maze.read(MAP)
     actor = train(maze)
     states = torch.cartesian_prod(*[torch.arange(maze.size)] * 2, *[torch.arange(2)] * len(MOVES)).float()
     best, second = actor(states).detach().topk(2).values.T
     print(f"smallest margin over {len(states):,} states: {(best - second).min():.2f}")
-    torch.onnx.export(
-        actor,
-        (states[:1],),
-        out,
-        dynamo=False,
-        input_names=["state"],
-        output_names=["scores"],
-        dynamic_axes={"state": {0: "N"}},
-    )
+    export(actor, states[:1], out, "state", "scores")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

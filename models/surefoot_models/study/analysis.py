@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from scipy import stats
 
-from surefoot_models.study.design import CONDITIONS, KINDS, SIZES, Size, condition_name
+from surefoot_models.study.design import CONDITIONS, ENDINGS, KINDS, SIZES, Kind, Size, condition_name
 from surefoot_models.study.responses import Answer, Participant
 
 MAX_SECONDS = 120
@@ -17,13 +17,8 @@ FALSE_DISCOVERY_RATE = 0.05
 
 Measure = Literal["time", "accuracy", "difficulty", "preference"]
 
-
-@dataclass(frozen=True)
-class Pair:
-    """One person's two answers in one condition, with that person's mean time subtracted."""
-
-    complete: Answer
-    contrastive: Answer
+Pair = dict[Kind, Answer]
+"""One person's two answers in one condition, with that person's mean time subtracted."""
 
 
 @dataclass(frozen=True)
@@ -88,24 +83,18 @@ def benjamini_hochberg(p_values: Sequence[float | None]) -> list[bool]:
     return [bool(p <= FALSE_DISCOVERY_RATE) for p in adjusted]
 
 
-def mcnemar(first_only: int, second_only: int) -> float:
-    """The exact test: under the null hypothesis, each discordant pair falls either way with chance ½."""
-    discordant = first_only + second_only
-    return float(stats.binomtest(first_only, discordant).pvalue) if discordant else 1.0
-
-
 def _pairs(person: Participant) -> list[Pair]:
     """A slow answer goes with its pair, before the mean is taken."""
     slow = {answer.sizes for answer in person.answers if answer.seconds > MAX_SECONDS}
     kept = [answer for answer in person.answers if answer.sizes not in slow]
     mean = fmean(answer.seconds for answer in kept) if kept else 0.0
     centred = {(answer.sizes, answer.explanation): replace(answer, seconds=answer.seconds - mean) for answer in kept}
-    return [Pair(*(centred[sizes, kind] for kind in KINDS)) for sizes in CONDITIONS if sizes not in slow]
+    return [{kind: centred[sizes, kind] for kind in KINDS} for sizes in CONDITIONS if sizes not in slow]
 
 
 def _paired(pairs: list[Pair], sizes: tuple[Size, Size], field: str) -> dict[str, list[float]]:
-    chosen = [pair for pair in pairs if pair.complete.sizes == sizes]
-    return {kind: [float(getattr(getattr(pair, kind), field)) for pair in chosen] for kind in KINDS}
+    chosen = [pair for pair in pairs if pair["complete"].sizes == sizes]
+    return {kind: [float(getattr(pair[kind], field)) for pair in chosen] for kind in KINDS}
 
 
 def _time(pairs: list[Pair], sizes: tuple[Size, Size]) -> Finding:
@@ -114,10 +103,12 @@ def _time(pairs: list[Pair], sizes: tuple[Size, Size]) -> Finding:
 
 
 def _accuracy(pairs: list[Pair], sizes: tuple[Size, Size]) -> Finding:
+    """Under the null hypothesis, each discordant pair falls either way with chance ½."""
     groups = _paired(pairs, sizes, "correct")
     outcomes = list(zip(*groups.values(), strict=True))
     discordant = outcomes.count((1, 0)), outcomes.count((0, 1))
-    result = (min(discordant), mcnemar(*discordant)) if outcomes else (None, None)
+    p = float(stats.binomtest(discordant[0], sum(discordant)).pvalue) if any(discordant) else 1.0
+    result = (min(discordant), p) if outcomes else (None, None)
     return Finding("accuracy", condition_name(sizes), "exact McNemar", groups, *result)
 
 
@@ -135,13 +126,10 @@ def _effects(pairs: list[Pair]) -> Iterator[Finding]:
         return Finding("time", comparison, "independent t", groups, *_finite(stats.ttest_ind(*groups.values())))
 
     for index, kind in enumerate(KINDS):
-        answers = [getattr(pair, kind) for pair in pairs]
-        by_size = {str(size): [one.seconds for one in answers if one.sizes[index] == size] for size in SIZES}
+        by_size = {str(size): [one[kind].seconds for one in pairs if one[kind].sizes[index] == size] for size in SIZES}
         yield compared(f"size of the {kind} tree", by_size)
-    by_leaf = {
-        f"{leaf} leaf": [pair.contrastive.seconds for pair in pairs if pair.contrastive.ends_in == leaf]
-        for leaf in ("contrast", "action")
-    }
+    answers = [pair["contrastive"] for pair in pairs]
+    by_leaf = {f"{leaf} leaf": [one.seconds for one in answers if one.ends_in == leaf] for leaf in ENDINGS}
     yield compared("end of the contrastive path", by_leaf)
 
 

@@ -11,8 +11,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from surefoot.errors import InputError
+from surefoot.explain.policy.tree import Tree
 from surefoot_models.maze.grid import Maze
-from surefoot_models.study.design import CONDITIONS, ENDINGS, KINDS, VERSION, Kind
+from surefoot_models.study.design import CONDITIONS, ENDINGS, KINDS, VERSION
 from surefoot_models.study.sampler import Item, Question, Sampler
 
 MAX_FILE_BYTES = 2**20
@@ -66,13 +67,12 @@ class Materials:
     def to_dict(self) -> dict[str, Any]:
         policies = [
             {"text": str(item.question.policy), **asdict(item.question), "answer": item.answer}
-            | {kind: _tree_dict(item, kind) for kind in KINDS}
+            | {kind: _tree_dict(item.trees[kind], item.fidelity[kind]) for kind in KINDS}
             for item in self.items
         ]
         return {"version": VERSION, "seed": self.seed, "maze": self.maze.to_dict(), "policies": policies}
 
 
-def _tree_dict(item: Item, kind: Kind) -> dict[str, Any]:
-    tree = item.trees[kind]
+def _tree_dict(tree: Tree, fidelity: float) -> dict[str, Any]:
     leaves = [{"box": leaf.box, "label": leaf.label} for leaf in tree.leaves]
-    return {"fidelity": item.fidelity[kind], "depth": tree.depth, "root": tree.to_dict()["root"], "leaves": leaves}
+    return {"fidelity": float(fidelity), "depth": tree.depth, "root": tree.to_dict()["root"], "leaves": leaves}

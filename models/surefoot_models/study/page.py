@@ -1,5 +1,6 @@
 """Writes the experiment as one page that needs no server and loads nothing."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +10,16 @@ from jinja2 import Environment, FileSystemLoader
 from surefoot.claims.cell import as_states
 from surefoot.explain.policy.drawing import tree_svg
 from surefoot.explain.policy.fit import Fitter
-from surefoot.explain.policy.tree import Tree
 from surefoot_models.maze.grid import ACTIONS, Maze, Place
-from surefoot_models.study.design import (
-    CONTRAST_QUESTIONS,
-    PRACTICE_QUESTIONS,
-    PRACTICE_TRIES,
-    VERSION,
-)
+from surefoot_models.study.design import CONTRAST_QUESTIONS, PRACTICE_QUESTIONS, PRACTICE_TRIES, VERSION
 from surefoot_models.study.materials import Materials
 from surefoot_models.study.policies import Clause, Policy, Threshold, contrast_move
 from surefoot_models.study.responses import COLUMNS
 from surefoot_models.study.sampler import Item, place_features
 
-
-def _whenever(threshold: Threshold) -> Clause:
-    return Clause(threshold, "and", threshold)
-
-
-_PRACTICE = Policy(
-    (_whenever(Threshold("x", "<", 8)), _whenever(Threshold("y", "<", 14)), _whenever(Threshold("y", "<", 5))),
-    ("right", "down", "up", "left"),
-)
+_C1, _C2, _C3 = (Clause(t, "and", t) for t in (Threshold("x", "<", 8), Threshold("y", "<", 14), Threshold("y", "<", 5)))
+_PRACTICE = Policy((_C1, _C2, _C3), ("right", "down", "up", "left"))
+_drawn = partial(tree_svg, title="The robot's decision tree", verdicts=False)
 
 
 def study_page(materials: Materials) -> str:
@@ -81,7 +70,3 @@ def _item(number: int, item: Item) -> dict[str, Any]:
         "expected": item.answer,
         "trees": {kind: _drawn(tree) for kind, tree in item.trees.items()},
     }
-
-
-def _drawn(tree: Tree) -> str:
-    return tree_svg(tree, "The robot's decision tree", verdicts=False)

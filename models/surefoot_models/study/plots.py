@@ -42,16 +42,13 @@ def _chart(findings: Sequence[Finding], unit: str, limits: tuple[float, float] |
     for panel, finding in zip(panels, findings, strict=True):
         means = [np.nan if mean is None else mean for mean in finding.means.values()]
         errors = [stats.sem(values) if len(values) > 1 else 0.0 for values in finding.groups.values()]
-        panel.bar(
-            [0, 1], means, 0.7, yerr=errors, capsize=4, color=[_COLOURS.get(name, _GREY) for name in finding.groups]
-        )
+        colours = [_COLOURS.get(name, _GREY) for name in finding.groups]
+        panel.bar([0, 1], means, 0.7, yerr=errors, capsize=4, color=colours)
         panel.set_xticks([0, 1], [f"{name}\nn = {len(values)}" for name, values in finding.groups.items()])
         result = "no test" if finding.p is None else f"p = {finding.p:.2g}" + (" *" if finding.significant else "")
         panel.set_title(finding.comparison.replace(", ", ",\n") + "\n" + result, fontsize=10)
         panel.axhline(0, color="black", linewidth=0.8)
         panel.spines[["top", "right"]].set_visible(False)
         panel.set_xlim(-0.6, 1.6)
-    panels[0].set_ylabel(unit)
-    if limits:
-        panels[0].set_ylim(limits)
+    panels[0].set(ylabel=unit, ylim=limits or panels[0].get_ylim())
     return figure

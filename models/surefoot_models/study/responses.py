@@ -1,7 +1,7 @@
 """Reads the files that the study's page saves, also after a spreadsheet has saved them again or joined them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -24,7 +24,14 @@ COLUMNS = (
     *("milliseconds", "difficulty", "comment"),
 )
 _NEEDED = tuple(name for name in COLUMNS if name not in ("group", "block", "policy", "x", "y", "correct", "comment"))
-_PHASES = ("practice", "contrast", "question", "memory", "preference")
+_PHASES = {
+    "practice": design.PRACTICE_QUESTIONS,
+    "contrast": design.CONTRAST_QUESTIONS,
+    "question": len(CONDITIONS) * len(KINDS),
+    "memory": 1,
+    "preference": 1,
+}
+"""How many answers each phase asks for."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class _Row:
         cell = self._cells[folded(column)]
         return "" if cell is None else str(cell).strip()
 
-    def word(self, column: str, options: Sequence[Word]) -> Word:
+    def word(self, column: str, options: Collection[Word]) -> Word:
         with fields.within(self.place):
             return fields.choice(column, folded(self.text(column)), options)
 
@@ -128,26 +135,15 @@ def _participant(name: str, rows: list[_Row]) -> Participant:
         for row in phases["practice"]
         if row.correct or row.whole("attempt", 1, design.PRACTICE_TRIES) == design.PRACTICE_TRIES
     }
-    _check_counts(
-        {
-            "practice": (len(practice), design.PRACTICE_QUESTIONS),
-            "contrast": (len(phases["contrast"]), design.CONTRAST_QUESTIONS),
-            "question": (len(phases["question"]), len(CONDITIONS) * len(KINDS)),
-            "memory": (len(phases["memory"]), 1),
-            "preference": (len(phases["preference"]), 1),
-        }
-    )
+    found = {phase: len(rows) for phase, rows in phases.items()} | {"practice": len(practice)}
+    if faults := [f"{found[phase]} of {due} in {phase!r}" for phase, due in _PHASES.items() if found[phase] != due]:
+        state = "incomplete" if any(found[phase] < due for phase, due in _PHASES.items()) else "repeated"
+        raise InputError(f"the responses are {state}: there are {', '.join(faults)}.")
     answers = tuple(map(_answer, phases["question"]))
     if {(answer.sizes, answer.explanation) for answer in answers} != set(product(CONDITIONS, KINDS)):
         raise InputError("the responses are incomplete: each condition needs one question with each kind of tree.")
     remembered = folded(phases["memory"][0].text("answer")) == folded(phases["memory"][0].text("expected"))
     return Participant(name, all(practice.values()), remembered, answers, phases["preference"][0].word("answer", KINDS))
-
-
-def _check_counts(counts: dict[str, tuple[int, int]]) -> None:
-    if faults := [f"{found} of {wanted} in {phase!r}" for phase, (found, wanted) in counts.items() if found != wanted]:
-        state = "incomplete" if any(found < wanted for found, wanted in counts.values()) else "repeated"
-        raise InputError(f"the responses are {state}: there are {', '.join(faults)}.")
 
 
 def _answer(row: _Row) -> Answer:

@@ -79,7 +79,7 @@ class Sampler:
     def item(self, question: Question) -> Item:
         trees, right = self._fit(question.policy, question.sizes)
         answer = ACTIONS[question.policy.moves(self._states)[self._places.index(question.place)]]
-        return Item(question, answer, trees, {kind: self._share(right[kind], self._test) for kind in KINDS})
+        return Item(question, answer, trees, {kind: np.average(right[kind], weights=self._test) for kind in KINDS})
 
     def fair_places(self, policy: Policy, sizes: tuple[Size, Size], ends_in: Ending) -> list[Place]:
         """Where a question may be asked; nowhere if the policy's trees do not have those sizes.
@@ -133,7 +133,7 @@ class Sampler:
         if key not in self._misfits:
             outline, (fewest, most) = self._fitter.outline(labels, DEPTH[size]), LEAVES[size]
             shape = DEPTH[size] - outline.depth + max(fewest - outline.leaves, outline.leaves - most, 0) + outline.idle
-            fidelity = min(self._share(outline.said == labels, counts) for counts in (self._training, self._test))
+            fidelity = min(np.average(outline.said == labels, weights=one) for one in (self._training, self._test))
             self._misfits[key] = shape + FIDELITY_WEIGHT * max(FAITHFUL - fidelity, 0)
         return self._misfits[key]
 
@@ -148,7 +148,3 @@ class Sampler:
             trees[kind] = self._fitter.fit(labels, _NAMES, max_depth=DEPTH[size])
             right[kind] = self._fitter.outline(labels, DEPTH[size]).said == labels
         return trees, right
-
-    @staticmethod
-    def _share(right: NDArray[np.bool_], counts: NDArray[np.float64]) -> float:
-        return float(counts[right].sum() / counts.sum())

@@ -1,6 +1,7 @@
 """Is a point δ-robust?"""
 
 from dataclasses import replace
+from typing import Any
 
 from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
@@ -28,17 +29,17 @@ def check(
     """Prove that all of the point's noise box gets the target, or find an input in it that does not."""
     outcome = prove_or_flip(classifier, noise_box(classifier, point, delta, noise, original), target, settings)
     result = check_result(classifier, point, delta, target, outcome)
+    return with_draft(result, outcome, classifier, point, noise, original) if settings.proof else result
+
+
+def with_draft(
+    result: CheckResult, outcome: Outcome, classifier: Classifier, point: Point, noise: Noise, original: Point | None
+) -> CheckResult:
     proofs = [outcome.proof] if isinstance(outcome, Proved) and outcome.proof is not None else []
-    if not settings.proof or not (proofs or result.counterexample):
+    if result.verdict == "unknown" or not (proofs or result.counterexample):
         return result
-    claim = CheckClaim(
-        verdict="robust" if proofs else "not_robust",
-        delta=delta,
-        target=result.target,
-        point=point,
-        noise=noise,
-        original=original if noise == "changed" else None,
-    )
+    around: dict[str, Any] = {"point": point, "noise": noise, "original": original if noise == "changed" else None}
+    claim = CheckClaim(verdict=result.verdict, delta=result.delta, target=result.target, **around)
     return replace(result, _draft=Draft([classifier], claim, proofs, result.counterexample))
 
 

@@ -3,7 +3,7 @@
 Proofs read such an input as a real number. But the file cannot be given 2.9, so nothing may move a feature there.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from surefoot.claims.classifier import Classifier
@@ -15,16 +15,14 @@ WHOLE_WITHIN = 1e-6
 
 def integer_inputs(models: Iterable[Classifier]) -> dict[str, int]:
     """The numbers that some model takes as an integer, each with its least width in bits."""
-    widths = (pair for model in models for pair in _widths(model))
-    return dict(sorted(widths, key=lambda pair: -pair[1]))
-
-
-def _widths(model: Classifier) -> Iterator[tuple[str, int]]:
-    place = 0
-    for feature in model.features.features:
-        if feature.is_number and (bits := model.file.columns[place].bits):
-            yield feature.name, bits
-        place += len(feature.values) if feature.encoding == "one_hot" else 1
+    widths: dict[str, int] = {}
+    for model in models:
+        place = 0
+        for feature in model.features.features:
+            if feature.is_number and (bits := model.file.columns[place].bits):
+                widths[feature.name] = min(bits, widths.get(feature.name, bits))
+            place += len(feature.values) if feature.encoding == "one_hot" else 1
+    return widths
 
 
 def is_holdable(feature: Feature, value: Value, bits: int = 64) -> bool:

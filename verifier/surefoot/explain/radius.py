@@ -22,7 +22,7 @@ from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.results import RadiusResult
 from surefoot.features.feature import Point
 from surefoot.graph.layers import Floats
-from surefoot.graph.query import Outcome, Proof, Proved, Query, Refuted, Region, Unknown
+from surefoot.graph.query import Outcome, Proof, Proved, Refuted, Region, Unknown
 from surefoot.proof.certificate import Draft
 
 CAP = 1000.0
@@ -193,7 +193,8 @@ class _Bracket:
         """Alternate between the worst point of a box, and the smallest box in which a point like it still flips."""
         while delta > self.low and self.settings.remaining > 0:
             delta = self._tidy(delta)
-            found, margin = attack(self._query(delta), self._starts(delta) if start is None else start)
+            query = self.classifier.query(self._region(delta), self.target)
+            found, margin = attack(query, self._starts(delta) if start is None else start)
             if not (margin <= 0 and self._shrink(found, delta)):
                 return
             delta, start = min(self.high, delta) - max(2 * self._grain, 1e-6 * self.high), None
@@ -239,8 +240,7 @@ class _Bracket:
         """Take a replayed witness from the box at δ as the upper end, at the smallest δ that holds it."""
         moving = self.scales > 0
         needed = float(np.max(np.abs(witness - self.centre)[moving] / self.scales[moving], initial=0.0))
-        needed = self._tidy(needed)
-        if needed < delta and self._region(needed).contains(witness):
+        if (needed := self._tidy(needed)) < delta and self._region(needed).contains(witness):
             delta = needed
         if delta >= self.high:
             return False
@@ -255,9 +255,6 @@ class _Bracket:
 
     def _region(self, delta: float) -> Region:
         return Region(*shaken(self.classifier, self.centre, self.centre, delta * self.scales))
-
-    def _query(self, delta: float) -> Query:
-        return self.classifier.query(self._region(delta), self.target)
 
     def _clipped(self, vector: Floats, delta: float | Floats) -> Floats:
         return np.clip(vector, *shaken(self.classifier, self.centre, self.centre, delta * self.scales))

@@ -7,9 +7,9 @@ from typing import Any
 
 from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.robustness import CheckClaim
 from surefoot.claims.semifactual import SemifactualClaim, path_box, ranges_between
 from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.explain.check import check_result, with_draft
 from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, changes_between
@@ -137,23 +137,12 @@ class _Search:
 
     def failure(self, still: Outcome, settings: Settings) -> PlanResult:
         """The answer when the person's own noise box is not proved."""
-        if not isinstance(still, Refuted):
-            return self._unknown(getattr(still, "reason", None))
-        own, found = self.classifier.classes[self.target], self.classifier.space.decode(still.witness)
-        claim = CheckClaim(
-            verdict="not_robust",
-            delta=self.delta,
-            target=own,
-            point=self.person,
-            noise=self.noise,
-            original=self.person if self.noise == "changed" else None,
-        )
-        return replace(
-            self._unknown(f"noise of this size can change the decision from {own!r} even if no feature moves"),
-            status="none_exists",
-            counterexample=found,
-            _draft=Draft([self.classifier], claim, counterexample=found) if settings.proof else None,
-        )
+        own = check_result(self.classifier, self.person, self.delta, self.target, still)
+        if own.counterexample is None:
+            return self._unknown(own.reason)
+        own = with_draft(own, still, self.classifier, self.person, self.noise, self.person) if settings.proof else own
+        row = self._unknown(f"noise of this size can change the decision from {own.target!r} even if no feature moves")
+        return replace(row, status="none_exists", counterexample=own.counterexample, _draft=own._draft)
 
     def _unknown(self, reason: str | None) -> PlanResult:
         own = self.classifier.classes[self.target]

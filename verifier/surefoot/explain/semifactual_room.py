@@ -72,11 +72,8 @@ def choose_stretches(
     """
     features, integers = classifier.features, integer_inputs([classifier])
     if own == classifier.favourable:
-        freed = (
-            replace(feature, change="any", max_change=None, plan_range=None, plan_values=None)
-            for feature in features.features
-        )
-        features = replace(features, features=tuple(freed))
+        free: dict[str, Any] = {"change": "any", "max_change": None, "plan_range": None, "plan_values": None}
+        features = replace(features, features=tuple(replace(feature, **free) for feature in features.features))
     features = with_limits(features, limits)
     held = (in_whole_steps(feature) if feature.name in integers else feature for feature in features.features)
     features = replace(features, features=tuple(held))
@@ -85,11 +82,8 @@ def choose_stretches(
         if len({feature.name for feature, _ in asked}) < len(asked):
             raise InputError("vary names a feature twice. Give each one direction.", "vary")
         return [[_asked_for(classifier, person, own, feature, way) for feature, way in asked]]
-    changeable = [
-        feature
-        for feature, in_file in zip(features.features, classifier.features.features, strict=True)
-        if in_file.change != "none" and feature.type != "category"
-    ]
+    movable = {one.name for one in classifier.features.features if one.change != "none" and one.type != "category"}
+    changeable = [feature for feature in features.features if feature.name in movable]
     bounded = [feature for feature in changeable if _bounded(feature, person[feature.name])]
     if changeable and not bounded:
         raise InputError("A semi-factual needs features with a range. Give them one in a feature file.", "features")

@@ -57,10 +57,23 @@ def check_image(
         brightness=list(lighting.brightness),
         picture=_original(lighting, picture),
     )
-    if with_map and not isinstance(outcome, Proved):
+    if isinstance(outcome, Proved):
+        whole = range_of(lighting.region)
+        result = replace(result, proved_range=whole if lighting.region.contains(ORIGINAL) else None)
+        result = replace(result, map=[{**whole, "state": "proved"}] if with_map else None)
+    elif with_map:
         result, outcome = _mapped(result, outcome, lighting, query, wanted, settings)
-    draft = _draft(outcome, lighting, wanted) if settings.proof else None
-    return replace(_answered(result, outcome, lighting, with_map), _draft=draft)
+    if isinstance(outcome, Unknown):
+        return replace(result, reason=outcome.reason)
+    if isinstance(outcome, Refuted):
+        proofs, light = [], light_of(outcome.witness)
+        result = replace(result, verdict="not_robust", counterexample=_view(lighting, outcome.witness))
+    else:
+        proofs, light = [outcome.proof] if outcome.proof else [], None
+        result = replace(result, verdict="robust", evidence=outcome.evidence)
+    if not settings.proof or not (proofs or light):
+        return result
+    return replace(result, _draft=Draft([classifier], PhotometricClaim.of(lighting, wanted, not light), proofs, light))
 
 
 def relight(classifier: Classifier, source: Source, contrast: float, brightness: float) -> View:
@@ -108,29 +121,6 @@ def _mapped(
     proved = plane.proved_range(settings)
     result = replace(result, map=plane.cells(), proved_range=None if proved is None else range_of(proved))
     return result, _best_witness(lighting, query, target, list(plane.refuted.values())) or outcome
-
-
-def _draft(outcome: Outcome, lighting: Lighting, target: int) -> Draft | None:
-    proofs = [outcome.proof] if isinstance(outcome, Proved) and outcome.proof is not None else []
-    light = light_of(outcome.witness) if isinstance(outcome, Refuted) else None
-    if not (proofs or light):
-        return None
-    return Draft([lighting.classifier], PhotometricClaim.of(lighting, target, robust=light is None), proofs, light)
-
-
-def _answered(result: ImageResult, outcome: Outcome, lighting: Lighting, with_map: bool) -> ImageResult:
-    if isinstance(outcome, Unknown):
-        return replace(result, reason=outcome.reason)
-    if isinstance(outcome, Refuted):
-        return replace(result, verdict="not_robust", counterexample=_view(lighting, outcome.witness))
-    whole = range_of(lighting.region)
-    return replace(
-        result,
-        verdict="robust",
-        evidence=outcome.evidence,
-        proved_range=whole if lighting.region.contains(ORIGINAL) else None,
-        map=[{**whole, "state": "proved"}] if with_map else None,
-    )
 
 
 def _class_of(lighting: Lighting, pixels: Floats) -> str | None:

@@ -5,6 +5,7 @@ import io
 import os
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -21,6 +22,8 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | N
 FORMATS = ("PNG", "JPEG", "PPM")
 MAX_PIXELS = 64_000_000
 LUMA = np.array([0.299, 0.587, 0.114])
+
+_refusal = partial(InputError, field="image")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +68,6 @@ def from_base64(text: str) -> bytes:
         return base64.b64decode(data + "=" * (-len(data) % 4), altchars=b"-_", validate=True)
     except ValueError:
         raise _refusal("The picture must be a file in base64, or a data URL.") from None
-
-
-def _refusal(message: str) -> InputError:
-    return InputError(message, field="image")
 
 
 def _decoded(source: str | os.PathLike[str] | bytes | IO[bytes]) -> Image.Image:

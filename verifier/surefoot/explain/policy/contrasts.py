@@ -27,7 +27,12 @@ def load_contrast(classifier: Classifier, source: ContrastSource) -> Contrast:
         has_own = source.features.to_mapping() != default_features(source.file).to_mapping()
         return _model_contrast(classifier, source.file, source.features if has_own else None)
     if Path(source).suffix.lower() == ".toml":
-        return RuleContrast.from_mapping(classifier, _read_rules(Path(source)), Path(source).name)
+        try:
+            with Path(source).open("rb") as stream:
+                rules = parse_rules(stream.read(MAX_RULE_FILE_BYTES + 1), Path(source).name)
+        except OSError as error:
+            raise InputError(f"Cannot read the contrast {source}: {error.strerror}.", "contrast") from None
+        return RuleContrast.from_mapping(classifier, rules, Path(source).name)
     try:
         path, bundled = locate(source)
         file = read_model(path)
@@ -41,14 +46,6 @@ def parse_rules(text: str | bytes, name: str) -> dict[str, Any]:
         raise InputError(f"{name} is larger than the limit of {MAX_RULE_FILE_BYTES >> 10} kB for rules.", "contrast")
     advice = 'Write each rule as [[rule]], with when = "x < 3" and then = "a class" on lines of their own.'
     return read_toml(text, name, "contrast", advice)
-
-
-def _read_rules(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            return parse_rules(file.read(MAX_RULE_FILE_BYTES + 1), path.name)
-    except OSError as error:
-        raise InputError(f"Cannot read the contrast {path}: {error.strerror}.", "contrast") from None
 
 
 def _model_contrast(classifier: Classifier, file: ModelFile, own: FeatureSet | None) -> ModelContrast:

@@ -1,9 +1,10 @@
 """A tree as indented text, and as SVG that reads from left to right."""
 
-import unicodedata
 from collections.abc import Iterator
 from html import escape
 from itertools import accumulate
+
+from rich.cells import cell_len
 
 from surefoot.claims.contrast import SAME
 from surefoot.errors import printable
@@ -36,7 +37,7 @@ def tree_svg(tree: Tree, title: str, *, verdicts: bool = True) -> str:
     """Action leaves are blue and contrast leaves green. Each node is a group whose `data-path` is its path."""
     nodes = dict(tree.walk())
     words = {path: _words(tree, node, verdicts) for path, node in nodes.items()}
-    widths = {path: round(LETTER * _columns(text)) + 2 * PADDING for path, text in words.items()}
+    widths = {path: round(LETTER * cell_len(text)) + 2 * PADDING for path, text in words.items()}
     widest = [0] * (tree.depth + 1)
     ys: dict[str, float] = {}
     for path, node in reversed(nodes.items()):
@@ -66,10 +67,6 @@ def _words(tree: Tree, node: Node, verdicts: bool) -> str:
         return printable(node.text) + "?"
     leaf = tree.leaves[node]
     return printable(leaf.label) + (f" ({MARKS[leaf.verdict]})" if verdicts else "")
-
-
-def _columns(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
 
 
 def _style(tree: Tree, node: Node, verdicts: bool) -> str:

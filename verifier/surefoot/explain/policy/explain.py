@@ -27,7 +27,11 @@ def explain_policy(
     on_round: Callable[[], None] = lambda: None,
 ) -> PolicyResult:
     """The two trees share the time. `on_round` is called after each fit and its proofs."""
-    _check(classifier)
+    if SAME in classifier.classes:
+        raise InputError(f"Trees keep the label {SAME!r} for themselves. Rename that class.", "features")
+    if classifier.space.size > MAX_INPUTS:
+        message = f"{classifier.file.name} has {classifier.space.size:,} inputs, and trees take at most {MAX_INPUTS:,}."
+        raise InputError(f"{message} They are meant for models over named features.", "model")
     domain = Cell.domain(classifier.features.features)
     known = None if contrast is None else load_contrast(classifier, contrast)
     space = classifier.space
@@ -36,8 +40,7 @@ def explain_policy(
     first = Refinement(classifier, None, examples, max_leaves, settings.share(0.5) if known else settings)
     trees = {"complete": first.run(on_round)}
     if known:
-        second = Refinement(classifier, known, examples, max_leaves, settings)
-        trees["contrastive"] = second.run(on_round)
+        trees["contrastive"] = Refinement(classifier, known, examples, max_leaves, settings).run(on_round)
 
     warnings = [f"{outside:,} rows of the data lie outside the features' ranges, and were left out."] if outside else []
     warnings += [
@@ -53,11 +56,3 @@ def explain_policy(
         warnings=warnings,
         reason=TIMED_OUT if timed_out else None,
     )
-
-
-def _check(classifier: Classifier) -> None:
-    if SAME in classifier.classes:
-        raise InputError(f"Trees keep the label {SAME!r} for themselves. Rename that class.", "features")
-    if classifier.space.size > MAX_INPUTS:
-        message = f"{classifier.file.name} has {classifier.space.size:,} inputs, and trees take at most {MAX_INPUTS:,}."
-        raise InputError(f"{message} They are meant for models over named features.", "model")

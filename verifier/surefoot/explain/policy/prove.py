@@ -50,10 +50,6 @@ class Prover:
             if finished or (until_refuted and tree.count("refuted")):
                 return tree
 
-    def with_drafts(self, tree: Tree) -> Tree:
-        """Give a draft to each leaf that can have a certificate."""
-        return replace(tree, leaves=tuple(map(self._with_draft, tree.leaves)))
-
     def _contrast_of(self, leaf: Leaf) -> Contrast | None:
         return self._contrast if leaf.label == SAME else None
 
@@ -90,7 +86,8 @@ class Prover:
             return None
         return replace(leaf, verdict="refuted", counterexample=self._classifier.space.decode(vector), reason=None)
 
-    def _with_draft(self, leaf: Leaf) -> Leaf:
+    def with_draft(self, leaf: Leaf) -> Leaf:
+        """The leaf with a draft, if it can have a certificate."""
         if leaf.verdict == "unknown" or leaf.evidence == "solver":
             return leaf
         contrast = self._contrast_of(leaf)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -75,7 +74,7 @@ class Refinement:
         self._seen = {vector.tobytes() for vector in self._training.vectors}
         self._names = (*classifier.classes, SAME)
         self._prover = Prover(classifier, contrast, settings)
-        self._seconds = {"fit": 0.0, "prove": 0.0}
+        self._fit_seconds = self._prove_seconds = 0.0
 
     def run(self, on_round: Callable[[], None]) -> TreeResult:
         """Of all rounds' trees, the one whose proved leaves hold the most states, with the time left spent on it."""
@@ -84,34 +83,40 @@ class Refinement:
             tree, rounds = self._round(), rounds + 1
             on_round()
             unproved = len(tree.leaves) - tree.count("proved")
-            score = tree.exact, self._proved_share(tree, self._first), -unproved
+            proved = np.array([leaf.verdict == "proved" for leaf in tree.leaves])
+            score = tree.exact, float(proved[tree.route(self._first.states)].mean()), -unproved
             if best is None or score > best_score:
                 best, best_score = tree, score
             stalled, fewest = 0 if unproved < max(fewest, FEW + 1) else stalled + 1, min(fewest, unproved)
             if stalled == STALLED_ROUNDS or self._settings.remaining <= 0 or not self._learn(tree):
                 break
-        with self._timing("prove"):
-            best = self._prover.examine(self._prover.refute(best, self._suspects(best, self._test)))
+        best = self._examined(best, self._test, until_refuted=False)
         if self._settings.proof:
-            best = self._prover.with_drafts(best)
+            best = replace(best, leaves=tuple(map(self._prover.with_draft, best.leaves)))
         return TreeResult(
             best.root,
             best.leaves,
             fidelity=float(np.mean(~self._wrong(best, self._test)[1])),
             states=tuple(np.bincount(best.route(self._all.states), minlength=len(best.leaves)).tolist()),
             rounds=rounds,
-            fit_seconds=self._seconds["fit"],
-            prove_seconds=self._seconds["prove"],
+            fit_seconds=self._fit_seconds,
+            prove_seconds=self._prove_seconds,
         )
 
     def _round(self) -> Tree:
-        training = self._training
-        with self._timing("fit"):
-            labels = np.where(training.agrees, len(self._names) - 1, training.classes)
-            fitter = Fitter(self._classifier.features.features, training.states)
-            tree = fitter.fit(labels, self._names, self._max_leaves)
-        with self._timing("prove"):
-            return self._prover.examine(self._prover.refute(tree, self._suspects(tree, training)), until_refuted=True)
+        start, training = time.perf_counter(), self._training
+        labels = np.where(training.agrees, len(self._names) - 1, training.classes)
+        tree = Fitter(self._classifier.features.features, training.states).fit(labels, self._names, self._max_leaves)
+        self._fit_seconds += time.perf_counter() - start
+        return self._examined(tree, training, until_refuted=True)
+
+    def _examined(self, tree: Tree, examples: Examples, until_refuted: bool) -> Tree:
+        """Refute leaves with the examples that they get wrong, and ask the engine about the rest."""
+        start, (ends, wrong) = time.perf_counter(), self._wrong(tree, examples)
+        tree = self._prover.refute(tree, zip(ends[wrong].tolist(), examples.vectors[wrong], strict=True))
+        tree = self._prover.examine(tree, until_refuted=until_refuted)
+        self._prove_seconds += time.perf_counter() - start
+        return tree
 
     def _learn(self, tree: Tree) -> bool:
         """Add the tree's new counterexamples to the training states. A tie has no class, and teaches nothing."""
@@ -129,16 +134,3 @@ class Refinement:
         ends = tree.route(examples.states)
         said = np.array([self._names.index(leaf.label) for leaf in tree.leaves])[ends]
         return ends, ~np.where(said == len(self._names) - 1, examples.agrees, said == examples.classes)
-
-    def _suspects(self, tree: Tree, examples: Examples) -> Iterator[tuple[int, Floats]]:
-        ends, wrong = self._wrong(tree, examples)
-        return zip(ends[wrong].tolist(), examples.vectors[wrong], strict=True)
-
-    def _proved_share(self, tree: Tree, examples: Examples) -> float:
-        return float(np.array([leaf.verdict == "proved" for leaf in tree.leaves])[tree.route(examples.states)].mean())
-
-    @contextmanager
-    def _timing(self, step: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        self._seconds[step] += time.perf_counter() - start

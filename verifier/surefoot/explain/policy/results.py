@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Any
+from typing import Any, get_args
 
 from surefoot.explain.policy.drawing import tree_svg, tree_text
-from surefoot.explain.policy.tree import FAITHFUL, Tree
+from surefoot.explain.policy.tree import FAITHFUL, Tree, Verdict
 from surefoot.explain.results import Certifiable, Result
 
 
@@ -39,9 +39,7 @@ class TreeResult(Tree, Certifiable):
         fidelity = f"test fidelity {self.fidelity:.3f}" + (f" (LOW: under {FAITHFUL})" if self.low_fidelity else "")
         if self.exact:
             return f"{size}, {fidelity}. Exact: every leaf is proved."
-        counts = (
-            f"{self.count('proved'):,} proved, {self.count('refuted'):,} refuted, {self.count('unknown'):,} unknown"
-        )
+        counts = ", ".join(f"{self.count(verdict):,} {verdict}" for verdict in get_args(Verdict))
         return f"{size}, {fidelity}. Not exact: {counts}. Proved leaves hold {self.proved_share:.1%} of the states."
 
     def to_text(self) -> str:

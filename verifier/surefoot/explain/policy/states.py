@@ -34,12 +34,9 @@ def draw_vectors(space: Space, domain: Cell) -> Floats:
             vectors[np.arange(SAMPLES), start + rng.integers(len(feature.values), size=SAMPLES)] = 1.0
             continue
         low, high = map(float, domain.box[feature.name])
-        drawn = (
-            np.floor(rng.uniform(low, high + 1, SAMPLES))
-            if feature.type == "integer"
-            else rng.uniform(low, high, SAMPLES)
-        )
-        vectors[:, start] = np.minimum(drawn, high)
+        whole = feature.type == "integer"
+        drawn = rng.uniform(low, high + whole, SAMPLES)
+        vectors[:, start] = np.minimum(np.floor(drawn) if whole else drawn, high)
         if feature.codes:
             coded = rng.random(SAMPLES) < CODE_SHARE
             vectors[coded, start] = rng.choice(feature.codes, np.count_nonzero(coded))
