@@ -10,7 +10,7 @@ from surefoot_models.study.design import CONDITIONS, ENDINGS, KINDS
 from surefoot_models.study.responses import COLUMNS
 from tests.classifiers import CLASSES, make_model, random_case, scores_of
 
-STUDY_POLICIES = Path(__file__).parent / "explain" / "policy" / "study" / "policies.json"
+STUDY_POLICIES = Path(__file__).parent / "models/study/policies.json"
 
 MIXED = [
     {"name": "count", "type": "integer", "range": [0, 6], "codes": [-3, -2, 9], "offset": 3, "scale": 4},
