@@ -1,16 +1,17 @@
-"""A network as a graph of affine maps and ReLUs over flat vectors.
+"""A model as a graph of layers over flat vectors: affine maps, and ReLUs or other functions of one value.
 
 Value 0 is the input, value i + 1 is the result of layer i, and the last value is the output. A layer may read any
-earlier value, which gives residual connections. Every supported operator is written exactly in these two kinds of
-layer, so the engine, the MILP encoder and the checker all take whatever the reader takes.
+earlier value, which gives residual connections. Every supported operator is written in a few kinds of layer, so the
+engines, the MILP encoder and the checker all take whatever the reader takes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias
+from functools import cached_property, wraps
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,22 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 
 MAX_FOLDED_SCALE = 2.0**24
 """Scale factors folded into one `Affine` multiply to within this factor of 1, so the cover can bound their effect."""
+
+Key, Made = TypeVar("Key"), TypeVar("Made")
+
+
+def kept_while_alive(make: Callable[[Key], Made]) -> Callable[[Key], Made]:
+    """Keep what is made of a network, layer or matrix for as long as that lives. The result must not refer to it."""
+    kept: dict[int, Made] = {}
+
+    @wraps(make)
+    def made(key: Key) -> Made:
+        if id(key) not in kept:
+            kept[id(key)] = make(key)
+            weakref.finalize(key, kept.pop, id(key), None)
+        return kept[id(key)]
+
+    return made
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +59,27 @@ class Affine:
 
 
 @dataclass(frozen=True, eq=False)
-class Relu:
-    """y = max(value[source], 0), where the source is the result of an `Affine`."""
+class Nonlinear:
+    """y = self(value[source]), over the reals, for one value or a matrix of them in rows."""
 
     source: int
 
+    def width(self, read: int) -> int:
+        """The length of the result, from that of the source."""
+        return read
 
-Layer: TypeAlias = Affine | Relu
+    def __call__(self, read: Floats) -> Floats:
+        raise NotImplementedError
+
+
+class Relu(Nonlinear):
+    """y = max(value[source], 0), where the source is the result of an `Affine`."""
+
+    def __call__(self, read: Floats) -> Floats:
+        return np.maximum(read, 0.0)
+
+
+Layer: TypeAlias = Affine | Nonlinear
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +94,7 @@ class Network:
         """The length of every value."""
         sizes = [self.inputs]
         for layer in self.layers:
-            sizes.append(sizes[layer.source] if isinstance(layer, Relu) else len(layer.bias))
+            sizes.append(len(layer.bias) if isinstance(layer, Affine) else layer.width(sizes[layer.source]))
         return tuple(sizes)
 
     @property
@@ -75,17 +106,22 @@ class Network:
         """The number of ReLUs."""
         return sum(self.sizes[layer.source] for layer in self.layers if isinstance(layer, Relu))
 
+    @cached_property
+    def kinds(self) -> frozenset[type]:
+        """The kinds of layer that it has besides affine ones."""
+        return frozenset(map(type, self.layers)) - {Affine}
+
     def values(self, points: Floats, errors: Mapping[int, Floats] | None = None) -> list[Floats]:
-        """Every value in float64, for one point or a matrix of them in rows. `errors` are added to affine values."""
+        """Every value in float64, for one point or a matrix of them in rows. `errors` are added, by value."""
         values = [np.asarray(points, dtype=np.float64)]
         for layer in self.layers:
-            if isinstance(layer, Relu):
-                values.append(np.maximum(values[layer.source], 0.0))
+            if isinstance(layer, Nonlinear):
+                result = layer(values[layer.source])
             else:
                 result = np.zeros(values[0].shape[:-1] + layer.bias.shape) + layer.bias
                 for source, weights in layer.terms:
                     result += (weights @ values[source].T).T
-                values.append(result + errors[len(values)] if errors else result)
+            values.append(result + errors.get(len(values), 0.0) if errors else result)
         return values
 
     def __call__(self, points: Floats) -> Floats:
@@ -114,8 +150,8 @@ def _renumbered(layers: tuple[Layer, ...], new_input: int, shift: int) -> tuple[
         return source + shift if source else new_input
 
     return tuple(
-        Relu(moved(layer.source))
-        if isinstance(layer, Relu)
+        replace(layer, source=moved(layer.source))
+        if isinstance(layer, Nonlinear)
         else replace(layer, terms=tuple((moved(source), weights) for source, weights in layer.terms))
         for layer in layers
     )

@@ -13,12 +13,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy.sparse import issparse
 
 from surefoot.graph.cover import cover_of
-from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu
+from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
 from surefoot.proof.linear import Linear, lowered
 
@@ -29,8 +29,6 @@ STEEP = 1.0009765625
 """A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
 
 BATCH_ENTRIES = 2**21
-
-_terms: WeakKeyDictionary[Affine, list[tuple[int, Matrix, Matrix]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -45,16 +43,11 @@ class Hints:
 NO_HINTS = Hints({}, {}, {})
 
 
+@kept_while_alive
 def terms_of(layer: Affine) -> list[tuple[int, Matrix, Matrix]]:
     """Source, W and |W| of each term. A small sparse matrix is made dense, which is quicker to multiply by."""
-    if layer not in _terms:
-        small = [(source, _dense_if_small(weights)) for source, weights in layer.terms]
-        _terms[layer] = [(source, weights, abs(weights)) for source, weights in small]
-    return _terms[layer]
-
-
-def _dense_if_small(weights: Matrix) -> Matrix:
-    return weights if isinstance(weights, np.ndarray) or math.prod(weights.shape) > 2**14 else weights.toarray()
+    dense = ((at, w.toarray() if issparse(w) and math.prod(w.shape) <= 2**14 else w) for at, w in layer.terms)
+    return [(source, weights, abs(weights)) for source, weights in dense]
 
 
 def chord(low: Floats, high: Floats) -> Floats:
@@ -100,7 +93,7 @@ class Bounds:
     def narrow(self, value: int, low: Floats, high: Floats) -> None:
         self.low[value], self.high[value] = np.fmax(self.low[value], low), np.fmin(self.high[value], high)
 
-    def narrow_some(self, value: int, units: np.ndarray, low: Floats | float, high: Floats | float) -> None:
+    def narrow_some(self, value: int, units: np.ndarray | int, low: Floats | float, high: Floats | float) -> None:
         new_low, new_high = self.low[value].copy(), self.high[value].copy()
         new_low[units], new_high[units] = low, high
         self.narrow(value, new_low, new_high)
@@ -132,9 +125,8 @@ class Bounds:
         self._narrow_around(value, middle, spread + noise, 2 * size + noise)
 
     def _narrow_around(self, value: int, middle: Floats, spread: Floats, size: Floats) -> None:
-        self.narrow(
-            value, lowered(middle - spread, size, self.roundings), -lowered(-middle - spread, size, self.roundings)
-        )
+        low, minus_high = lowered(np.array([middle, -middle]) - spread, size, self.roundings)
+        self.narrow(value, low, -minus_high)
 
     def substitute(self, value: int, rows: Floats, hints: Hints = NO_HINTS) -> Linear:
         """Functions of the input that are at most rows · value in every run (CROWN, with Lagrange multipliers).

@@ -11,7 +11,7 @@ import base64
 import math
 import time
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -66,9 +66,6 @@ class _Part:
     open: frozenset[int]
     bounded: bool = False
 
-    def copy(self) -> _Part:
-        return _Part(self.bounds.copy(), self.open, self.bounded)
-
     def settle(self) -> None:
         bounds = self.bounds
         if not snap_box(bounds.low[0], bounds.high[0], bounds.region) or bounds.empty():
@@ -81,9 +78,8 @@ class _Replay:
         network = query.network
         if not (np.all(np.isfinite(query.region.lower)) and np.all(np.isfinite(query.region.upper))):
             raise ProofRejected("the region is not bounded")
-        self.stack = [
-            _Part(Bounds(network, query.region, query.covered, deadline), frozenset(range(len(query.unsafe))))
-        ]
+        bounds = Bounds(network, query.region, query.covered, deadline)
+        self.stack = [_Part(bounds, frozenset(range(len(query.unsafe))))]
         self.stack[0].settle()
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
         self.relus = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
@@ -102,17 +98,15 @@ class _Replay:
                     raise ProofRejected("the bounds do not show that this part of the region is safe")
                 self.stack.pop()
             case ["split_input", dimension, at]:
-                self._split_input(part, _index(dimension, self.query.network.inputs), _number(at))
+                self._split(part, 0, _index(dimension, self.query.network.inputs), _number(at))
             case ["split_relu", neuron]:
-                self._split_relu(part, _index(neuron, self.query.network.neurons))
+                self._split(part, *self._place(neuron), 0.0)
             case ["split_unsafe", polyhedron]:
                 chosen = {_index(polyhedron, len(self.query.unsafe))}
                 first = self._push(part)
                 first.open, part.open = part.open & chosen, part.open - chosen
-            case ["forward"]:
-                self._forward(part)
-            case ["backward"]:
-                self._backward(part)
+            case ["forward" | "backward" as way]:
+                self._pass(part, way == "forward")
             case ["tighten", chosen, below, above]:
                 hints = Hints(self._slopes(below, packed=True), self._slopes(above), {})
                 self._tighten(part, self._slopes(chosen, packed=True), hints)
@@ -121,43 +115,29 @@ class _Replay:
             case ["cut", polyhedron, weights, slopes, multipliers]:
                 self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, self._hints(slopes, multipliers))
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
-                self._bound(part, _index(neuron, self.query.network.neurons), side, self._hints(slopes, multipliers))
+                self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
             case _:
                 raise ProofMalformed("not a known step")
 
     def _push(self, part: _Part) -> _Part:
         if len(self.stack) >= self.depth_limit:
             raise ProofMalformed(f"splits are nested more than {self.depth_limit} deep")
-        self.stack.append(part.copy())
+        self.stack.append(replace(part, bounds=part.bounds.copy()))
         return self.stack[-1]
 
-    def _split_input(self, part: _Part, dimension: int, at: float) -> None:
+    def _split(self, part: _Part, value: int, unit: int, at: float) -> None:
         first = self._push(part)
-        first.bounds.high[0][dimension] = min(first.bounds.high[0][dimension], at)
-        part.bounds.low[0][dimension] = max(part.bounds.low[0][dimension], at)
+        first.bounds.narrow_some(value, unit, -np.inf, at)
+        part.bounds.narrow_some(value, unit, at, np.inf)
         first.settle()
         part.settle()
 
-    def _split_relu(self, part: _Part, neuron: int) -> None:
-        source, unit = self._place(neuron)
-        first = self._push(part)
-        first.bounds.narrow_some(source, unit, -np.inf, 0.0)
-        part.bounds.narrow_some(source, unit, 0.0, np.inf)
-        first.settle()
-        part.settle()
-
-    def _forward(self, part: _Part) -> None:
+    def _pass(self, part: _Part, forward: bool) -> None:
         free = np.count_nonzero(part.bounds.low[0] < part.bounds.high[0])
-        if free * sum(self.query.network.sizes) > MAX_FORWARD_ENTRIES:
+        if forward and free * sum(self.query.network.sizes) > MAX_FORWARD_ENTRIES:
             raise ProofMalformed("too many inputs can move for a forward step")
         if part.open:
-            part.bounds.forward()
-            part.bounded = True
-            part.settle()
-
-    def _backward(self, part: _Part) -> None:
-        if part.open:
-            part.bounds.backward()
+            (part.bounds.forward if forward else part.bounds.backward)()
             part.bounded = True
             part.settle()
 
@@ -200,20 +180,20 @@ class _Replay:
             clip_box(bounds.low[0], bounds.high[0], cut)
             part.settle()
 
-    def _bound(self, part: _Part, neuron: int, side: str, hints: Hints) -> None:
+    def _bound(self, part: _Part, source: int, unit: int, side: str, hints: Hints) -> None:
         if not _workable(part):
             return
-        source, unit = self._place(neuron)
         row = np.zeros((1, self.query.network.sizes[source]))
         row[0, unit] = 1.0 if side == "low" else -1.0
-        least = part.bounds.minimum(part.bounds.substitute(source, row, hints))
+        [least] = part.bounds.minimum(part.bounds.substitute(source, row, hints))
         part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
         part.settle()
 
-    def _place(self, neuron: int) -> tuple[int, np.ndarray]:
+    def _place(self, given: object) -> tuple[int, int]:
         """The value and the position in it of a ReLU's input."""
+        neuron = _index(given, self.starts[-1])
         layer = bisect_right(self.starts, neuron) - 1
-        return self.relus[layer][1].source, np.array([neuron - self.starts[layer]])
+        return self.relus[layer][1].source, neuron - self.starts[layer]
 
     def _by_layer(self, numbers: Floats) -> ByLayer:
         return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.relus)}

@@ -6,11 +6,10 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from surefoot.engine.milp.backend import ABSOLUTE_GAP, Limits
 from surefoot.engine.milp.program import Solution
-from surefoot.engine.milp.scaling import Scaled
-from surefoot.engine.settings import TIMED_OUT
+from surefoot.engine.milp.scaling import ABSOLUTE_GAP, Limits, Scaled
 
+TOLERANCES = {"FeasibilityTol": 1e-7, "OptimalityTol": 1e-7, "IntFeasTol": 1e-6}
 TOO_LARGE = (
     "the program is too large for this Gurobi licence (the one that comes with gurobipy stops at 2,000 variables "
     "or constraints): use the solver highs, or install a full licence"
@@ -18,10 +17,11 @@ TOO_LARGE = (
 
 
 def solve(problem: Scaled, limits: Limits) -> Solution:
+    options = {"OutputFlag": 0, "Threads": limits.threads, "TimeLimit": min(limits.seconds, GRB.INFINITY)}
+    options |= {"MIPGap": limits.gap, "MIPGapAbs": ABSOLUTE_GAP, "SolutionLimit": 1 if limits.first else GRB.MAXINT}
     try:
-        with gurobipy.Env(params={"OutputFlag": 0}) as env, gurobipy.Model(env=env) as model:
+        with gurobipy.Env(params=options | TOLERANCES) as env, gurobipy.Model(env=env) as model:
             variables = _fill(model, problem)
-            _configure(model, limits)
             model.optimize()
             return _solution(model, variables)
     except gurobipy.GurobiError as error:
@@ -39,17 +39,6 @@ def _fill(model: gurobipy.Model, problem: Scaled) -> gurobipy.MVar:
     return variables
 
 
-def _configure(model: gurobipy.Model, limits: Limits) -> None:
-    model.Params.Threads = limits.threads
-    model.Params.TimeLimit = limits.seconds
-    model.Params.MIPGap = limits.gap
-    model.Params.MIPGapAbs = ABSOLUTE_GAP
-    model.Params.FeasibilityTol = model.Params.OptimalityTol = 1e-7
-    model.Params.IntFeasTol = 1e-6
-    if limits.first:
-        model.Params.SolutionLimit = 1
-
-
 def _solution(model: gurobipy.Model, variables: gurobipy.MVar) -> Solution:
     if model.Status == GRB.INTERRUPTED:
         raise KeyboardInterrupt  # Gurobi catches Ctrl-C itself.
@@ -60,9 +49,5 @@ def _solution(model: gurobipy.Model, variables: gurobipy.MVar) -> Solution:
     values = np.array(variables.X) if model.SolCount else None
     if model.Status == GRB.OPTIMAL:
         return Solution("optimal", values, bound=model.ObjBound if model.IsMIP else model.ObjVal)
-    return Solution(
-        "unknown" if values is None else "feasible",
-        values,
-        bound=getattr(model, "ObjBound", -math.inf) if model.IsMIP else -math.inf,
-        reason=TIMED_OUT if model.Status == GRB.TIME_LIMIT else None,
-    )
+    bound = getattr(model, "ObjBound", -math.inf) if model.IsMIP else -math.inf
+    return Solution.stopped(values, bound, late=model.Status == GRB.TIME_LIMIT)

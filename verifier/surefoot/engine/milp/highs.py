@@ -7,10 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import highspy
 import numpy as np
 
-from surefoot.engine.milp.backend import ABSOLUTE_GAP, Limits
 from surefoot.engine.milp.program import Solution
-from surefoot.engine.milp.scaling import Scaled
-from surefoot.engine.settings import TIMED_OUT
+from surefoot.engine.milp.scaling import ABSOLUTE_GAP, Limits, Scaled
 
 _Status = highspy.HighsModelStatus
 
@@ -18,11 +16,9 @@ _Status = highspy.HighsModelStatus
 def solve(problem: Scaled, limits: Limits) -> Solution:
     """Always on one core, whatever `limits.threads` allows."""
     highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("threads", 1)
-    highs.setOptionValue("time_limit", float(limits.seconds))
-    highs.setOptionValue("mip_rel_gap", float(limits.gap))
-    highs.setOptionValue("mip_abs_gap", ABSOLUTE_GAP)
+    gaps = {"mip_rel_gap": float(limits.gap), "mip_abs_gap": ABSOLUTE_GAP}
+    for option, value in {"output_flag": False, "threads": 1, "time_limit": float(limits.seconds), **gaps}.items():
+        highs.setOptionValue(option, value)
     if limits.first:
         highs.setOptionValue("mip_max_improving_sols", 1)
     if highs.passModel(_model(problem)) == highspy.HighsStatus.kError:
@@ -48,10 +44,9 @@ def _model(problem: Scaled) -> highspy.HighsLp:
     model.col_cost_, model.offset_ = problem.costs, problem.constant
     model.col_lower_, model.col_upper_ = np.zeros_like(problem.upper), problem.upper
     model.row_lower_, model.row_upper_ = problem.row_lower, problem.row_upper
-    model.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
-    model.a_matrix_.start_ = problem.matrix.indptr
-    model.a_matrix_.index_ = problem.matrix.indices
-    model.a_matrix_.value_ = problem.matrix.data
+    matrix, rows = model.a_matrix_, problem.matrix
+    matrix.format_ = highspy.MatrixFormat.kRowwise
+    matrix.start_, matrix.index_, matrix.value_ = rows.indptr, rows.indices, rows.data
     kinds = highspy.HighsVarType
     model.integrality_ = [kinds.kInteger if integer else kinds.kContinuous for integer in problem.integer]
     return model
@@ -65,11 +60,7 @@ def _solution(highs: highspy.Highs, has_integers: bool) -> Solution:
         return Solution("unknown", reason=f"HiGHS stopped with the status {highs.modelStatusToString(status)!r}")
     found = info.primal_solution_status == highspy.kSolutionStatusFeasible
     values = np.array(highs.getSolution().col_value) if found else None
+    bound = info.mip_dual_bound if has_integers else -math.inf
     if status == _Status.kOptimal:
-        return Solution("optimal", values, bound=info.mip_dual_bound if has_integers else info.objective_function_value)
-    return Solution(
-        "feasible" if found else "unknown",
-        values,
-        bound=info.mip_dual_bound if has_integers else -math.inf,
-        reason=TIMED_OUT if status == _Status.kTimeLimit else None,
-    )
+        return Solution("optimal", values, bound=bound if has_integers else info.objective_function_value)
+    return Solution.stopped(values, bound, late=status == _Status.kTimeLimit)

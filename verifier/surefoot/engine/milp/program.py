@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from surefoot.engine.settings import TIMED_OUT
 from surefoot.graph.layers import Floats
 
 Variables: TypeAlias = NDArray[np.int64]
@@ -34,7 +35,7 @@ class Program:
     upper: list[float] = field(default_factory=list)
     integer: list[bool] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    costs: dict[int, float] = field(default_factory=dict)
+    costs: tuple[Variables, Floats] = field(default_factory=lambda: _terms([], []))
     constant: float = 0.0
 
     def add_variable(self, lower: float, upper: float, integer: bool = False) -> int:
@@ -59,17 +60,12 @@ class Program:
 
     def minimise(self, variables: ArrayLike, coefficients: ArrayLike, constant: float = 0.0) -> None:
         """Replace the objective. Without one, any feasible point is optimal."""
-        self.costs, self.constant = {}, float(constant)
-        for variable, cost in zip(*_terms(variables, coefficients), strict=True):
-            self.costs[int(variable)] = self.costs.get(int(variable), 0.0) + float(cost)
+        self.costs, self.constant = _terms(variables, coefficients), float(constant)
 
 
 def _terms(variables: ArrayLike, coefficients: ArrayLike) -> tuple[Variables, Floats]:
     places = np.array(variables, dtype=np.int64, ndmin=1)
     return places, np.full(places.shape, coefficients, dtype=np.float64)
-
-
-Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +76,15 @@ class Solution:
     `feasible`. No point has an objective below `bound`, whatever the status. `reason` says why a solver stopped short.
     """
 
-    status: Status
+    status: Literal["optimal", "feasible", "infeasible", "unknown"]
     values: Floats | None = None
     objective: float = math.inf
     bound: float = -math.inf
     reason: str | None = None
+
+    @staticmethod
+    def stopped(values: Floats | None, bound: float, late: bool) -> "Solution":
+        """What a solver has when it stops at its first point or, if `late`, at its time limit."""
+        return Solution(
+            "unknown" if values is None else "feasible", values, math.inf, bound, TIMED_OUT if late else None
+        )

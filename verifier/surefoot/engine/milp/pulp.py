@@ -8,9 +8,8 @@ import warnings
 import numpy as np
 import pulp
 
-from surefoot.engine.milp.backend import ABSOLUTE_GAP, Limits
 from surefoot.engine.milp.program import Solution
-from surefoot.engine.milp.scaling import Scaled
+from surefoot.engine.milp.scaling import ABSOLUTE_GAP, Limits, Scaled
 from surefoot.engine.settings import TIMED_OUT
 
 ROW_ROOM = 1e-9

@@ -18,6 +18,19 @@ EMPTY_ROW = 1e-150
 ROUNDING = 2.0**-46
 """Relative room in each row for the float64 arithmetic of shifting its variables."""
 
+ABSOLUTE_GAP = 1e-7
+"""A scaled objective this close to its bound is optimal, whatever the relative gap."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Stop after `seconds`, within the relative `gap` of the optimum or, if `first`, at the first feasible point."""
+
+    seconds: float
+    gap: float
+    first: bool
+    threads: int
+
 
 @dataclass(frozen=True, eq=False)
 class Scaled:
@@ -60,8 +73,7 @@ def scale(program: Program) -> Scaled | None:
     Raises OverflowError if a number in it is not finite.
     """
     origin, integer = np.array(program.lower), np.array(program.integer, dtype=bool)
-    matrix, costs = _matrix(program), np.zeros(len(origin))
-    costs[list(program.costs)] = list(program.costs.values())
+    matrix, costs = _matrix(program), np.bincount(*program.costs, minlength=len(origin))
     sides = np.array([(row.lower, row.upper) for row in program.rows]).reshape(-1, 2).T
     numbers = np.concatenate([origin, program.upper, matrix.data, costs, [program.constant]])
     if not np.all(np.abs(numbers) < 1e150) or np.isnan(sides).any():
@@ -74,8 +86,14 @@ def scale(program: Program) -> Scaled | None:
     upper = np.where(integer, width, np.sign(width))
     room = ROUNDING * (abs(matrix) @ (np.abs(origin) + width))
     sides = sides - matrix @ origin + np.array([-room, room])
-    matrix, sides = _normalised(matrix @ sparse.diags_array(unit), sides)
-    matrix, sides = _without_tiny(matrix, sides, upper)
+    matrix = matrix @ sparse.diags_array(unit)
+    largest = abs(matrix).max(axis=1).toarray().ravel() if matrix.nnz else np.ones(matrix.shape[0])
+    largest[largest < EMPTY_ROW] = 1.0
+    matrix.data /= np.repeat(largest, np.diff(matrix.indptr))
+    tiny = matrix.copy()  # These terms leave each row, and its sides move out by all that they could add.
+    tiny.data *= np.abs(tiny.data) < TINY
+    with np.errstate(over="ignore"):
+        matrix, sides = matrix - tiny, sides / largest - _activity(tiny, upper)[::-1]
 
     least, most = _activity(matrix, upper)
     if np.any((sides[0] > most + TINY) | (sides[1] < least - TINY) | (sides[0] > sides[1])):
@@ -106,30 +124,6 @@ def _matrix(program: Program) -> sparse.csr_array:
     return matrix
 
 
-def _normalised(matrix: sparse.csr_array, sides: Floats) -> tuple[sparse.csr_array, Floats]:
-    """Each row divided by its largest coefficient."""
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    largest = np.zeros(matrix.shape[0])
-    np.maximum.at(largest, rows, np.abs(matrix.data))
-    largest[largest < EMPTY_ROW] = 1.0
-    with np.errstate(over="ignore"):
-        return _with_data(matrix, matrix.data / largest[rows]), sides / largest
-
-
-def _without_tiny(matrix: sparse.csr_array, sides: Floats, upper: Floats) -> tuple[sparse.csr_array, Floats]:
-    """Tiny terms leave each row, and its sides move out by all that those terms could add."""
-    tiny = np.abs(matrix.data) < TINY
-    least, most = _activity(_with_data(matrix, matrix.data * tiny), upper)
-    kept = _with_data(matrix, matrix.data * ~tiny).copy()
-    kept.eliminate_zeros()
-    return kept, sides - np.array([most, least])
-
-
-def _activity(matrix: sparse.csr_array, upper: Floats) -> tuple[Floats, Floats]:
+def _activity(matrix: sparse.csr_array, upper: Floats) -> Floats:
     """The least and the most that each row can come to."""
-    negative, positive = np.minimum(matrix.data, 0), np.maximum(matrix.data, 0)
-    return _with_data(matrix, negative) @ upper, _with_data(matrix, positive) @ upper
-
-
-def _with_data(matrix: sparse.csr_array, data: Floats) -> sparse.csr_array:
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return np.array([matrix.minimum(0) @ upper, matrix.maximum(0) @ upper])

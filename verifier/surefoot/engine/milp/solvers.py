@@ -1,13 +1,16 @@
-"""Solving a program on any back end, without taking more of the solver's word than we must."""
+"""Solving a program on any back end, without taking more of the solver's word than we must.
+
+A back end is a module with `solve(problem: Scaled, limits: Limits) -> Solution`. It answers in the scaled units,
+prints nothing, and gives a solver's error as the status `unknown`.
+"""
 
 import math
 from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
-from surefoot.engine.milp.backend import Limits
 from surefoot.engine.milp.program import Program, Solution
-from surefoot.engine.milp.scaling import Scaled, scale
+from surefoot.engine.milp.scaling import Limits, Scaled, scale
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
 from surefoot.errors import InputError, suggestion
 
@@ -21,16 +24,13 @@ LARGEST_VIOLATION = 1e-5
 def load_solver(name: str) -> ModuleType:
     """Import a back end. Call it before starting a clock, and to learn early that a solver is missing."""
     if name not in PACKAGES:
-        raise InputError(
-            f"The solver {name!r} is not one of {', '.join(PACKAGES)}.{suggestion(name, PACKAGES)}", "solver"
-        )
+        message = f"The solver {name!r} is not one of {', '.join(PACKAGES)}."
+        raise InputError(message + suggestion(name, PACKAGES), "solver")
     try:
         return import_module(f"{__package__}.{name}")
     except ImportError as error:
-        message = (
-            f"The solver {name} needs {PACKAGES[name]}: run `pip install {PACKAGES[name]}`, or choose another solver."
-        )
-        raise InputError(message, "solver") from error
+        advice = f"run `pip install {PACKAGES[name]}`, or choose another solver."
+        raise InputError(f"The solver {name} needs {PACKAGES[name]}: {advice}", "solver") from error
 
 
 def solve_program(
@@ -41,29 +41,24 @@ def solve_program(
     Points whose objective is above `cutoff` do not count: `infeasible` then comes with `cutoff` as its bound.
     """
     backend = load_solver(settings.solver)
+    if cutoff < math.inf:
+        program = replace(program, rows=list(program.rows))
+        program.add_row(*program.costs, upper=cutoff - program.constant)
     try:
-        problem = scale(_cut_off(program, cutoff))
+        problem = scale(program)
     except OverflowError:
         return Solution("unknown", reason=OVERFLOW)
     if problem is None:
-        answer = Solution("infeasible")
-    elif problem.matrix.shape[0] == 0:
+        return Solution("infeasible", bound=cutoff)
+    if problem.matrix.shape[0] == 0:
         answer = Solution("optimal", problem.upper * (problem.costs < 0))
     elif (seconds := settings.remaining) <= 0:
         answer = Solution("unknown", reason=TIMED_OUT)
     else:
         answer = backend.solve(problem, Limits(seconds, gap, first, settings.threads))
-    if problem is None or answer.status == "infeasible":
+    if answer.status == "infeasible":
         return Solution("infeasible", bound=cutoff)
     return _unscaled(_replayed(answer, problem), problem, cutoff)
-
-
-def _cut_off(program: Program, cutoff: float) -> Program:
-    if cutoff == math.inf:
-        return program
-    program = replace(program, rows=list(program.rows))
-    program.add_row(list(program.costs), list(program.costs.values()), upper=cutoff - program.constant)
-    return program
 
 
 def _replayed(answer: Solution, problem: Scaled) -> Solution:

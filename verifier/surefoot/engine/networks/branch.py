@@ -21,7 +21,7 @@ DONE, PAUSED, SUSPECT, STALLED = range(4)
 CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = 0.0, 1.0, 2.0, 3.0
 """The kind of a log entry stands in its first place, and the column and value of a split in the next two."""
 
-DEPTH, LOGGED, NODES = range(3)
+DEPTH, LOGGED = range(2)
 LOWEST, LATEST = range(2)
 
 ASCENT_STEPS, NO_STEPS = np.int64(6), np.int64(0)
@@ -67,7 +67,6 @@ def advance(problem: Problem, walk: Walk, nodes: int, solved: bool) -> int:
         if depth == len(walk.stack) or 0 < len(walk.log) < walk.counts[LOGGED] + ENTRIES_PER_NODE:
             return PAUSED
         node = walk.stack[depth - 1]
-        walk.counts[NODES] += 1
         if _bound(problem, walk, node):
             _close(walk)
             continue

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.engine.compiled import TINY
 from surefoot.engine.networks import branch
-from surefoot.engine.networks.branch import DEPTH, LATEST, LOGGED, LOWEST, NODES, Walk
+from surefoot.engine.networks.branch import DEPTH, LATEST, LOGGED, LOWEST, Walk
 from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.dual_ascent import new_ascent
 from surefoot.engine.networks.lp import solve_leaf
@@ -41,7 +41,7 @@ class Walker:
         self.walk = Walk(
             np.repeat(root[None], 4, axis=0),
             np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
-            np.array([1, 0, 0]),
+            np.array([1, 0]),
             np.array([np.inf, np.inf]),
             np.zeros(problem.width),
             np.zeros(problem.width),
@@ -54,10 +54,6 @@ class Walker:
     def depth(self) -> int:
         """How many nodes wait on the stack. 0 means that the subtree is finished."""
         return int(self.walk.counts[DEPTH])
-
-    @property
-    def nodes(self) -> int:
-        return int(self.walk.counts[NODES])
 
     def take_best(self) -> Floats | None:
         """The point with the lowest margin seen since the last call."""

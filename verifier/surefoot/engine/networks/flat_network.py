@@ -1,14 +1,13 @@
 """A network as flat arrays that compiled code can walk, dense layers and convolutions alike."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
 from surefoot.engine.compiled import LANES, Ints, add_scaled, dot, helper
 from surefoot.graph.cover import cover_of
-from surefoot.graph.layers import Affine, Floats, Matrix, Network
+from surefoot.graph.layers import Affine, Floats, Matrix, Network, kept_while_alive
 
 LONGEST_SKIP = 2 * LANES
 """A run goes on over zeros, to a weight this far ahead, which saves starting another."""
@@ -38,16 +37,8 @@ class FlatNetwork(NamedTuple):
     cover: Floats
 
 
-_flattened: WeakKeyDictionary[Network, FlatNetwork] = WeakKeyDictionary()
-
-
+@kept_while_alive
 def flattened(network: Network) -> FlatNetwork:
-    if network not in _flattened:
-        _flattened[network] = _build(network)
-    return _flattened[network]
-
-
-def _build(network: Network) -> FlatNetwork:
     edges = np.cumsum([0, *network.sizes])
     source, bias, bias_size = np.full(edges[-1], -1), np.zeros(edges[-1]), np.zeros(edges[-1])
     cover = np.full((2, edges[-1], 3), np.inf)
@@ -69,19 +60,8 @@ def _build(network: Network) -> FlatNetwork:
     weights = weights[moved + np.arange(len(weights))]
     neuron = np.where(source >= 0, np.cumsum(source >= 0) - 1, -1)
     first_run = np.searchsorted(owner[order], np.arange(edges[-1] + 1))
-    return FlatNetwork(
-        network.inputs,
-        network.outputs,
-        source,
-        neuron,
-        first_run,
-        start[order],
-        offset,
-        weights,
-        bias,
-        bias_size,
-        cover,
-    )
+    by_run = first_run, start[order], offset, weights
+    return FlatNetwork(network.inputs, network.outputs, source, neuron, *by_run, bias, bias_size, cover)
 
 
 def _runs(weights: Matrix, first_row: int, first_column: int) -> tuple[Ints, Ints, Ints, Floats]:

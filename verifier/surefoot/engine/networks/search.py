@@ -25,15 +25,9 @@ MAX_STEPS = 400_000
 """Bounds the memory of a proof, and the size of its certificate."""
 
 
-def search(query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> Outcome:
-    """Decide the query. `anchor` is any point of the region: it gives the inputs that the circuit has folded away.
+class Search:
+    """`anchor` is any point of the region: it gives the inputs that the circuit has folded away."""
 
-    Raises `Stuck` if branch and bound cannot go on.
-    """
-    return _Search(query, circuit, settings, anchor).run()
-
-
-class _Search:
     def __init__(self, query: Query, circuit: Circuit, settings: Settings, anchor: Floats) -> None:
         self.query, self.circuit, self.settings, self.anchor = query, circuit, settings, anchor
         self.walkers: list[Walker] = []  # in the order of their steps in the proof
@@ -41,6 +35,7 @@ class _Search:
         self.started, self.attacking, self.attacks = time.monotonic(), 0.0, 0
 
     def run(self) -> Outcome:
+        """Decide the query. Raises `Stuck` if branch and bound cannot go on."""
         goals, domain = goals_of(tuple(self.query.unsafe)), domain_of(self.query.region, self.circuit.free)
         for index, (problem, root) in enumerate(pose(self.circuit, goals, domain)):
             walker = Walker(self.circuit, index, problem, root, self.settings.proof)

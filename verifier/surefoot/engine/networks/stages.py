@@ -1,6 +1,7 @@
 """From cheap to complete: linear bounds, branch and bound, exact LP, MILP."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -10,7 +11,7 @@ from surefoot.engine.networks import lowdim
 from surefoot.engine.networks.depth_first import Stuck
 from surefoot.engine.networks.gradient_attack import attack
 from surefoot.engine.networks.reduce import reduce
-from surefoot.engine.networks.search import search
+from surefoot.engine.networks.search import Search
 from surefoot.engine.settings import OVERFLOW, Settings
 from surefoot.graph.layers import Affine, Floats, Network, Relu
 from surefoot.graph.query import Outcome, Polyhedron, Query, Region, Unknown
@@ -29,10 +30,8 @@ def decide(query: Query, settings: Settings, point: Floats) -> Outcome:
     if circuit is None:
         return Unknown(OVERFLOW)
     if settings.engine == "auto":
-        try:
-            return search(query, circuit, settings, point)
-        except Stuck:
-            pass
+        with suppress(Stuck):
+            return Search(query, circuit, settings, point).run()
     from surefoot.engine.milp.verify import solve_milp
 
     return solve_milp(query, circuit, settings)

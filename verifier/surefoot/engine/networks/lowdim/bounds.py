@@ -3,7 +3,6 @@
 These are the checker's steps `forward` and `sweep` (surefoot/proof/bounds.py), with the same slopes and more slack.
 """
 
-import weakref
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +13,7 @@ from surefoot.engine.compiled import padded
 from surefoot.engine.networks.lowdim import kernels
 from surefoot.engine.networks.lowdim.kernels import CENTRE, MIDDLE, REACH, SLOPE, TINY, Lines
 from surefoot.graph.cover import cover_of
-from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu
+from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
 
 Ranges: TypeAlias = dict[int, tuple[Floats, Floats]]
 """The low and high ends of each affine layer's result, by the index of that value."""
@@ -29,23 +28,14 @@ class _Weights(NamedTuple):
     row_sizes: Floats
 
 
-_prepared: dict[int, _Weights] = {}
-"""By the identity of a matrix, while it lives. Each picture makes a new network around the model's same matrices."""
-
-
+@kept_while_alive
 def _weights(matrix: Matrix) -> _Weights:
-    if id(matrix) not in _prepared:
-        rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
-        rows.sum_duplicates()
-        rows.eliminate_zeros()
-        by_row, by_column = (
-            Lines(lines.indptr.astype(np.uint32), lines.indices.astype(np.uint32), lines.data)
-            for lines in (rows, rows.tocsc())
-        )
-        sizes = sparse.csr_array((np.abs(rows.data), rows.indices, rows.indptr), rows.shape) @ np.ones(rows.shape[1])
-        _prepared[id(matrix)] = _Weights(by_row, by_column, sizes)
-        weakref.finalize(matrix, _prepared.pop, id(matrix), None)
-    return _prepared[id(matrix)]
+    """Kept by matrix, since each picture makes a new network around the model's same matrices."""
+    rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    lines = (Lines(by.indptr.astype(np.uint32), by.indices.astype(np.uint32), by.data) for by in (rows, rows.tocsc()))
+    return _Weights(*lines, row_sizes=abs(rows) @ np.ones(rows.shape[1]))
 
 
 def _bias(layer: Affine) -> Floats:
@@ -122,9 +112,9 @@ class BoxBounds:
             costs[: len(rows)] = self._slack * np.abs(rows) @ np.abs(self.ranges[layers[-1].source]).max(axis=0)
 
         def handed(source: int) -> Floats:
-            return (
-                pending[source] if source in pending else pending.setdefault(source, np.zeros((sizes[source], lanes)))
-            )
+            if source not in pending:
+                pending[source] = np.zeros((sizes[source], lanes))
+            return pending[source]
 
         for value in range(len(layers), 0, -1):
             layer, held = layers[value - 1], pending.pop(value, None)

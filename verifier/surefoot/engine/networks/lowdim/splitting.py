@@ -43,13 +43,12 @@ class Budget:
 def applies(query: Query) -> bool:
     """Whether `search` can take the query: a finite box, with few dimensions that move and no discrete ones."""
     region = query.region
-    free = region.lower < region.upper
     discrete = region.groups or region.gaps or (region.whole is not None and region.whole.any())
     return bool(
         not discrete
         and np.all(region.lower <= region.upper)
         and np.isfinite(region.upper - region.lower).all()
-        and np.count_nonzero(free) <= MAX_FREE_INPUTS
+        and np.count_nonzero(region.lower < region.upper) <= MAX_FREE_INPUTS
         and query.unsafe
         and all(len(part.limits) and np.isfinite(part.limits).all() for part in query.unsafe)
     )
