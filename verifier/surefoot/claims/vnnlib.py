@@ -15,8 +15,8 @@ import numpy as np
 
 from surefoot.claims.vnnlib_syntax import Assertions, Comparison, at_line, parse_assertions, read_text
 from surefoot.errors import InputError
+from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats
-from surefoot.graph.onnx import OnnxFile
 from surefoot.graph.query import Polyhedron, Query, Region
 
 _LOG_ERROR = 2.0**-40
@@ -31,7 +31,7 @@ class _Alternative:
     polyhedron: Polyhedron
 
 
-def read_property(path: str | Path, model: OnnxFile) -> tuple[Query, ...]:
+def read_property(path: str | Path, model: ModelFile) -> tuple[Query, ...]:
     """The property holds (unsat) when every query is proved. Raises InputError, naming the file and the line."""
     path = Path(path)
     if any(column.categories for column in model.columns):
@@ -42,13 +42,13 @@ def read_property(path: str | Path, model: OnnxFile) -> tuple[Query, ...]:
         raise InputError(f"{path.name or path}: {error}", field="property") from None
 
 
-def outputs_at(model: OnnxFile, point: Floats) -> Floats:
+def outputs_at(model: ModelFile, point: Floats) -> Floats:
     """Y, as onnxruntime computes it."""
     scores = model.run(point[None])[0]
     return np.array([1 - scores[0], scores[0]]) if model.mirrored else scores
 
 
-def _queries(assertions: Assertions, model: OnnxFile) -> tuple[Query, ...]:
+def _queries(assertions: Assertions, model: ModelFile) -> tuple[Query, ...]:
     _check_declared(assertions, "X", model.network.inputs, model.name)
     _check_declared(assertions, "Y", model.network.outputs + model.mirrored, model.name)
     by_bounds: dict[tuple[Comparison, ...], list[_Alternative]] = {}
@@ -119,12 +119,12 @@ def _divided(comparison: Comparison, size: Fraction) -> Fraction:
     return limit
 
 
-def _polyhedron(comparisons: Sequence[Comparison], model: OnnxFile) -> Polyhedron:
+def _polyhedron(comparisons: Sequence[Comparison], model: ModelFile) -> Polyhedron:
     halves = [_half_space(each, model) for each in comparisons] or [(np.zeros(model.network.outputs), 1.0)]
     return Polyhedron(np.array([row for row, _ in halves]), np.array([limit for _, limit in halves]))
 
 
-def _half_space(comparison: Comparison, model: OnnxFile) -> tuple[Floats, float]:
+def _half_space(comparison: Comparison, model: ModelFile) -> tuple[Floats, float]:
     """The logits z with row · z ≤ limit, which are those whose outputs meet the comparison."""
     largest = max(map(abs, comparison.coefficients.values()))
     weights = {_index(name): number / largest for name, number in comparison.coefficients.items()}
@@ -157,7 +157,7 @@ def _on_sigmoid(logit: Floats, weight: Fraction, limit: Fraction) -> tuple[Float
     return row, above - below + _LOG_ERROR * (above + below)
 
 
-def _violates(model: OnnxFile, alternatives: Sequence[_Alternative], point: Floats) -> bool:
+def _violates(model: ModelFile, alternatives: Sequence[_Alternative], point: Floats) -> bool:
     """Whether the point is unsafe both in onnxruntime and in float64, which stands for the real numbers."""
     outputs, logits = outputs_at(model, point), model.network(point)
     return bool(np.isfinite(outputs).all()) and any(

@@ -30,7 +30,8 @@ class ModelFile:
     both probabilities from one logit has that one output here, and it speaks for the second class. `run` takes one
     network input in each row, and gives head(logits) in each row, as onnxruntime computes it on the file itself.
     `shape` is that of one sample of the first input. `classes` are the labels that the graph holds, if any.
-    `sha256` is the hash of the file, and `external` that of each external data file, by name.
+    `sha256` is the hash of the file, and `external` that of each external data file, by name. The file's own scores
+    are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
     """
 
     name: str
@@ -42,3 +43,5 @@ class ModelFile:
     sha256: str
     external: Mapping[str, str]
     run: Callable[[Floats], Floats]
+    mirrored: bool = False
+    normalised: bool = False

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from surefoot.claims.vnnlib import outputs_at, read_property
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.engine.solve import solve, warm_up
-from surefoot.graph.onnx import OnnxFile
+from surefoot.graph.file import ModelFile
 from surefoot.graph.query import Outcome, Proved, Query, Refuted, Unknown
 from surefoot.jobs.options import Options
 
@@ -33,7 +33,7 @@ class PropertyResult:
         return asdict(self)
 
 
-def decide_property(model: OnnxFile, path: str | Path, options: Options) -> PropertyResult:
+def decide_property(model: ModelFile, path: str | Path, options: Options) -> PropertyResult:
     queries = read_property(path, model)
     warm_up(model.network, options.engine, options.solver)
     settings = options.start()

@@ -55,8 +55,7 @@ def check_labels(network: Network, classes: Constant, points: Floats, labels: Se
 
 def feasible(points: Floats, layout: Layout, rng: np.random.Generator) -> Floats:
     """The points, made whole where the file takes integers, and with each category in turn."""
-    whole = layout.whole_slots()
-    points[:, whole] = np.rint(points[:, whole]).clip(-(2**30), 2**30)
+    points[:, layout.whole] = np.rint(points[:, layout.whole]).clip(-(2**30), 2**30)
     for column, values in layout.categories.items():
         turns = np.resize(rng.permutation(len(values)), (len(points), 1))
         points[:, layout.slots(column)] = turns == np.arange(len(values))

@@ -14,7 +14,6 @@ from surefoot.graph.onnx.tensor import (
     Indices,
     Shape,
     Tensor,
-    Term,
     broadcast,
     exact_sum,
     merged,
@@ -52,7 +51,8 @@ class Builder:
 
     def latest(self, tensor: Tensor) -> Tensor:
         """The tensor as an operator should read it: from its layer, if it has become one."""
-        return self.stored(tensor) if tensor in self._stored or _is_long(tensor) else tensor
+        is_long = tensor.roundings > 0 and len(tensor.terms) - len(dict(tensor.terms)) > MOST_REPEATS
+        return self.stored(tensor) if tensor in self._stored or is_long else tensor
 
     def stored(self, tensor: Tensor) -> Tensor:
         """The tensor as the result of an `Affine` of its own."""
@@ -60,7 +60,7 @@ class Builder:
             self._weights += sum(weights.size for _, weights in tensor.terms)
             limits.WEIGHTS.check(self._weights)
             terms = tuple((source, _tidy(weights)) for source, weights in tensor.terms)
-            if not all(np.isfinite(numbers).all() for numbers in (tensor.bias_size, *map(_entries, terms))):
+            if not all(np.isfinite(numbers).all() for numbers in (tensor.bias_size, *(each.data for _, each in terms))):
                 raise InputError("its constants multiply to more than float64 can hold. Scale them down.")
             self.layers.append(Affine(terms, tensor.bias, tensor.bias_size, tensor.roundings, tensor.precision))
             self._stored[tensor] = value(len(self.layers), tensor.shape, tensor.dtype)
@@ -134,9 +134,8 @@ class Builder:
         firsts = np.flatnonzero(place_in_group % 2 == 0)
         paired = np.append(owners, NOTHING)[firsts + 1] == owners[firsts]
         gains = self.relu(exact_sum(take(rivals, firsts[paired] + 1), negated(take(rivals, firsts[paired]))))
-        return exact_sum(take(rivals, firsts), take(gains, np.where(paired, paired.cumsum() - 1, NOTHING))), owners[
-            firsts
-        ]
+        gains = take(gains, np.where(paired, paired.cumsum() - 1, NOTHING))
+        return exact_sum(take(rivals, firsts), gains), owners[firsts]
 
     def _whole_layer(self, tensor: Tensor) -> int | None:
         """The number of the layer's value that the tensor is, element for element; if there is one."""
@@ -154,18 +153,8 @@ class Builder:
         return replace(tensor, terms=((layer.source, choice),)) if isinstance(layer, Relu) else None
 
 
-def _is_long(tensor: Tensor) -> bool:
-    return tensor.roundings > 0 and len(tensor.terms) - len(dict(tensor.terms)) > MOST_REPEATS
-
-
-def _entries(term: Term) -> Floats:
-    return term[1] if isinstance(term[1], np.ndarray) else term[1].data
-
-
 def _tidy(weights: Matrix) -> Matrix:
-    if isinstance(weights, np.ndarray):
-        return np.ascontiguousarray(weights)
-    return sparse.csr_array(weights).sorted_indices()
+    return sparse.csr_array(weights).sorted_indices() if sparse.issparse(weights) else np.ascontiguousarray(weights)
 
 
 def _renumbered(layer: Layer, numbers: dict[int, int], placements: dict[int, sparse.csr_array]) -> Layer:

@@ -1,7 +1,7 @@
 """Walks the graph, and gives each name its value."""
 
-from collections import ChainMap, Counter
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -12,7 +12,7 @@ from surefoot.graph.layers import Affine
 from surefoot.graph.onnx.node import Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import reader_for
 from surefoot.graph.onnx.operators.structure import for_one_sample
-from surefoot.graph.onnx.source import subgraphs
+from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Value
 
@@ -22,8 +22,9 @@ MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError
 
 def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Context) -> dict[str, Value]:
     """The values of the graph's outputs, from those of its inputs."""
-    values: MutableMapping[str, Value] = ChainMap(_initializers(graph), dict(given))
-    names = Counter([*values, *(name for node in graph.node for name in node.output if name)])
+    values = {**given, **{tensor.name: _array(tensor) for tensor in graph.initializer}}
+    names = Counter(name for node in graph.node for name in node.output if name)
+    names.update(Counter(given.keys()) | Counter(tensor.name for tensor in graph.initializer))
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(f"{twice[0]!r} is defined twice. Export the model again.")
     for proto in _needed_nodes(graph):
@@ -79,16 +80,11 @@ def _look_up(name: str, values: Mapping[str, Value], context: Context) -> Value:
     return context.builder.latest(value) if isinstance(value, Tensor) else value
 
 
-def _initializers(graph: onnx.GraphProto) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    for tensor in graph.initializer:
-        if tensor.name in values:
-            raise InputError(f"initializer {tensor.name!r} is defined twice. Export the model again.")
-        try:
-            values[tensor.name] = np.asarray(onnx.numpy_helper.to_array(tensor))
-        except MALFORMED:
-            raise InputError(f"initializer {tensor.name!r} is damaged. Export the model again.") from None
-    return values
+def _array(tensor: onnx.TensorProto) -> Value:
+    try:
+        return np.asarray(onnx.numpy_helper.to_array(tensor))
+    except MALFORMED:
+        raise InputError(f"initializer {tensor.name!r} is damaged. Export the model again.") from None
 
 
 def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -112,7 +108,6 @@ def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 
 def _names_read(node: onnx.NodeProto) -> Iterator[str]:
     yield from node.input
-    for graph in subgraphs(node):
+    for graph in inside(node, onnx.GraphProto):
         yield from (output.name for output in graph.output)
-        for inner in graph.node:
-            yield from _names_read(inner)
+        yield from (name for inner in graph.node for name in inner.input)

@@ -1,7 +1,6 @@
 """The file's inputs, and where each of their numbers stands in the network's one input vector."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -109,43 +108,27 @@ def _read_input(entry: onnx.ValueInfoProto) -> Input:
 class Layout:
     """Places the columns in the network's input: one slot for a number, and one for each value of a category.
 
-    Text that the graph never reads takes no slot and is no column.
+    Text that the graph never reads takes no slot and is no column. `whole` lists the slots of the numbers that the
+    file takes as integers.
     """
 
     def __init__(self, inputs: Sequence[Input], categories: Mapping[int, tuple[str | int, ...]]) -> None:
-        self.inputs = tuple(inputs)
-        self.categories = dict(categories)
-        sizes = [each.size for each in inputs]
-        self._firsts = np.cumsum([0, *sizes[:-1]]).tolist()
-        self._widths = np.repeat([int(each.dtype != object) for each in inputs], sizes)
-        self._is_number = self._widths == 1
-        self._as_fed = {}
-        for column, values in categories.items():
-            self._as_fed[column] = _categories_for(inputs[bisect_right(self._firsts, column) - 1], values)
-            self._widths[column], self._is_number[column] = len(values), False
+        self.inputs, self.categories = tuple(inputs), dict(categories)
+        self._owners = np.repeat(np.arange(len(inputs)), [each.size for each in inputs])
+        self._as_fed = {at: _categories_for(inputs[self._owners[at]], values) for at, values in categories.items()}
+        kinds = np.array([each.dtype.kind for each in inputs])[self._owners]
+        kinds[list(categories)] = "O"
+        self._is_number, self._widths = kinds != "O", (kinds != "O").astype(int)
+        self._widths[list(categories)] = list(map(len, categories.values()))
         self._starts = np.cumsum(self._widths) - self._widths
-        self.size = int(self._widths.sum())
+        self.size, self.whole = int(self._widths.sum()), self._starts[kinds == "i"]
+        self._parts = [self._part(np.flatnonzero(self._owners == at)) for at in range(len(inputs))]
 
     def columns(self) -> tuple[Column, ...]:
-        named = len(self.inputs) > 1
-        return tuple(
-            Column(
-                each.name if named and each.size == 1 else None,
-                self.categories.get(column),
-                8 * each.dtype.itemsize if each.dtype.kind == "i" and self._is_number[column] else 0,
-            )
-            for each, first in zip(self.inputs, self._firsts, strict=True)
-            for column in range(first, first + each.size)
-            if self._widths[column]
-        )
+        return tuple(map(self._column, np.flatnonzero(self._widths).tolist()))
 
     def slots(self, column: int) -> Indices:
         return self._starts[column] + np.arange(self._widths[column])
-
-    def whole_slots(self) -> Indices:
-        """The slots of the numbers that the file takes as integers."""
-        whole = np.repeat([each.dtype.kind == "i" for each in self.inputs], [each.size for each in self.inputs])
-        return self._starts[whole & self._is_number]
 
     def placements(self) -> dict[int, sparse.csr_array]:
         """The builder's sources up to 0, each as a selection of the network's input."""
@@ -153,29 +136,27 @@ class Layout:
         slots[0] = np.where(self._is_number, self._starts, NOTHING)
         return {source: gathering(places[:, None], 1.0, self.size) for source, places in slots.items()}
 
+    @np.errstate(over="ignore", invalid="ignore")
     def feeds(self, points: Floats) -> dict[str, NDArray[Any]]:
         """The file's inputs for these rows of the network's input."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            return {
-                each.name: self._table(points, each, first).reshape(each.shape_for(len(points)))
-                for each, first in zip(self.inputs, self._firsts, strict=True)
-            }
+        feeds = {}
+        for entry, (slots, encoded) in zip(self.inputs, self._parts, strict=True):
+            table = points.take(slots, axis=1, mode="clip")
+            table = np.rint(table) if entry.dtype.kind == "i" else table
+            table = np.full(table.shape, "", object) if entry.dtype == object else table.astype(entry.dtype)
+            for place, column in encoded:
+                table[:, place] = self._as_fed[column][points[:, self.slots(column)].argmax(axis=1)]
+            feeds[entry.name] = table.reshape(entry.shape_for(len(points)))
+        return feeds
 
-    def _table(self, points: Floats, entry: Input, first: int) -> NDArray[Any]:
-        if entry.size == 1:
-            return self._column(points, first, entry.dtype)
-        if self._is_number[first : first + entry.size].all():
-            start = self._starts[first]
-            return _in_type(points[:, start : start + entry.size], entry.dtype)
-        return np.stack([self._column(points, first + place, entry.dtype) for place in range(entry.size)], axis=1)
+    def _part(self, columns: Indices) -> tuple[Indices, list[tuple[int, int]]]:
+        """Where one input's columns start; and the place in it, and the column, of each that is a category."""
+        return self._starts[columns], [(at - columns[0], at) for at in self.categories.keys() & set(columns.tolist())]
 
-    def _column(self, points: Floats, column: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-        start = self._starts[column]
-        if column in self.categories:
-            return self._as_fed[column][points[:, start : start + self._widths[column]].argmax(axis=1)]
-        if dtype.kind == "O":
-            return np.full(len(points), "", dtype=object)
-        return _in_type(points[:, start], dtype)
+    def _column(self, at: int) -> Column:
+        entry = self.inputs[self._owners[at]]
+        bits = 8 * entry.dtype.itemsize if entry.dtype.kind == "i" and self._is_number[at] else 0
+        return Column(entry.name if len(self.inputs) > 1 and entry.size == 1 else None, self.categories.get(at), bits)
 
 
 def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:
@@ -184,7 +165,3 @@ def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]
         if tuple(array.tolist()) == values:
             return array
     raise InputError(f"input {entry.name!r} cannot hold the categories of its encoder. Export the model again.")
-
-
-def _in_type(numbers: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
-    return (np.rint(numbers) if dtype.kind == "i" else numbers).astype(dtype)

@@ -86,6 +86,10 @@ class Node:
             )
         return operand
 
+    def axes(self) -> list[int]:
+        """Those of a reduction: an attribute in older opsets, and the second operand in newer ones."""
+        return list(self.attribute("axes", []) if self.operand(1) is None else self.constant(1).tolist())
+
     def weights(self, place: int) -> Floats:
         return _finite(self.constant(place), self.proto.input[place])
 

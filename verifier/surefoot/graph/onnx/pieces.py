@@ -6,7 +6,7 @@ onnxruntime, optimised and not. Nothing here knows one operator from another.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import onnx
@@ -20,7 +20,8 @@ from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, input_values
 from surefoot.graph.onnx.node import Context, Wire, describe
 from surefoot.graph.onnx.outputs import read_outputs
-from surefoot.graph.onnx.runtime import open_session, run_session
+from surefoot.graph.onnx.runtime import add_constant, open_session, run_session
+from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Codes, Label, Scores
 
@@ -81,9 +82,8 @@ def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.Model
                 inputs.append(Input(names[source], dtype, shape, None))
                 kind = helper.np_dtype_to_tensor_dtype(dtype)
                 graph.input.append(helper.make_tensor_value_info(names[source], kind, shape))
-            if isinstance(operand, np.ndarray):
-                graph.initializer.append(numpy_helper.from_array(operand, f"constant{len(graph.initializer)}"))
-            node.input.append(names[source] if source else "" if operand is None else graph.initializer[-1].name)
+            given = add_constant(graph, operand) if isinstance(operand, np.ndarray) else ""
+            node.input.append(names[source] if source else given)
     last = wires[-1].value
     graph.output.add(name=names[wires[-1]])
     if isinstance(last, Tensor) and last.dtype.kind == "f":  # the optimiser spares a node that gives an output
@@ -117,14 +117,8 @@ def _samples(graph: onnx.GraphProto, layout: Layout) -> Floats:
     count = min(max([len(SIZES), *map(len, layout.categories.values())]), MOST_SAMPLES)
     points = rng.normal(size=(count, layout.size)) * np.resize(SIZES, count)[:, None]
     points[:4] = np.abs(points[:4]) * [[1], [-1], [1], [-1]]
-    own = np.concatenate([[1.0], *_numbers(graph)])
+    own = [[each.f] if each.HasField("f") else each.floats for each in inside(graph, onnx.AttributeProto)]
+    arrays = [each.ravel() for each in map(numpy_helper.to_array, inside(graph, onnx.TensorProto))]
+    own = np.concatenate([[1.0], *own, *(each for each in arrays if each.dtype.kind == "f")])  # limits and thresholds
     points[-1] = rng.choice(own[np.isfinite(own)], layout.size) * rng.choice([0.9, 1, 1.1], layout.size)
     return feasible(points, layout, rng)
-
-
-def _numbers(graph: onnx.GraphProto) -> Iterator[Floats]:
-    """Limits, thresholds and keys are among these."""
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    yield from (np.array([each.f] if each.HasField("f") else each.floats) for each in attributes)
-    arrays = map(numpy_helper.to_array, [*graph.initializer, *(each.t for each in attributes if each.HasField("t"))])
-    yield from (array.ravel() for array in arrays if array.dtype.kind == "f")

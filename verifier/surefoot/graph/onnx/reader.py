@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 
 from surefoot.errors import InputError
 from surefoot.graph.file import ModelFile
@@ -17,24 +17,14 @@ from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values,
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
 from surefoot.graph.onnx.pieces import check_pieces
-from surefoot.graph.onnx.runtime import check_version, exposing
+from surefoot.graph.onnx.runtime import exposing
 from surefoot.graph.onnx.source import Source, read_source
 
 
-@dataclass(frozen=True, eq=False)
-class OnnxFile(ModelFile):
-    """Says how the file's own scores differ from p = head(logits).
-
-    They are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
-    """
-
-    mirrored: bool = False
-    normalised: bool = False
-
-
-def read_onnx(path: str | Path) -> OnnxFile:
+def read_onnx(path: str | Path) -> ModelFile:
     """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else."""
-    check_version()
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32):  # fuses a Pad, or a float64 factor, wrongly
+        raise InputError(f"onnxruntime {onnxruntime.__version__} miscomputes some graphs. Install 1.32 or later.")
     path = Path(path)
     try:
         source = read_source(path)
@@ -51,7 +41,7 @@ def read_onnx(path: str | Path) -> OnnxFile:
 
 
 @np.errstate(all="ignore")
-def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
+def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile:
     builder = Builder()
     context = Context(source.expanded, builder, fixed_batch(inputs))
     values = read_graph(source.expanded.graph, input_values(inputs), context)
@@ -69,7 +59,7 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> OnnxFile:
     except Disagreement:
         check_scores(network, output, points, alone)
         raise InputError(COUPLED) from None
-    return OnnxFile(
+    return ModelFile(
         name=name,
         network=network,
         head=output.head,

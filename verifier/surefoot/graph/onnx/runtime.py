@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
@@ -16,9 +16,6 @@ from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.tensor import Indices
 from surefoot.graph.onnx.values import Constant
-
-OLDEST = (1, 32)
-"""Before it, onnxruntime's optimiser changed the meaning of a Pad before MaxPool, and of a float64 factor."""
 
 ROWS_AT_ONCE = 128
 """How many rows go into one run of a file whose batch size is free."""
@@ -29,11 +26,6 @@ class RuntimeRefusal(InputError):
 
     def __init__(self, cause: object) -> None:
         super().__init__(f"onnxruntime rejects it: {str(cause).strip()[:600]!r}. Export it again, at opset 7 or later.")
-
-
-def check_version() -> None:
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < OLDEST:
-        raise InputError(f"onnxruntime {onnxruntime.__version__} miscomputes some graphs. Install 1.32 or later.")
 
 
 def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSession:
@@ -56,19 +48,17 @@ def exposing(model: onnx.ModelProto, names: Sequence[str]) -> bytes:
     return model.SerializeToString() + onnx.ModelProto(graph=extra).SerializeToString()  # protobuf merges the two
 
 
+def add_constant(graph: onnx.GraphProto, array: Constant) -> str:
+    graph.initializer.append(numpy_helper.from_array(array, name := f"constant{len(graph.initializer)}"))
+    return name
+
+
 def run_node(proto: onnx.NodeProto, operands: Sequence[Constant | None], model: onnx.ModelProto) -> list[Constant]:
     """The node's results for constant operands, under the model's opsets and in the operands' own precision."""
-    names = ["" if operand is None else f"in{place}" for place, operand in enumerate(operands)]
-    results = [f"out{place}" for place in range(len(proto.output))]
-    node = helper.make_node(proto.op_type, names, results, domain=proto.domain)
-    node.attribute.extend(proto.attribute)
-    given = [
-        numpy_helper.from_array(each, name) for name, each in zip(names, operands, strict=True) if each is not None
-    ]
-    graph = helper.make_graph(
-        [node], "node", [], [helper.make_empty_tensor_value_info(each) for each in results], given
-    )
-    alone = helper.make_model(graph, opset_imports=model.opset_import, ir_version=max(model.ir_version, 4))
+    alone = onnx.ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
+    node = alone.graph.node.add(op_type=proto.op_type, domain=proto.domain, attribute=proto.attribute)
+    node.input.extend("" if each is None else add_constant(alone.graph, each) for each in operands)
+    node.output.extend(results := [alone.graph.output.add(name=f"out{at}").name for at in range(len(proto.output))])
     for result in onnx.shape_inference.infer_shapes(alone).graph.output:
         limits.WEIGHTS.check(math.prod(axis.dim_value for axis in result.type.tensor_type.shape.dim))
     arrays = run_session(open_session(alone.SerializeToString(), optimise=False), results, {})
@@ -111,10 +101,8 @@ class Runner:
         if points.shape[1:] != (self.layout.size,):
             raise ValueError(f"expected rows of {self.layout.size} numbers, not an array of shape {points.shape}")
         step = self.fixed or ROWS_AT_ONCE
-        scores = np.empty((len(points), len(self.picks)))
-        for start in range(0, len(points), step):
-            scores[start : start + step] = self._run_batch(points[start : start + step])
-        return scores
+        batches = (self._run_batch(points[start : start + step]) for start in range(0, len(points), step))
+        return np.concatenate([np.empty((0, len(self.picks))), *batches])
 
     def _run_batch(self, points: Floats) -> Floats:
         filled = points if len(points) >= self.fixed else np.resize(points, (self.fixed, points.shape[1]))

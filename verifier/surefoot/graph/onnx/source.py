@@ -1,20 +1,23 @@
 """An ONNX file and its external data, read once, so that what is hashed is what is parsed and run."""
 
 import hashlib
+import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx import limits
 
 Nodes: TypeAlias = Iterable[onnx.NodeProto]
 Call: TypeAlias = tuple[str, str, str]
+Part = TypeVar("Part", bound=Message)
 
 RESERVED = ("ai.onnx", "com.microsoft", "com.ms.", "org.pytorch")
 NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with torch.onnx, skl2onnx or tf2onnx."
@@ -42,15 +45,20 @@ def read_source(path: Path) -> Source:
     if not model.graph.output or not model.opset_import:
         raise InputError(NOT_ONNX)
     limits.NODES.check(len(model.graph.node))
+    if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
+        raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=len(data))
     return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
 
 
-def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        yield from attribute.graphs
-        if attribute.HasField("g"):
-            yield attribute.g
+def inside(message: Message, kind: type[Part]) -> Iterator[Part]:
+    """Every message of this kind that the given one holds, at any depth."""
+    for field, content in message.ListFields():
+        for part in () if not field.message_type else [content] if isinstance(content, Message) else content:
+            if isinstance(part, kind):
+                yield part
+            if not isinstance(part, onnx.TensorProto | onnx.ValueInfoProto):
+                yield from inside(part, kind)
 
 
 def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -64,8 +72,7 @@ def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
             )
     try:
         limits.NODES.check(_expanded_size(model.graph.node, {key: each.node for key, each in functions.items()}, {}))
-        for nodes in (model.graph.node, *(each.node for each in model.functions)):
-            _fill_in_defaults(nodes, functions)
+        _fill_in_defaults(list(inside(model, onnx.NodeProto)), functions)
         return onnx.inliner.inline_local_functions(model)
     except (RuntimeError, onnx.checker.ValidationError):
         raise InputError("its functions cannot be expanded. Export it without functions.") from None
@@ -80,18 +87,16 @@ def _fill_in_defaults(nodes: Nodes, functions: Mapping[Call, onnx.FunctionProto]
                 node.attribute.append(default)
             elif given[default.name].ref_attr_name:
                 raise InputError(f"{default.name!r} may have two defaults. Export it without functions.")
-        for graph in subgraphs(node):
-            _fill_in_defaults(graph.node, functions)
 
 
 def _expanded_size(nodes: Nodes, bodies: Mapping[Call, Nodes], sizes: dict[Call, int]) -> int:
     """The number of nodes after expansion. `sizes` remembers it for each function."""
     total = 0
-    for node in nodes:
+    for node in (each for outer in nodes for each in (outer, *inside(outer, onnx.NodeProto))):
         call = node.domain, node.op_type, node.overload
         if call in bodies and call not in sizes:
             sizes[call] = _expanded_size(bodies[call], bodies, sizes)
-        total += sizes.get(call, 1) + sum(_expanded_size(graph.node, bodies, sizes) for graph in subgraphs(node))
+        total += sizes.get(call, 1)
     return total
 
 
@@ -109,17 +114,19 @@ def _embed_external_data(model: onnx.ModelProto, folder: Path, spent: int) -> di
     """Move external weights into the model, so that onnxruntime never opens a file. Returns the files' hashes."""
     files: dict[str, bytes] = {}
     embedded = spent
-    in_functions = [tensor for function in model.functions for tensor in _attribute_tensors(function.node)]
-    for tensor in (*_graph_tensors(model.graph), *in_functions):
+    for tensor in inside(model, onnx.TensorProto):
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
             continue
         entries = {entry.key: entry.value for entry in tensor.external_data}
         location = entries.get("location", "")
         if location not in files:
             files[location] = _read_external(folder, location, spent + sum(map(len, files.values())))
-        part = _part(files[location], entries)
-        embedded += len(part)
-        limits.FILE_BYTES.check(embedded)
+        start, length = entries.get("offset", "0"), entries.get("length", "0")
+        end = int(start) + int(length) if re.fullmatch(r"\d{1,19},\d{1,19}", f"{start},{length}") else math.inf
+        if end > len(files[location]):
+            raise InputError(f"its external data {location!r} is cut short or from another export. Export again.")
+        part = files[location][int(start) : int(end) if "length" in entries else None]
+        limits.FILE_BYTES.check(embedded := embedded + len(part))
         tensor.raw_data = part
         tensor.ClearField("data_location")
         tensor.ClearField("external_data")
@@ -137,33 +144,3 @@ def _read_external(folder: Path, location: str, spent: int) -> bytes:
             f"its external data {location!r} cannot be used: {error} "
             "Keep the data beside the model, or save the model as one file."
         ) from None
-
-
-def _part(data: bytes, entries: Mapping[str, str]) -> bytes:
-    try:
-        start = int(entries.get("offset", 0))
-        end = start + int(entries["length"]) if "length" in entries else len(data)
-    except ValueError:
-        start = end = -1
-    if not 0 <= start <= end <= len(data):
-        raise InputError(
-            f"its external data {entries['location']!r} is cut short or from another export. Export again."
-        )
-    return data[start:end]
-
-
-def _graph_tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
-    if graph.sparse_initializer:
-        raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
-    yield from graph.initializer
-    yield from _attribute_tensors(graph.node)
-
-
-def _attribute_tensors(nodes: Nodes) -> Iterator[onnx.TensorProto]:
-    for node in nodes:
-        for attribute in node.attribute:
-            for sparse in (attribute.sparse_tensor, *attribute.sparse_tensors):
-                yield from (sparse.values, sparse.indices)
-            yield from (attribute.t, *attribute.tensors)
-        for graph in subgraphs(node):
-            yield from _graph_tensors(graph)

@@ -82,10 +82,6 @@ def precision_of(dtype: np.dtype[Any]) -> type[np.floating]:
     return np.float32 if dtype == np.float32 else np.float64
 
 
-def coarsest(precisions: Iterable[type[np.floating]]) -> type[np.floating]:
-    return np.float32 if np.float32 in precisions else np.float64
-
-
 def value(source: int, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
     """A value of the network, as it is."""
     size = math.prod(shape)
@@ -148,7 +144,7 @@ def exact_sum(*parts: Tensor) -> Tensor:
         merged(term for part in parts for term in part.terms),
         np.sum([part.bias for part in parts], axis=0),
         np.sum([part.bias_size for part in parts], axis=0),
-        coarsest(part.precision for part in parts),
+        np.float32 if any(part.precision is np.float32 for part in parts) else np.float64,
         max(part.roundings for part in parts),
         max(part.stretch for part in parts),
     )
@@ -167,7 +163,7 @@ def converted(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
     """The tensor in another floating-point type, which rounds unless every value fits."""
     if tensor.dtype == dtype:
         return tensor
-    precision = coarsest([tensor.precision, precision_of(dtype)]) if tensor.roundings else precision_of(dtype)
+    precision = np.float32 if tensor.roundings and tensor.precision is np.float32 else precision_of(dtype)
     return replace(rounded(tensor, int(tensor.dtype != np.float32)), dtype=dtype, precision=precision)
 
 

@@ -1,22 +1,16 @@
 """The table from ONNX operator to the function that reads it."""
 
 import numpy as np
+import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
 from surefoot.graph.onnx.operators import activations, arithmetic, categories, heads, linear, pooling, structure
-from surefoot.graph.onnx.source import subgraphs
+from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.values import Label, Scores, Value
 
-READERS: dict[str, Reader] = (
-    linear.READERS
-    | arithmetic.READERS
-    | activations.READERS
-    | pooling.READERS
-    | structure.READERS
-    | categories.READERS
-    | heads.READERS
-)
+FAMILIES = (linear, arithmetic, activations, pooling, structure, categories, heads)
+READERS: dict[str, Reader] = {name: read for family in FAMILIES for name, read in family.READERS.items()}
 
 SUPPORTED = (
     "Surefoot supports piecewise linear networks: Gemm, MatMul, Conv, pooling, BatchNormalization, Add, Sub, Mul and "
@@ -36,16 +30,16 @@ def reader_for(node: Node) -> Reader:
         )
     if operator.startswith(("Random", "Bernoulli", "Multinomial")):
         raise InputError("its result is random. Export the model in evaluation mode.")
-    if any(subgraphs(node.proto)):
+    if any(inside(node.proto, onnx.GraphProto)):
         raise InputError(f"loops, and branches that depend on the input, are not supported. {SUPPORTED}")
     if operator != "Dropout" and all(each is None or isinstance(each, np.ndarray) for each in node.operands):
         return _fold
     if operator in heads.SCORE_READERS and any(isinstance(each, Scores) for each in node.operands):
         return heads.SCORE_READERS[operator]
-    readers = heads.LABEL_READERS if any(isinstance(each, Label) for each in node.operands) else READERS
-    if operator not in readers:
-        raise InputError(f"this operator is not supported{'' if readers is READERS else ' on a label'}. {SUPPORTED}")
-    return readers[operator]
+    on_label = any(isinstance(each, Label) for each in node.operands)
+    if operator not in (heads.ON_LABELS if on_label else READERS):
+        raise InputError(f"this operator is not supported{' on a label' * on_label}. {SUPPORTED}")
+    return heads.read_relabelling if on_label else READERS[operator]
 
 
 def _fold(node: Node) -> list[Value]:

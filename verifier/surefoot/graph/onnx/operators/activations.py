@@ -1,5 +1,6 @@
 """Piecewise linear functions of one or two numbers, each written with one ReLU for each kink."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
@@ -32,27 +33,18 @@ def leaky(builder: Builder, tensor: Tensor, slopes: Floats) -> Tensor:
     return exact_sum(times(tensor, slopes), times(builder.relu(tensor), 1 - slopes))
 
 
-def read_relu(node: Node) -> Tensor:
-    return node.builder.relu(node.tensor(0))
-
-
 def read_leaky_relu(node: Node) -> Tensor:
     slope = node.listed_weights("alpha", [float(np.float32(0.01))]).reshape(())
     return rounded(leaky(node.builder, node.tensor(0), slope), 1)
 
 
-def read_prelu(node: Node) -> Tensor:
-    return rounded(leaky(node.builder, node.tensor(0), node.weights(1)), 1)
-
-
-def read_abs(node: Node) -> Tensor:
-    return leaky(node.builder, node.tensor(0), np.array(-1.0))
-
-
 def read_clip(node: Node) -> Tensor:
     """min(max(x, lowest), highest). A limit at the end of the floating-point range is no limit."""
     tensor = node.tensor(0)
-    lowest, highest = _clip_limit(node, 1, "min", -np.inf), _clip_limit(node, 2, "max", np.inf)
+    lowest, highest = (
+        float(node.attribute(name, default) if node.operand(place) is None else node.constant(place).item())
+        for place, name, default in ((1, "min", -np.inf), (2, "max", np.inf))
+    )
     if not (lowest < np.inf and highest > -np.inf):
         raise InputError("its limits are NaN or infinite on the wrong side. Export the model again.")
     if lowest > np.finfo(tensor.dtype).min:
@@ -62,28 +54,17 @@ def read_clip(node: Node) -> Tensor:
     return tensor
 
 
-def _clip_limit(node: Node, place: int, name: str, default: float) -> float:
-    return float(node.attribute(name, default) if node.operand(place) is None else node.constant(place).item())
-
-
-def read_max(node: Node) -> Tensor:
-    return reduce(partial(maximum, node.builder), _constants_last(node))
-
-
-def read_min(node: Node) -> Tensor:
-    return reduce(partial(minimum, node.builder), _constants_last(node))
-
-
-def _constants_last(node: Node) -> list[Tensor]:
-    return [node.tensor(place) for place in sorted(range(len(node.operands)), key=node.is_constant)]
+def _extreme(pick: Callable[[Builder, Tensor, Tensor], Tensor], node: Node) -> Tensor:
+    constants_last = sorted(range(len(node.operands)), key=node.is_constant)
+    return reduce(partial(pick, node.builder), map(node.tensor, constants_last))
 
 
 READERS: dict[str, Reader] = {
-    "Relu": read_relu,
+    "Relu": lambda node: node.builder.relu(node.tensor(0)),
     "LeakyRelu": read_leaky_relu,
-    "PRelu": read_prelu,
-    "Abs": read_abs,
+    "PRelu": lambda node: rounded(leaky(node.builder, node.tensor(0), node.weights(1)), 1),
+    "Abs": lambda node: leaky(node.builder, node.tensor(0), np.array(-1.0)),
     "Clip": read_clip,
-    "Max": read_max,
-    "Min": read_min,
+    "Max": partial(_extreme, maximum),
+    "Min": partial(_extreme, minimum),
 }

@@ -29,17 +29,9 @@ def read_sum(node: Node) -> Tensor:
     return reduce(added, map(node.tensor, range(len(node.operands))))
 
 
-def read_mean(node: Node) -> Tensor:
-    return node.builder.scaled(read_sum(node), np.array(1 / len(node.operands)), DIVISION)
-
-
 def read_sub(node: Node) -> Tensor:
     _check_kept(node, 0)
     return added(node.tensor(0), negated(node.tensor(1)))
-
-
-def read_neg(node: Node) -> Tensor:
-    return negated(node.tensor(0))
 
 
 def read_mul(node: Node) -> Tensor:
@@ -94,9 +86,9 @@ def read_imputer(node: Node) -> Tensor:
 READERS: dict[str, Reader] = {
     "Add": read_sum,
     "Sum": read_sum,
-    "Mean": read_mean,
+    "Mean": lambda node: node.builder.scaled(read_sum(node), np.array(1 / len(node.operands)), DIVISION),
     "Sub": read_sub,
-    "Neg": read_neg,
+    "Neg": lambda node: negated(node.tensor(0)),
     "Mul": read_mul,
     "Div": read_div,
     "BatchNormalization": read_batch_normalization,

@@ -49,12 +49,15 @@ def read_complement(node: Node) -> Scores:
     return replace(scores, layout=~scores.layout + np.zeros(one.shape, dtype=np.int64))
 
 
-def read_normalizer(node: Node) -> Scores:
+def read_shares(node: Node) -> Scores:
     """Dividing by the sum leaves a softmax as it is, and keeps the order of sigmoids."""
-    scores = _probabilities(node)
-    if node.attribute("norm") != "L1":
-        raise InputError("only norm = 'L1' is supported.")
-    _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
+    scores, total = _probabilities(node), node.operand(1)
+    if total is None:
+        if node.attribute("norm") != "L1":
+            raise InputError("only norm = 'L1' is supported.")
+        _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
+    elif not isinstance(total, Total) or total.scores is not scores:
+        raise misplaced_head(scores)
     return replace(scores, normalised=True)
 
 
@@ -63,16 +66,8 @@ def read_total(node: Node) -> Total:
     scores = _probabilities(node)
     node.choice("keepdims", 1)
     node.choice("noop_with_empty_axes", 0)
-    axes = node.attribute("axes", []) if node.operand(1) is None else node.constant(1).tolist()
-    _check_spans_all(math.prod(scores.shape[axis] for axis in axes), max(scores.layout.size, scores.logits.size))
+    _check_spans_all(math.prod(scores.shape[at] for at in node.axes()), max(scores.layout.size, scores.logits.size))
     return Total(scores)
-
-
-def read_share_of_total(node: Node) -> Scores:
-    scores, total = _probabilities(node), node.operand(1)
-    if not isinstance(total, Total) or total.scores is not scores:
-        raise misplaced_head(scores)
-    return replace(scores, normalised=True)
 
 
 def _probabilities(node: Node, place: int = 0) -> Scores:
@@ -100,21 +95,15 @@ def read_arg_max(node: Node) -> Label:
 
 
 def read_relabelling(node: Node) -> Label:
-    """A look-up or a cast of the label, found by running the node on each class."""
-    place, label = _label(node)
+    """A look-up or a cast of the label, found by running the node on each class. One label has no order to change."""
+    place, label = next((place, each) for place, each in enumerate(node.operands) if isinstance(each, Label))
+    if node.proto.op_type in RESHAPES:
+        node.ignore(*node.unhandled())
+        return label
     if node.proto.op_type in ("Gather", "ArrayFeatureExtractor") and (place != 1 or node.constant(0).ndim != 1):
         raise InputError("a label can only choose from a list of classes.")
     [classes] = node.run([label.classes if at == place else node.constant(at) for at in range(len(node.operands))])
     return replace(label, classes=classes.reshape(label.classes.shape))
-
-
-def read_reshaped_label(node: Node) -> Label:
-    node.ignore(*node.unhandled())  # one label has no order to change
-    return _label(node)[1]
-
-
-def _label(node: Node) -> tuple[int, Label]:
-    return next((place, each) for place, each in enumerate(node.operands) if isinstance(each, Label))
 
 
 def _scores(node: Node) -> Scores:
@@ -140,13 +129,11 @@ READERS: dict[str, Reader] = {
 
 SCORE_READERS: dict[str, Reader] = {
     "Sub": read_complement,
-    "Normalizer": read_normalizer,
+    "Normalizer": read_shares,
     "Abs": _probabilities,
     "ReduceSum": read_total,
-    "Div": read_share_of_total,
+    "Div": read_shares,
 }
 
-LABEL_READERS: dict[str, Reader] = {
-    **dict.fromkeys(("Cast", "Gather", "ArrayFeatureExtractor", "LabelEncoder"), read_relabelling),
-    **dict.fromkeys(("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"), read_reshaped_label),
-}
+RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+ON_LABELS = (*RESHAPES, "Cast", "Gather", "ArrayFeatureExtractor", "LabelEncoder")

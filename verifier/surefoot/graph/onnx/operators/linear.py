@@ -13,10 +13,6 @@ from surefoot.graph.onnx.operators.windows import read_windows
 from surefoot.graph.onnx.tensor import Tensor, added, converted, gathering, take
 
 
-def read_matmul(node: Node) -> Tensor:
-    return _product(node, transposed=(False, False))
-
-
 def read_gemm(node: Node) -> Tensor:
     """alpha · A′·B′ + beta · C."""
     alpha, beta = (node.listed_weights(name, [1.0]).reshape(()) for name in ("alpha", "beta"))
@@ -28,7 +24,7 @@ def read_gemm(node: Node) -> Tensor:
     return added(result, node.tensor(2) if beta == 1 else node.builder.scaled(node.tensor(2), beta, 1))
 
 
-def _product(node: Node, transposed: tuple[bool, bool]) -> Tensor:
+def _product(node: Node, transposed: tuple[bool, bool] = (False, False)) -> Tensor:
     """The matrix product of the first two operands, of which one is constant, under numpy's rules for shapes."""
     place = int(node.is_constant(0))
     tensor = node.tensor(place)
@@ -86,7 +82,7 @@ def read_linear_regressor(node: Node) -> Tensor:
 
 READERS: dict[str, Reader] = {
     "Gemm": read_gemm,
-    "MatMul": read_matmul,
+    "MatMul": _product,
     "Conv": read_conv,
     "LinearRegressor": read_linear_regressor,
 }

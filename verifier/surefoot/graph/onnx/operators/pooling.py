@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -52,38 +53,23 @@ def _pool_windows(node: Node) -> tuple[Windows, Indices]:
     return windows, windows.over(samples * channels, math.prod(lengths)).reshape(samples, channels, *windows.shape, -1)
 
 
-def _groups(tensor: Tensor, axes: tuple[int, ...], keep_axes: bool) -> Indices:
+def _reduced(combine: Callable[[Builder, Tensor, Indices], Tensor], node: Node) -> Tensor:
+    tensor, keep_axes = node.tensor(0), node.attribute("keepdims", 1)
+    every = range(2 * node.proto.op_type.startswith("Global"), len(tensor.shape))
+    if node.attribute("noop_with_empty_axes", 0) and not node.axes():
+        return tensor
+    axes = normalize_axis_tuple(node.axes() or every, len(tensor.shape))
     shape = [1 if axis in axes else length for axis, length in enumerate(tensor.shape) if keep_axes or axis not in axes]
-    return np.moveaxis(tensor.indices, axes, range(-len(axes), 0)).reshape(*shape, -1)
-
-
-def _reduction(combine: Callable[[Builder, Tensor, Indices], Tensor]) -> Reader:
-    def read(node: Node) -> Tensor:
-        tensor, keep_axes = node.tensor(0), bool(node.attribute("keepdims", 1))
-        axes = node.attribute("axes", []) if node.operand(1) is None else node.constant(1).tolist()
-        if node.attribute("noop_with_empty_axes", 0) and not axes:
-            return tensor
-        axes = normalize_axis_tuple(axes or range(len(tensor.shape)), len(tensor.shape))
-        return combine(node.builder, tensor, _groups(tensor, axes, keep_axes))
-
-    return read
-
-
-def _global_pool(combine: Callable[[Builder, Tensor, Indices], Tensor]) -> Reader:
-    def read(node: Node) -> Tensor:
-        tensor = node.tensor(0)
-        return combine(node.builder, tensor, _groups(tensor, tuple(range(2, len(tensor.shape))), keep_axes=True))
-
-    return read
+    return combine(node.builder, tensor, np.moveaxis(tensor.indices, axes, range(-len(axes), 0)).reshape(*shape, -1))
 
 
 READERS: dict[str, Reader] = {
     "MaxPool": read_max_pool,
     "AveragePool": read_average_pool,
-    "GlobalMaxPool": _global_pool(Builder.largest),
-    "GlobalAveragePool": _global_pool(mean),
-    "ReduceSum": _reduction(total),
-    "ReduceMean": _reduction(mean),
-    "ReduceMax": _reduction(Builder.largest),
-    "ReduceMin": _reduction(smallest),
+    "GlobalMaxPool": partial(_reduced, Builder.largest),
+    "GlobalAveragePool": partial(_reduced, mean),
+    "ReduceSum": partial(_reduced, total),
+    "ReduceMean": partial(_reduced, mean),
+    "ReduceMax": partial(_reduced, Builder.largest),
+    "ReduceMin": partial(_reduced, smallest),
 }

@@ -45,21 +45,11 @@ def _data(node: Node, place: int) -> Constant | Tensor | Codes | Scores:
 
 def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
     parts = [_data(node, place) for place in places]
-    first = parts[0]
-    alike = [part for part in parts if isinstance(part, Codes | Scores) and _of_one_kind(first, part)]
-    if len(alike) == len(parts) and np.all(indices >= 0):
+    alike = [part for part in parts if isinstance(part, Codes | Scores)]
+    kinds = {(part.logits, part.head, part.normalised) if isinstance(part, Scores) else None for part in alike}
+    if len(alike) == len(parts) and len(kinds) == 1 and np.all(indices >= 0):
         return replace(alike[0], layout=np.asarray(np.concatenate([part.layout.ravel() for part in alike])[indices]))
     return joined([node.numbers(place) for place in places], indices)
-
-
-def _of_one_kind(first: Value, other: Value) -> bool:
-    if isinstance(first, Scores) and isinstance(other, Scores):
-        return (first.logits, first.head, first.normalised) == (other.logits, other.head, other.normalised)
-    return isinstance(first, Codes) and isinstance(other, Codes)
-
-
-def read_identity(node: Node) -> Value:
-    return _data(node, 0)
 
 
 def read_dropout(node: Node) -> Value:
@@ -84,10 +74,6 @@ def read_slice(node: Node) -> list[Value]:
     if node.operand(4) is not None and any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
         raise InputError("onnxruntime and the ONNX specification differ on a backward slice to the largest integer.")
     return moved(node)
-
-
-def read_concat(node: Node) -> list[Value]:
-    return moved(node, range(len(node.operands)))
 
 
 def read_where(node: Node) -> list[Value]:
@@ -120,14 +106,6 @@ def read_shape(node: Node) -> Constant:
     return np.array(_data(node, 0).shape[node.attribute("start", 0) : node.attribute("end")], dtype=np.int64)
 
 
-def read_size(node: Node) -> Constant:
-    return np.array(math.prod(_data(node, 0).shape), dtype=np.int64)
-
-
-def read_cast(node: Node) -> Value:
-    return _cast(node, node.attribute("to"))
-
-
 def read_cast_like(node: Node) -> Value:
     like = node.constant(1) if node.is_constant(1) else node.numbers(1)
     if node.is_constant(0):
@@ -158,15 +136,15 @@ MOVERS = (
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(MOVERS, moved),
-    "Identity": read_identity,
+    "Identity": lambda node: _data(node, 0),
     "Dropout": read_dropout,
     "Slice": read_slice,
-    "Concat": read_concat,
+    "Concat": lambda node: moved(node, range(len(node.operands))),
     "Where": read_where,
     "Pad": read_pad,
     "FeatureVectorizer": read_feature_vectorizer,
     "Shape": read_shape,
-    "Size": read_size,
-    "Cast": read_cast,
+    "Size": lambda node: np.array(math.prod(_data(node, 0).shape), dtype=np.int64),
+    "Cast": lambda node: _cast(node, node.attribute("to")),
     "CastLike": read_cast_like,
 }

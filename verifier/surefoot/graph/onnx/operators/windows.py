@@ -38,20 +38,17 @@ def read_windows(node: Node, lengths: Shape, kernel: Shape, round_up: bool = Fal
     pads = _read_pads(node, lengths, spans, strides)
     shape = tuple(_positions(*each, round_up) for each in zip(lengths, pads, spans, strides, strict=True))
     limits.WEIGHTS.check(math.prod(shape) * math.prod(kernel))
-
-    flat, inside, overhangs = np.array(0), np.array(True), False
-    for axis, (length, (before, after)) in enumerate(zip(lengths, pads, strict=True)):
-        starts = _along(axis, np.arange(shape[axis]) * strides[axis] - before, 2 * axes)
-        places = starts + _along(axes + axis, np.arange(kernel[axis]) * dilations[axis], 2 * axes)
-        flat = flat * length + places
-        inside = inside & (places >= 0) & (places < length)
-        overhangs |= bool(places.max() >= length + after)
+    grid = np.indices(shape + kernel, sparse=True)
+    places = [grid[at] * strides[at] + grid[axes + at] * dilations[at] - pads[at][0] for at in range(axes)]
+    overhangs = any(places[at].max() >= lengths[at] + pads[at][1] for at in range(axes))
     if overhangs and node.attribute("auto_pad") == "VALID":
         raise InputError("onnxruntime and the ONNX specification differ on ceil_mode with auto_pad. Give it pads.")
-    return Windows(shape, np.where(inside, flat, NOTHING).reshape(math.prod(shape), -1), overhangs)
+    inside = math.prod((each >= 0) & (each < length) for each, length in zip(places, lengths, strict=True))
+    taps = np.where(inside, np.ravel_multi_index(places, lengths, mode="clip"), NOTHING)
+    return Windows(shape, taps.reshape(math.prod(shape), -1), overhangs)
 
 
-def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int]) -> list[tuple[int, int]]:
+def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int]) -> list[Shape]:
     """The padding before and after each axis. SAME pads just enough for ⌈length / stride⌉ positions."""
     mode = node.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     given = node.attribute("pads", [0] * 2 * len(lengths))
@@ -59,15 +56,12 @@ def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int])
         raise InputError("it has both auto_pad and pads, which ONNX forbids. Export the model again.")
     if not mode.startswith("SAME"):
         return list(zip(given[: len(lengths)], given[len(lengths) :], strict=True))
-    totals = [
-        max(0, (math.ceil(length / stride) - 1) * stride + span - length)
-        for length, span, stride in zip(lengths, spans, strides, strict=True)
-    ]
-    halves = [(total // 2, total - total // 2) for total in totals]
-    return halves if mode == "SAME_UPPER" else [(larger, smaller) for smaller, larger in halves]
+    counts = -(np.negative(lengths) // strides)
+    totals = np.maximum((counts - 1) * strides + spans - lengths, 0).tolist()
+    return [(total // 2, total - total // 2)[:: 1 if mode == "SAME_UPPER" else -1] for total in totals]
 
 
-def _positions(length: int, pads: tuple[int, int], span: int, stride: int, round_up: bool) -> int:
+def _positions(length: int, pads: Shape, span: int, stride: int, round_up: bool) -> int:
     """How often the kernel fits. Rounding up adds a window that overhangs, unless it would start after the input."""
     whole, rest = divmod(length + sum(pads) - span, stride)
     count = whole + 1 + (round_up and rest > 0)
@@ -76,7 +70,3 @@ def _positions(length: int, pads: tuple[int, int], span: int, stride: int, round
     if count < 1:
         raise InputError("its kernel is larger than its padded input.")
     return count
-
-
-def _along(axis: int, numbers: Indices, axes: int) -> Indices:
-    return numbers.reshape([-1 if each == axis else 1 for each in range(axes)])
