@@ -5,13 +5,12 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from surefoot.choices import DEFAULT_TIMEOUT, Engine, Noise, Solver
 from surefoot_service.api import limits
@@ -20,7 +19,7 @@ from surefoot_service.api.context import Context, Service
 from surefoot_service.api.problems import Problem, not_found, retry_later
 from surefoot_service.api.uploads import OptionalFile, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.store import audits
-from surefoot_service.store.audits import Audit, State
+from surefoot_service.store.audits import Audit, Entry
 from surefoot_service.work import auditing
 
 router = APIRouter(prefix="/v1/audits", tags=["Audits"])
@@ -29,6 +28,9 @@ AUDIT_ID = re.compile("[0-9a-f]{32}")
 JSON_LINES = "application/x-ndjson"
 REPORT_POLICY = "sandbox allow-modals; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 UPLOADS = ("explanations", "originals", "scaler")
+
+_Limit = Annotated[int, Query(ge=1, le=1000)]
+_Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 class AuditForm(Body):
@@ -49,30 +51,11 @@ class AuditForm(Body):
     timeout: float = Field(DEFAULT_TIMEOUT, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
 
 
-class AuditEntry(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
-    id: str
-    model: str
-    state: State
-    done: int = Field(description="Rows that are finished.")
-    total: int
-    settings: dict[str, Any]
-    error: str | None = Field(description="Why it failed.")
-    created_at: datetime
-    finished_at: datetime | None
-
-
-class AuditStatus(AuditEntry):
-    inputs: dict[str, Any] = Field(description="The hashes of the uploaded files, the model and its feature file.")
-    summary: dict[str, Any] | None = Field(description="The report's figures, once it is done.")
-
-
 def _download(media_type: str) -> dict[str, Any]:
     return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}
 
 
-@router.post("", status_code=202, response_model=AuditStatus)
+@router.post("", status_code=202)
 async def create_audit(
     form: Annotated[AuditForm, Form(media_type="multipart/form-data")], service: Service, response: Response
 ) -> Audit:
@@ -84,17 +67,13 @@ async def create_audit(
     return audit
 
 
-@router.get("", response_model=list[AuditEntry])
-async def list_audits(
-    service: Service,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-) -> list[Audit]:
+@router.get("", response_model=list[Entry])
+async def list_audits(service: Service, limit: _Limit = 100, offset: _Offset = 0) -> list[Audit]:
     """Newest first."""
     return [service.auditor.current(audit) for audit in await service.store(audits.listing, limit, offset)]
 
 
-@router.get("/{id}", response_model=AuditStatus)
+@router.get("/{id}")
 async def get_audit(id: str, service: Service) -> Audit:
     """An audit's progress, and its summary once it is done."""
     if AUDIT_ID.fullmatch(id) and (audit := await service.store(audits.get, id)):
@@ -102,7 +81,7 @@ async def get_audit(id: str, service: Service) -> Audit:
     raise not_found("audit", id)
 
 
-@router.post("/{id}/cancel", response_model=AuditStatus)
+@router.post("/{id}/cancel")
 async def cancel_audit(id: str, service: Service) -> Audit:
     """Stop an audit. The rows that are finished stay."""
     await service.store(audits.cancel, (await get_audit(id, service)).id)

@@ -12,6 +12,7 @@ from surefoot.errors import InputError
 from surefoot.jobs.options import Options
 from surefoot_service.api.bodies import Amount, Body, ModelName
 from surefoot_service.api.context import Context, Json, Service
+from surefoot_service.api.examples import answers
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 from surefoot_service.api.models import get_model, list_models
 from surefoot_service.api.problems import not_found
@@ -56,14 +57,10 @@ async def delete_certificate(id: str, service: Service) -> None:
         raise not_found("certificate", id)
 
 
-@router.post(
-    "/verify",
-    response_model=None,
-    responses={200: {"model": Verification}},
-    openapi_extra={
-        "requestBody": {"required": True, "content": {"application/json": {"schema": VerifyBody.model_json_schema()}}}
-    },
-)
+_BODY = {"required": True, "content": {"application/json": {"schema": VerifyBody.model_json_schema()}}}
+
+
+@router.post("/verify", openapi_extra={"requestBody": _BODY}, **answers(Verification))
 async def verify(request: Request, service: Service) -> Json:
     """Re-check a certificate. A false one gives `valid: false`. The body may also be a certificate on its own."""
     text = await request.body()

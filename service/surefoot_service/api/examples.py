@@ -16,11 +16,11 @@ def applicant() -> dict[str, int]:
         return {name: int(value) for name, value in next(csv.DictReader(table)).items() if name != "id"}
 
 
-def examples(summaries: dict[str, dict[str, Any]]) -> Any:
-    """The declaration of a body, with an example for each summary and its options."""
-    return Body(
-        openapi_examples={
-            summary: {"summary": summary, "value": {"model": "heloc", **options, "point": applicant()}}
-            for summary, options in summaries.items()
-        }
-    )
+def examples(bodies: dict[str, dict[str, Any]], **shared: Any) -> Any:
+    """The declaration of a body, with an example for each summary: its own options, and the `shared` ones."""
+    return Body(openapi_examples={words: {"summary": words, "value": own | shared} for words, own in bodies.items()})
+
+
+def answers(result: type) -> dict[str, Any]:
+    """Documents a route's result without passing it through pydantic, which would drop what it does not know."""
+    return {"response_model": None, "responses": {200: {"model": result}}}

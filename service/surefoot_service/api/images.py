@@ -4,9 +4,9 @@ import base64
 import json
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
-import fastapi
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
@@ -19,6 +19,7 @@ from surefoot.run.models import ModelFiles, load
 from surefoot_models.gtsrb import signs
 from surefoot_service.api.bodies import Body, ClassName, ModelName, Question
 from surefoot_service.api.context import Service
+from surefoot_service.api.examples import answers, examples
 from surefoot_service.api.problems import AsciiJSONResponse
 
 MAX_FORM_FIELDS = 32
@@ -62,9 +63,8 @@ class FormsAsJson(APIRoute):
             async def receive() -> dict[str, Any]:
                 return {"type": "http.request", "body": body}
 
-            return await handle(
-                Request({**request.scope, "headers": [(b"content-type", b"application/json")]}, receive)
-            )
+            scope = {**request.scope, "headers": [(b"content-type", b"application/json")]}
+            return await handle(Request(scope, receive))
 
         return handle_either
 
@@ -91,24 +91,20 @@ def _sign(name: str) -> str:
     return "data:image/png;base64," + base64.b64encode(signs()[name].read_bytes()).decode()
 
 
-def _example(summary: str, **options: Any) -> Any:
-    value = {"model": "gtsrb", **options, "image": _sign("stop")}
-    return fastapi.Body(openapi_examples={summary: {"summary": summary, "value": value}})
+_CHECK = {"A stop sign": {"contrast": [0.8, 1.2], "brightness": [-0.1, 0.1]}}
+_RELIGHT = {"A stop sign at dusk": {"contrast": 0.8, "brightness": -0.1}}
+_examples = partial(examples, model="gtsrb", image=_sign("stop"))
 
 
-@router.post("/check", response_model=None, responses={200: {"model": ImageResult}})
-async def check_image(
-    body: Annotated[ImageBody, _example("A stop sign", contrast=[0.8, 1.2], brightness=[-0.1, 0.1])], service: Service
-) -> Response:
+@router.post("/check", **answers(ImageResult))
+async def check_image(body: Annotated[ImageBody, _examples(_CHECK)], service: Service) -> Response:
     """Does the picture keep its class for every contrast and brightness in the two ranges?"""
     job = body.job(_CheckUpload, picture=body.image)
     return AsciiJSONResponse(await service.answer(job, [await service.model(body.model)]))
 
 
-@router.post("/relight", response_model=None, responses={200: {"model": View}})
-async def relight(
-    body: Annotated[RelightBody, _example("A stop sign at dusk", contrast=0.8, brightness=-0.1)], service: Service
-) -> View:
+@router.post("/relight", **answers(View))
+async def relight(body: Annotated[RelightBody, _examples(_RELIGHT)], service: Service) -> View:
     """The picture in one light as an 8-bit PNG, and the class that the model gives it. This proves nothing."""
     model = await service.model(body.model)
     return await service.read(_relight, model, body.image, body.contrast, body.brightness, field="image")

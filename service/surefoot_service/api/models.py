@@ -1,6 +1,5 @@
 """The routes that register, list, describe and delete models."""
 
-import hashlib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ from fastapi import APIRouter, File, Response, UploadFile
 from pydantic import BaseModel, Field
 
 from surefoot.errors import InputError
+from surefoot.inputs.record_files import sha256_of
 from surefoot_models import BUNDLED
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_EXTERNAL_FILES
@@ -63,7 +63,8 @@ async def upload_model(
             await save(features, folder / FEATURE_FILE)
         model = uploaded(folder, name)
         description = await service.read(descriptions.describe, model, field="onnx")
-        id = models.content_id(description["sha256"], _digest(model.features), description["external"])
+        features_hash = sha256_of(model.features) if model.features else None
+        id = models.content_id(description["sha256"], features_hash, description["external"])
         if not await service.store(models.add, id, description | {"id": id, "name": name}, folder):
             response.status_code = 200
     response.headers["Location"] = f"{router.prefix}/{id}"
@@ -107,7 +108,3 @@ async def _save_external(uploads: list[UploadFile], folder: Path) -> None:
         if path.exists():
             raise InputError(f"Two of the files are named {path.name!r}. Send each once.", "data")
         await save(upload, path)
-
-
-def _digest(path: Path | None) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path else None

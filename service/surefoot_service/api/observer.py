@@ -31,9 +31,8 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         labels = ["method", "route"]
         self.requests = Counter("surefoot_requests", "Requests answered.", [*labels, "status"], registry=registry)
-        self.seconds = Histogram(
-            "surefoot_request_seconds", "Time to answer.", labels, registry=registry, buckets=BUCKETS
-        )
+        timed = "surefoot_request_seconds", "Time to answer."
+        self.seconds = Histogram(*timed, labels, registry=registry, buckets=BUCKETS)
         ProcessCollector(registry=registry)
         registry.register(self)
 

@@ -43,9 +43,8 @@ async def add_example_certificate(app: FastAPI) -> None:
     job = Check(point=applicant(), delta=0.001, target="Bad", options=Options(certificate=True))
     result = await service.read(answer_one, [await service.model("heloc")], job, views.row, field="model")
     example = {"summary": "A refusal that is robust", "value": {"model": "heloc", "certificate": result["certificate"]}}
-    app.openapi()["paths"]["/v1/verify"]["post"]["requestBody"]["content"]["application/json"]["examples"] = {
-        "robust": example
-    }
+    body = app.openapi()["paths"]["/v1/verify"]["post"]["requestBody"]
+    body["content"]["application/json"]["examples"] = {"robust": example}
 
 
 def _copy_examples(body: dict[str, Any], schemas: dict[str, Any]) -> None:

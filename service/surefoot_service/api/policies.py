@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Response
 from pydantic import Field
 
 from surefoot.errors import InputError
@@ -11,6 +11,7 @@ from surefoot_models import maze
 from surefoot_models.maze.grid import Maze
 from surefoot_service.api.bodies import ModelName, Point, Question
 from surefoot_service.api.context import Service
+from surefoot_service.api.examples import examples
 from surefoot_service.api.problems import AsciiJSONResponse
 from surefoot_service.work import views
 
@@ -18,13 +19,10 @@ router = APIRouter(prefix="/v1", tags=["Policies"])
 
 MAX_ROWS = 10_000
 
-EXAMPLES = {
-    "The maze, against its own contrast": {"model": "maze"},
-    "Small trees, against a rule": {
-        "model": "maze",
-        "max_leaves": 6,
-        "contrast_rules": [{"when": "x < 7", "then": "right"}, {"then": "stay"}],
-    },
+RULES = [{"when": "x < 7", "then": "right"}, {"then": "stay"}]
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "The maze, against its own contrast": {},
+    "Small trees, against a rule": {"max_leaves": 6, "contrast_rules": RULES},
 }
 
 
@@ -39,12 +37,7 @@ class PolicyBody(Question):
 
 
 @router.post("/policies/explain")
-async def explain_policy(
-    body: Annotated[
-        PolicyBody, Body(openapi_examples={name: {"summary": name, "value": value} for name, value in EXAMPLES.items()})
-    ],
-    service: Service,
-) -> Response:
+async def explain_policy(body: Annotated[PolicyBody, examples(EXAMPLES, model="maze")], service: Service) -> Response:
     """A `complete` decision tree for a model, and with a contrast a `contrastive` one, each leaf with its verdict.
 
     Each tree has its `root`, its `leaves`, and its picture as `text` and `svg`. The maze also returns its map.

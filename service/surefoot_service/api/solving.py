@@ -1,5 +1,6 @@
 """The routes for one point: its decision, its robustness, and plans for it."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
@@ -9,21 +10,17 @@ from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
 from surefoot.jobs import plans, points
 from surefoot.jobs.job import Question
 from surefoot.run.calls import View
-from surefoot_service.api.bodies import (
-    CheckBody,
-    DecideBody,
-    FrontierBody,
-    GenerateBody,
-    PointQuestion,
-    RadiusBody,
-)
+from surefoot_service.api.bodies import CheckBody, DecideBody, FrontierBody, GenerateBody, PointQuestion, RadiusBody
 from surefoot_service.api.context import Context, Json, Service
-from surefoot_service.api.examples import examples
+from surefoot_service.api.examples import answers, applicant, examples
 from surefoot_service.api.problems import AsciiJSONResponse
 from surefoot_service.work import views
 
 router = APIRouter(prefix="/v1", tags=["One applicant"])
 
+_examples = partial(examples, model="heloc", point=applicant())
+RADII = {"A refusal": {"target": "Bad"}}
+FRONTIERS = {"Three sizes of noise": {"deltas": [0, 0.01, 0.02]}}
 CHECKS = {
     "Would the refusal survive 1% noise?": {"delta": 0.01, "target": "Bad"},
     "With a certificate": {"delta": 0.001, "target": "Bad", "certificate": True},
@@ -57,39 +54,32 @@ class Frontier(BaseModel):
     seconds: float
 
 
-def _answers(result: type) -> dict[str, Any]:
-    """Documents the result without passing it through pydantic, which would drop what it does not know."""
-    return {"response_model": None, "responses": {200: {"model": result}}}
-
-
-@router.post("/generate", **_answers(PlanResult))
-async def generate(body: Annotated[GenerateBody, examples(PLANS)], service: Service) -> Response:
+@router.post("/generate", **answers(PlanResult))
+async def generate(body: Annotated[GenerateBody, _examples(PLANS)], service: Service) -> Response:
     """A plan that is proved to survive noise `delta`, the most robust one within a `budget`, or a semi-factual."""
     return await _answer(service, plans.Generate, body, views.with_letters if body.letter else views.row)
 
 
-@router.post("/check", **_answers(CheckResult))
-async def check(body: Annotated[CheckBody, examples(CHECKS)], service: Service) -> Response:
+@router.post("/check", **answers(CheckResult))
+async def check(body: Annotated[CheckBody, _examples(CHECKS)], service: Service) -> Response:
     """Does every point within noise `delta` of this one get the target class?"""
     return await _answer(service, points.Check, body)
 
 
-@router.post("/radius", **_answers(RadiusResult))
-async def radius(body: Annotated[RadiusBody, examples({"A refusal": {"target": "Bad"}})], service: Service) -> Response:
+@router.post("/radius", **answers(RadiusResult))
+async def radius(body: Annotated[RadiusBody, _examples(RADII)], service: Service) -> Response:
     """The most noise under which the point keeps the target class, as a bracket."""
     return await _answer(service, points.Radius, body)
 
 
-@router.post("/frontier", **_answers(Frontier))
-async def frontier(
-    body: Annotated[FrontierBody, examples({"Three sizes of noise": {"deltas": [0, 0.01, 0.02]}})], service: Service
-) -> Response:
+@router.post("/frontier", **answers(Frontier))
+async def frontier(body: Annotated[FrontierBody, _examples(FRONTIERS)], service: Service) -> Response:
     """The cost of a plan against the noise that it survives."""
     return await _answer(service, plans.Frontier, body)
 
 
-@router.post("/decide", **_answers(Decision))
-async def decide(body: Annotated[DecideBody, examples({"An applicant": {}})], service: Service) -> Json:
+@router.post("/decide", **answers(Decision))
+async def decide(body: Annotated[DecideBody, _examples({"An applicant": {}})], service: Service) -> Json:
     """The class that the model gives a point. This runs the model, and proves nothing."""
     model = await service.model(body.model)
     return await service.read(views.decision, model, body.point, field="point")

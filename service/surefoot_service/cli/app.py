@@ -1,19 +1,20 @@
 """The table of commands."""
 
+import time
 from typing import Annotated
 
 import typer
 
 from surefoot_service.cli import keys, policy
 from surefoot_service.cli.audit import audit
-from surefoot_service.cli.check import check
-from surefoot_service.cli.compile import compile_kernels
+from surefoot_service.cli.common import spread
 from surefoot_service.cli.failures import Guarded
 from surefoot_service.cli.generate import generate
 from surefoot_service.cli.image import image
 from surefoot_service.cli.init import init
 from surefoot_service.cli.letter import letter
-from surefoot_service.cli.radius import radius
+from surefoot_service.cli.points import check, radius
+from surefoot_service.cli.screen import Screen
 from surefoot_service.cli.serve import serve
 from surefoot_service.cli.verify import verify
 from surefoot_service.cli.vnnlib import vnnlib
@@ -30,10 +31,22 @@ app = typer.Typer(
 )
 
 for command in (check, radius, generate, audit, letter, verify, vnnlib, init, image, serve):
-    app.command()(command)
+    app.command()(spread(command))
 app.add_typer(policy.app, name="policy")
 app.add_typer(keys.app, name="keys")
-app.command("compile")(compile_kernels)
+
+
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile the kernels now, and not on their first use."""
+    from surefoot.jobs import kernels
+
+    screen, started = Screen(), time.monotonic()
+    with screen.progress("Compiling", len(kernels.ALL)):
+        for name in kernels.ALL:
+            kernels.warm_up((name,))
+            screen.advance()
+    screen.say(f"The kernels are ready, after {time.monotonic() - started:.1f} s.")
 
 
 def _print_version(asked: bool) -> None:

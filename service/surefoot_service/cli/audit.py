@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, MAX_WORKERS, Kind
+from surefoot.choices import DEFAULT_TOLERANCE, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
+from surefoot_service.cli.screen import Screen
 
 _Explanations = Annotated[
     str,
@@ -29,9 +30,6 @@ _Require = Annotated[
     float | None, Option(metavar="SHARE", help="Exit 0 if this share of all rows is robust, such as 0.95; else not.")
 ]
 _Tolerance = Annotated[float, Option(metavar="T", help="The width of each radius's bracket.")]
-_Workers = Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes.")]
-_Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Send the rows to this Dask scheduler.")]
-_Certificates = Annotated[Path | None, Option(metavar="DIR", help="Also copy the record's certificates to DIR.")]
 
 
 def audit(
@@ -39,6 +37,7 @@ def audit(
     explanations: _Explanations,
     delta: _Delta,
     out: _Out,
+    shared: common.OnRows,
     originals: _Originals = None,
     repair: _Repair = False,
     kind: _Kind = None,
@@ -47,32 +46,19 @@ def audit(
     by: _By = None,
     require: _Require = None,
     tolerance: _Tolerance = DEFAULT_TOLERANCE,
-    features: common.FeaturesOption = None,
-    encoding: common.EncodingOption = None,
-    target: common.TargetOption = None,
-    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
-    workers: _Workers = None,
-    scheduler: _Scheduler = None,
-    noise: common.NoiseOption = "all",
-    certificates: _Certificates = None,
-    engine: common.EngineOption = "auto",
-    solver: common.SolverOption = "highs",
-    as_json: common.JsonOption = False,
+    scheduler: common.SchedulerOption = None,
 ) -> None:
     """Judge another tool's explanations at δ, and write a record that anyone can verify."""
-    from surefoot.auditing import run_audit
-    from surefoot.jobs.audit.settings import AuditSettings
+    from surefoot.auditing import AuditSettings, run_audit
     from surefoot_service.cli.auditing import conclude, progress
-    from surefoot_service.cli.screen import Screen
 
     if require is not None and not 0 <= require <= 1:
         raise InputError(f"--require takes a share from 0 to 1, such as 0.95, not {require:g}.", "require")
-    settings = AuditSettings.from_dict(
-        {"delta": delta, "kind": kind, "repair": repair, "by": by, "target": target}
-        | {"noise": noise, "engine": engine, "solver": solver}
-        | {"timeout": timeout, "tolerance": tolerance, "trust_units": trust_units}
+    asked = {name: getattr(shared, name) for name in ("target", "noise", "engine", "solver", "timeout")}
+    settings = AuditSettings(
+        delta=delta, kind=kind, repair=repair, by=by, tolerance=tolerance, trust_units=trust_units, **asked
     )
-    classifier, screen = common.load_model(model, features), Screen()
-    shown = partial(progress, screen)
-    result = run_audit(classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler, shown)
-    conclude(screen, result, classifier.features, require, certificates, as_json)
+    classifier, screen = common.load_model(model, shared.features), Screen()
+    running = shared.encoding, shared.workers, scheduler, partial(progress, screen)
+    result = run_audit(classifier, explanations, originals, scaler, settings, out, *running)
+    conclude(screen, result, classifier.features, require, shared.certificates, shared.as_json)

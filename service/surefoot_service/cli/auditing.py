@@ -14,18 +14,10 @@ from surefoot.inputs.explanations.facts import OUTCOMES
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import CERTIFICATES
 from surefoot.records.audit.statement import percent, untested_reach
-from surefoot_service.cli.common import Status, finish
+from surefoot_service.cli.common import STATUSES, Status, finish
 from surefoot_service.cli.screen import COLOURS, Screen
 
 SHOWN_ERRORS = 10
-
-_STATUSES = {
-    "robust": Status.OK,
-    "not_robust": Status.REFUTED,
-    "unknown": Status.UNKNOWN,
-    "not_found": Status.REFUTED,
-    "unreadable": Status.BAD_INPUT,
-}
 
 
 @contextmanager
@@ -54,7 +46,7 @@ def conclude(
         _say_summary(screen, summary, features)
         screen.say()
         screen.say(f"The report: {result.report}")
-    statuses = [_STATUSES[outcome] for outcome, rows in summary["outcomes"].items() if rows]
+    statuses = [STATUSES[outcome] for outcome, rows in summary["outcomes"].items() if rows]
     if require is not None:
         gate, words = _gate(summary, require)
         statuses = [gate, *(status for status in statuses if status is Status.BAD_INPUT)]
@@ -91,7 +83,7 @@ def _say_summary(screen: Screen, summary: Json, features: FeatureSet) -> None:
         screen.say((gap, "yellow"))
     for outcome, count in summary["outcomes"].items():
         if count or outcome == "robust":
-            line(OUTCOMES[outcome], count, style=COLOURS[_STATUSES[outcome]])
+            line(OUTCOMES[outcome], count, style=COLOURS[STATUSES[outcome]])
     untested, tested = untested_reach(summary), summary["checks"]["reachable"]["of"]
     reach = f" (reachability not tested{f' for {untested:,}' if tested else ''})" if untested else " for the applicant"
     line(f"Sound: robust, and possible{reach}", summary["sound"])

@@ -1,7 +1,5 @@
 """The folder that `--certificates` fills."""
 
-import json
-import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 from surefoot.errors import InputError
 from surefoot.explain.results import Result
 from surefoot.records.file_names import Stems
+from surefoot.records.folder import certificate_text, write_whole
 
 
 class CertificateFolder:
@@ -42,20 +41,14 @@ class CertificateFolder:
             self.save(replace(alternative, id=f"{stem}.plan-{number}"))
 
     def summary(self) -> str:
-        words = f"Certificates written to {self._path}: {self.written}."
-        return (
-            f"{words} Answers that rest on a solver's word, and have none: {self.missing}." if self.missing else words
-        )
+        missing = f" Answers that rest on a solver's word, and have none: {self.missing}." if self.missing else ""
+        return f"Certificates written to {self._path}: {self.written}.{missing}"
 
     def _write(self, stem: str, certificate: dict[str, Any]) -> Path:
-        """Under another name first, so that an interrupted run leaves no half of a certificate."""
-        path, partial = self._path / f"{stem}.json", self._path / f".{os.getpid()}.partial"
+        path = self._path / f"{stem}.json"
         try:
-            partial.write_text(json.dumps(certificate, allow_nan=False, separators=(",", ":")) + "\n")
-            partial.replace(path)
+            write_whole(path, [certificate_text(certificate)], sync=False)
         except OSError as error:
             raise InputError(f"Cannot write the certificate {path}: {error.strerror}.", "certificates") from None
-        finally:
-            partial.unlink(missing_ok=True)
         self.written += 1
         return path

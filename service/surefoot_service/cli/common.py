@@ -3,23 +3,21 @@
 A command raises `InputError` for bad input, and ends with `finish`. `failures.Guarded` does the rest.
 """
 
-from __future__ import annotations
-
-import json
-from collections.abc import Iterable, Mapping
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, is_dataclass
 from enum import IntEnum
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
-from surefoot.choices import MAX_WORKERS, Engine, Noise, Solver
-from surefoot.errors import InputError
+from surefoot.choices import DEFAULT_TIMEOUT, MAX_WORKERS, Engine, Noise, Solver
 
 if TYPE_CHECKING:
     from surefoot.claims.classifier import Classifier
-    from surefoot.features.file import FeatureSet
     from surefoot.jobs.options import Options
 
 
@@ -41,15 +39,13 @@ FeaturesOption = Annotated[Path | None, Option(metavar="FILE", help="The feature
 TargetOption = Annotated[
     str | None, Option(metavar="CLASS", help="The class to hold. By default the favourable one, else the row's own.")
 ]
-TimeoutOption = Annotated[float, Option(metavar="S", help="Seconds for each row, or inf.")]
-WorkersOption = Annotated[
-    int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes; or threads, for a single row.")
-]
 NoiseOption = Annotated[Noise, Option(help="Shake every feature, or only those that differ from the original.")]
 CertificatesOption = Annotated[Path | None, Option(metavar="DIR", help="Write each certificate to DIR/ID.json.")]
-EngineOption = Annotated[Engine, Option(help="milp leaves everything to the solver.")]
-SolverOption = Annotated[Solver, Option(help="The MILP solver.")]
-JsonOption = Annotated[bool, Option("--json", help="Print JSON Lines, in input order.")]
+WorkersOption = Annotated[
+    int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes; or threads, for a single question.")
+]
+SchedulerOption = Annotated[str | None, Option(metavar="ADDRESS", help="Send the rows to this Dask scheduler.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON: a line for each answer, in input order.")]
 
 
 class Status(IntEnum):
@@ -61,35 +57,70 @@ class Status(IntEnum):
     UNKNOWN = 3
 
 
+STATUSES = {
+    **dict.fromkeys(("robust", "found", "proved", "verified", "unsat"), Status.OK),
+    **dict.fromkeys(("not_robust", "none_exists", "not_found", "refuted", "rejected", "sat"), Status.REFUTED),
+    "unreadable": Status.BAD_INPUT,
+    "unknown": Status.UNKNOWN,
+}
+"""What each word for an answer means for the exit."""
+
+
 def finish(statuses: Iterable[Status]) -> NoReturn:
     """Exit with the gravest of the statuses."""
     order = (Status.OK, Status.UNKNOWN, Status.REFUTED, Status.BAD_INPUT)
     raise typer.Exit(int(max(statuses, key=order.index, default=Status.OK)))
 
 
-def load_model(model: str, features: Path | FeatureSet | None = None) -> Classifier:
+@dataclass(frozen=True, kw_only=True)
+class Solving:
+    """The options of every command that searches for a proof."""
+
+    timeout: Annotated[float, Option(metavar="S", help="Seconds for each row or question, or inf.")] = DEFAULT_TIMEOUT
+    workers: WorkersOption = None
+    engine: Annotated[Engine, Option(help="milp leaves everything to the solver.")] = "auto"
+    solver: Annotated[Solver, Option(help="The MILP solver.")] = "highs"
+    as_json: JsonOption = False
+
+    def options(self, certificate: object = False, noise: Noise = "all", threads: int | None = None) -> "Options":
+        from surefoot.jobs.options import Options
+
+        return Options(self.timeout, bool(certificate), noise, self.engine, self.solver, threads or 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnRows(Solving):
+    """The options of every command that answers for each row of a table."""
+
+    features: FeaturesOption = None
+    encoding: EncodingOption = None
+    target: TargetOption = None
+    noise: NoiseOption = "all"
+    certificates: CertificatesOption = None
+
+    def for_job(self) -> dict[str, Any]:
+        return {"options": self.options(self.certificates, self.noise), "target": self.target}
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it: a parameter whose type is a dataclass stands for that class's fields."""
+    own = inspect.signature(command, eval_str=True).parameters
+    groups = {
+        name: inspect.signature(one.annotation).parameters for name, one in own.items() if is_dataclass(one.annotation)
+    }
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, members in groups.items():
+            given[name] = own[name].annotation(**{member: given.pop(member) for member in members})
+        command(**given)
+
+    flat = [one for name in own for one in groups.get(name, {name: own[name]}).values()]
+    gathered.__signature__ = inspect.Signature(sorted(flat, key=lambda one: one.kind))  # type: ignore[attr-defined]
+    return gathered
+
+
+def load_model(model: str, features: Any = None) -> "Classifier":
     from surefoot.claims.load import load_classifier
 
     return load_classifier(model, features)
-
-
-def job_options(
-    timeout: float,
-    engine: Engine = "auto",
-    solver: Solver = "highs",
-    noise: Noise = "all",
-    certificate: bool = False,
-    threads: int | None = None,
-) -> Options:
-    from surefoot.jobs.options import Options
-
-    return Options(timeout, certificate, noise, engine, solver, threads or 1)
-
-
-def require_originals(noise: Noise, originals: str | None) -> None:
-    if noise == "changed" and originals is None:
-        raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
-
-
-def json_line(row: Mapping[str, Any]) -> str:
-    return json.dumps(row, allow_nan=False)

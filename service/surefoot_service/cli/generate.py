@@ -1,10 +1,10 @@
 """`surefoot generate`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from surefoot.choices import DEFAULT_TIMEOUT, Kind
+from surefoot.choices import Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
 
@@ -37,6 +37,7 @@ _EXCLUDES = {
 def generate(
     model: common.ModelArgument,
     points: common.PointsArgument,
+    shared: common.OnRows,
     delta: common.DeltaOption = None,
     budget: _Budget = None,
     optimal: _Optimal = False,
@@ -49,21 +50,10 @@ def generate(
     limits_column: _LimitsColumn = None,
     frontier: _Frontier = False,
     deltas: _Deltas = None,
-    features: common.FeaturesOption = None,
-    encoding: common.EncodingOption = None,
-    target: common.TargetOption = None,
-    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
-    workers: common.WorkersOption = None,
-    noise: common.NoiseOption = "all",
-    certificates: common.CertificatesOption = None,
-    engine: common.EngineOption = "auto",
-    solver: common.SolverOption = "highs",
-    as_json: common.JsonOption = False,
 ) -> None:
     """Find a plan for each person that reaches the target class, proved to survive noise."""
     from surefoot.jobs.plans import Frontier, Generate
-    from surefoot_service.cli.rows import run_rows
-    from surefoot_service.cli.tasks import Tasks
+    from surefoot_service.cli.rows import Tasks, run_rows
 
     given = {
         "--kind semifactual": kind == "semifactual",
@@ -77,17 +67,18 @@ def generate(
         "--vary": bool(vary),
     }
     _refuse_clashes(given)
-    options = common.job_options(timeout, engine, solver, noise, certificates is not None)
-    shared: dict[str, Any] = {"options": options, "target": target, "optimal": optimal}
+    asked = shared.for_job() | {"optimal": optimal}
     from_table = delta is None and budget is None and not given["--frontier"]
     delta = 0.0 if from_table else delta
     job = (
-        Frontier(deltas=None if deltas is None else _numbers(deltas), **shared)
+        Frontier(deltas=None if deltas is None else _numbers(deltas), **asked)
         if given["--frontier"]
-        else Generate(kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, **shared)
+        else Generate(kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, **asked)
     )
-    tasks = Tasks(points, None, encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column)
-    run_rows(job, [model, *(also or ())], features, tasks, workers=workers, certificates=certificates, as_json=as_json)
+    tasks = Tasks(
+        points, None, shared.encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column
+    )
+    run_rows(job, [model, *(also or ())], tasks, shared)
 
 
 def _refuse_clashes(given: dict[str, bool]) -> None:

@@ -8,67 +8,54 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot.errors import InputError, suggestion
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES
+from surefoot_service.cli.screen import COLOURS, Screen
 
 if TYPE_CHECKING:
     from surefoot.explain.photometric.result import Cell, ImageResult, LightRange, View
-    from surefoot_service.cli.screen import Screen
 
-STATUSES = {"robust": Status.OK, "not_robust": Status.REFUTED, "unknown": Status.UNKNOWN}
 MARKS = {"proved": (" .", "green"), "refuted": (" X", "red"), "open": (" ?", "yellow")}
+
+_Picture = Annotated[str, Argument(metavar="IMAGE", help="A PNG, JPEG or PPM file, or a bundled sign such as stop.")]
+_Pair = tuple[float, float] | None
+_Contrast = Annotated[_Pair, Option(metavar="LO HI", help="The range of α in clip(α·pixel + β, 0, 1).")]
+_Brightness = Annotated[_Pair, Option(metavar="LO HI", help="The range of β. Pixels run from 0 to 1.")]
+_At = Annotated[_Pair, Option(metavar="ALPHA BETA", help="With --save: write this light's picture instead.")]
 
 
 def image(
     model: common.ModelArgument,
-    picture: Annotated[
-        str, Argument(metavar="IMAGE", help="A PNG, JPEG or PPM file, or a bundled sign such as stop or yield.")
-    ],
-    contrast: Annotated[
-        tuple[float, float] | None, Option(metavar="LO HI", help="The range of α in clip(α·pixel + β, 0, 1).")
-    ] = None,
-    brightness: Annotated[
-        tuple[float, float] | None, Option(metavar="LO HI", help="The range of β. Pixels run from 0 to 1.")
-    ] = None,
+    picture: _Picture,
+    shared: common.Solving,
+    contrast: _Contrast = None,
+    brightness: _Brightness = None,
     features: common.FeaturesOption = None,
-    target: Annotated[
-        str | None, Option(metavar="CLASS", help="The class to hold. By default the picture's own.")
-    ] = None,
+    target: Annotated[str | None, Option(metavar="CLASS", help="The class to hold. By default its own.")] = None,
     with_map: Annotated[bool, Option("--map/--no-map", help="Map the range when it is not proved whole.")] = True,
     save: Annotated[Path | None, Option(metavar="FILE", help="Write the counterexample as a PNG file.")] = None,
-    at: Annotated[
-        tuple[float, float] | None,
-        Option(metavar="ALPHA BETA", help="With --save: write this light's picture instead."),
-    ] = None,
-    timeout: Annotated[float, Option(metavar="S", help="Seconds, or inf.")] = DEFAULT_TIMEOUT,
-    workers: common.WorkersOption = None,
+    at: _At = None,
     certificates: common.CertificatesOption = None,
-    engine: common.EngineOption = "auto",
-    solver: common.SolverOption = "highs",
-    json: common.JsonOption = False,
 ) -> None:
     """Prove that a picture keeps its class over a range of contrast and brightness."""
     from surefoot.explain.photometric.check import relight
     from surefoot.jobs.pictures import CheckImage
     from surefoot_service.cli.certificates import CertificateFolder
-    from surefoot_service.cli.screen import Screen
 
     if contrast is None and brightness is None:
         raise InputError("Give a range of light, such as --contrast 0.8 1.2 --brightness -0.1 0.1.", "contrast")
     if at is not None and save is None:
         raise InputError("--at chooses the picture that --save writes. Give --save FILE too.", "at")
-    options = common.job_options(timeout, engine, solver, certificate=certificates is not None, threads=workers)
+    options = shared.options(certificates, threads=shared.workers)
     loaded, path, screen = common.load_model(model, features), _located(picture), Screen()
     folder = None if certificates is None else CertificateFolder(certificates)
     view = None if at is None else relight(loaded, path, *at)
     light: dict[str, Any] = {"contrast": contrast or (1, 1), "brightness": brightness or (0, 0)}
+    job = CheckImage(id=path.stem, picture=path, target=target, map=with_map, options=options, **light)
     with screen.progress("Proving", None):
-        result = CheckImage(id=path.stem, picture=path, target=target, map=with_map, options=options, **light).answer(
-            loaded
-        )
-    if json:
+        result = job.answer(loaded)
+    if shared.as_json:
         screen.say_json(result.to_dict())
     else:
         _report(screen, result)
@@ -105,8 +92,6 @@ def _saved(view: View | None, path: Path) -> str:
 
 
 def _report(screen: Screen, result: ImageResult) -> None:
-    from surefoot_service.cli.screen import COLOURS
-
     verdict = (result.verdict.replace("_", " "), f"bold {COLOURS[STATUSES[result.verdict]]}")
     asked = _range({"contrast": result.contrast, "brightness": result.brightness})
     screen.say(verdict, f": {result.target}, for {asked} ({result.seconds:.2f} s)")

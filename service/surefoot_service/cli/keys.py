@@ -5,26 +5,26 @@ from typing import Annotated
 
 import typer
 
-from surefoot_service.cli.serve import DEFAULT_DATA_DIR, Database, DataDir
+from surefoot_service.cli.common import spread
+from surefoot_service.cli.serve import Storage
 from surefoot_service.store.roles import Role
 
 app = typer.Typer(help="Make, list and revoke API keys. A running server follows at once.", no_args_is_help=True)
 
 
 @app.command()
+@spread
 def create(
+    storage: Storage,
     name: Annotated[str, typer.Argument(help="Whose key it is.")],
     role: Annotated[
         Role, typer.Option(help="An auditor reads and verifies, an analyst also runs jobs, an admin also deletes.")
     ] = Role.ANALYST,
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-    database: Database = None,
 ) -> None:
     """Print a new key. From the first key on, every request to the API needs one."""
     from surefoot_service.store import keys
-    from surefoot_service.store.database import open_database
 
-    store = open_database(data_dir, database)
+    store = storage.open()
     key, secret = keys.create(store, name, role)
     typer.echo(f"Made the {role} key {key.id} for {name}. Keep it now: it cannot be shown again.", err=True)
     typer.echo(f"It holds for a server whose database is {store.url.database}.", err=True)
@@ -32,16 +32,14 @@ def create(
 
 
 @app.command("list")
+@spread
 def list_keys(
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-    database: Database = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+    storage: Storage, as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False
 ) -> None:
     """List the keys, without their secrets."""
     from surefoot_service.store import keys
-    from surefoot_service.store.database import open_database
 
-    found = keys.listing(open_database(data_dir, database))
+    found = keys.listing(storage.open())
     if not found:
         typer.echo("There are no keys, so the server answers on loopback only.", err=True)
     for key in found:
@@ -51,14 +49,10 @@ def list_keys(
 
 
 @app.command()
-def revoke(
-    key: Annotated[str, typer.Argument(help="The key's id or name.")],
-    data_dir: DataDir = DEFAULT_DATA_DIR,
-    database: Database = None,
-) -> None:
+@spread
+def revoke(storage: Storage, key: Annotated[str, typer.Argument(help="The key's id or name.")]) -> None:
     """Make a key useless, for good."""
     from surefoot_service.store import keys
-    from surefoot_service.store.database import open_database
 
-    revoked = keys.revoke(open_database(data_dir, database), key)
+    revoked = keys.revoke(storage.open(), key)
     typer.echo(f"Revoked the {revoked.role} key {revoked.id} of {revoked.name}.")

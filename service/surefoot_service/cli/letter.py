@@ -1,5 +1,6 @@
 """`surefoot letter`."""
 
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,8 @@ from typer import Argument, Option
 from surefoot.choices import DEFAULT_TIMEOUT, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES
+from surefoot_service.cli.screen import Screen
 
 if TYPE_CHECKING:
     from surefoot.claims.classifier import Classifier
@@ -29,30 +31,27 @@ def letter(
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
     target: common.TargetOption = None,
-    timeout: common.TimeoutOption = DEFAULT_TIMEOUT,
+    timeout: Annotated[float, Option(metavar="S", help="Seconds, or inf.")] = DEFAULT_TIMEOUT,
     noise: common.NoiseOption = "all",
 ) -> None:
     """Write to one applicant in plain words: what to change, by how much it may be missed, and what must stay put."""
     from surefoot.jobs.audit.stored_plan import recall_plan
     from surefoot.jobs.plans import Generate
     from surefoot.reports.letter import letter as write_letter
-    from surefoot_service.cli.screen import Screen
 
     loaded, screen = common.load_model(model, features), Screen()
-    options = common.job_options(timeout, noise=noise)
+    options = common.Solving(timeout=timeout).options(noise=noise)
     if Path(source).is_dir():
         if delta is not None or target or kind != "counterfactual" or noise != "all":
             raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
-        classifier, original, plan, shaken = recall_plan(
-            loaded, Path(source), name, timeout, given=features is not None
-        )
+        classifier, original, plan, shaken = recall_plan(loaded, Path(source), name, timeout, given=bool(features))
     else:
         point, delta = _applicant(loaded, source, name, delta, encoding)
         plan = Generate(point=point, delta=delta, kind=kind, target=target, options=options).answer(loaded)
         (classifier, original), shaken = loaded.read(point), noise
     if plan.status != "found":
         screen.note(f"There is no letter, as there is no proved plan: {plan.reason or 'none exists under the rules'}.")
-        common.finish([Status.UNKNOWN if plan.status == "unknown" else Status.REFUTED])
+        common.finish([STATUSES[plan.status]])
     for line in write_letter(classifier, original, plan, shaken).removesuffix("\n").split("\n"):
         screen.say(line)
 
@@ -60,8 +59,6 @@ def letter(
 def _applicant(
     model: "Classifier", points: str, name: str | None, delta: float | None, encoding: str | None
 ) -> tuple["Point", float]:
-    from itertools import islice
-
     from surefoot.inputs.tables import read_rows
 
     table = read_rows(points, model.features, encoding=encoding)

@@ -9,62 +9,52 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from surefoot.choices import DEFAULT_TIMEOUT, MAX_WORKERS
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES, Status
+from surefoot_service.cli.screen import Screen
 
 if TYPE_CHECKING:
     from surefoot.explain.policy.results import PolicyResult
     from surefoot.explain.policy.tree import Tree
     from surefoot_models.study.analysis import Analysis, Finding
     from surefoot_models.study.materials import Materials
-    from surefoot_service.cli.screen import Screen
 
 app = typer.Typer(
     no_args_is_help=True, help="Explain a whole policy with decision trees, and study how people read them."
 )
 
-STATUSES = {"proved": Status.OK, "refuted": Status.REFUTED, "unknown": Status.UNKNOWN}
 MAX_LEAVES_SHOWN = 64
 
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 SeedOption = Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same policies.")]
+_Contrast = Annotated[str | None, Option(metavar="OTHER", help="Another model, or a rule file. The maze has its own.")]
+_Data = Annotated[str | None, Option(metavar="POINTS", help="Fit to these rows, not to states drawn from the ranges.")]
+_Full = Annotated[bool, Option("--full", help=f"Print a tree even if it has over {MAX_LEAVES_SHOWN} leaves.")]
+_Certificates = Annotated[Path | None, Option(metavar="DIR", help="Write DIR/complete-leaf1.json and so on.")]
+_Policies = Annotated[Path | None, Argument(metavar="[POLICIES]", help="From `policy sample`; else sampled now.")]
 
 
 @app.command()
+@common.spread
 def explain(
     model: common.ModelArgument,
+    shared: common.Solving,
     features: common.FeaturesOption = None,
     encoding: common.EncodingOption = None,
-    contrast: Annotated[
-        str | None,
-        Option(metavar="OTHER", help="Another model, or a rule file (*.toml). The maze has its own by default."),
-    ] = None,
-    data: Annotated[
-        str | None, Option(metavar="POINTS", help="Fit to rows of this table, not to states drawn from the ranges.")
-    ] = None,
+    contrast: _Contrast = None,
+    data: _Data = None,
     max_leaves: Annotated[int | None, Option(metavar="N", help="Trade fidelity for a smaller tree.")] = None,
     svg: Annotated[Path | None, Option(metavar="DIR", help="Draw DIR/complete.svg and DIR/contrastive.svg.")] = None,
-    full: Annotated[
-        bool, Option("--full", help=f"Print a tree even if it has over {MAX_LEAVES_SHOWN} leaves.")
-    ] = False,
-    timeout: Annotated[float, Option(metavar="S", help="Seconds for both trees, or inf.")] = DEFAULT_TIMEOUT,
-    workers: Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Threads for a hard leaf.")] = None,
-    certificates: Annotated[
-        Path | None, Option(metavar="DIR", help="Write each leaf's certificate, as DIR/complete-leaf1.json and so on.")
-    ] = None,
-    engine: common.EngineOption = "auto",
-    solver: common.SolverOption = "highs",
-    json: JsonOption = False,
+    full: _Full = False,
+    certificates: _Certificates = None,
 ) -> None:
     """Fit a complete and a contrastive tree to a model, and prove their leaves."""
     from surefoot.jobs.policies import ExplainPolicy
     from surefoot_models.maze import CONTRAST
     from surefoot_service.cli.certificates import CertificateFolder
-    from surefoot_service.cli.screen import Screen
 
-    options = common.job_options(timeout, engine, solver, certificate=json or bool(certificates), threads=workers)
+    options = shared.options(shared.as_json or certificates, threads=shared.workers)
     classifier, screen = common.load_model(model, features), Screen()
     folder = None if certificates is None else CertificateFolder(certificates)
     if svg:
@@ -75,7 +65,7 @@ def explain(
     )
     with screen.progress("Rounds of fitting and proving", None):
         result = job.answer(classifier)
-    if json:
+    if shared.as_json:
         screen.say_json(result.to_dict())
     else:
         _report_trees(screen, result, full)
@@ -102,7 +92,6 @@ def sample(
     json: JsonOption = False,
 ) -> None:
     """Find the study's eight maze policies, each with its two trees and its question."""
-    from surefoot_service.cli.screen import Screen
 
     screen = Screen()
     materials = _materials(screen, None, seed)
@@ -116,16 +105,12 @@ def sample(
 
 @app.command()
 def study(
-    policies: Annotated[
-        Path | None,
-        Argument(metavar="[POLICIES]", help="A file from `policy sample`. By default they are sampled now."),
-    ] = None,
+    policies: _Policies = None,
     seed: SeedOption = 0,
     out: Annotated[Path, Option(metavar="FILE", help="The page to write.")] = Path("study.html"),
 ) -> None:
     """Write the experiment as one self-contained page, which saves each participant's responses as CSV."""
     from surefoot_models.study.page import study_page
-    from surefoot_service.cli.screen import Screen
 
     screen = Screen()
     _write(screen, out, study_page(_materials(screen, policies, seed)))
@@ -140,7 +125,6 @@ def analyse(
     """Run the study's sixteen tests on participants' responses, and plot them."""
     from surefoot_models.study import analysis, plots
     from surefoot_models.study.responses import read_responses
-    from surefoot_service.cli.screen import Screen
 
     screen = Screen()
     participants, problems = read_responses(responses)

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, NoReturn
 
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.explain.results import Result
 from surefoot.jobs.job import Question
+from surefoot.jobs.points import AroundPoint
 from surefoot.run.rows import open_runner
 from surefoot_service.cli.certificates import CertificateFolder
-from surefoot_service.cli.common import Status, finish, load_model
+from surefoot_service.cli.common import OnRows, Status, finish, load_model
 from surefoot_service.cli.screen import Entry, Screen, Table
 from surefoot_service.cli.tasks import Task, Tasks
 from surefoot_service.cli.words import HEADINGS, entry_for, rows_of, status_of
@@ -26,22 +26,15 @@ COUNTED_CELLS = 200_000
 WIDEST_ID = 24
 
 
-def run_rows(
-    job: Question[Any],
-    names: Sequence[str],
-    features: Path | None,
-    source: Tasks,
-    *,
-    workers: int | None,
-    certificates: Path | None,
-    as_json: bool,
-) -> NoReturn:
+def run_rows(job: Question[Any], names: Sequence[str], source: Tasks, shared: OnRows) -> NoReturn:
     """`job` holds what all rows share. Of the models in `names`, the others are read under the first's features."""
-    model = load_model(names[0], features)
+    if isinstance(job, AroundPoint) and shared.noise == "changed" and source.originals is None:
+        raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
+    model, workers = load_model(names[0], shared.features), shared.workers
     models = [model, *(load_model(name, model.features) for name in names[1:])]
     job.check_against(*models)
     tasks = source.read(model.features)
-    counted = not as_json or sys.stderr.isatty()
+    counted = not shared.as_json or sys.stderr.isatty()
     wanted = max(COUNTED_CELLS // len(model.features.names), 2) if counted else 2 if workers else 1
     head = list(islice(tasks, wanted))
     total = len(head) if len(head) < wanted else None
@@ -50,8 +43,8 @@ def run_rows(
 
     (activity, columns), screen = HEADINGS[type(job).__name__], Screen()
     table = Table(screen, min(max(len(str(task.id)) for task in head), WIDEST_ID), columns)
-    folder = None if certificates is None else CertificateFolder(certificates)
-    report = _Report(screen, None if as_json else table, folder, model)
+    folder = shared.certificates and CertificateFolder(shared.certificates)
+    report = _Report(screen, None if shared.as_json else table, folder, model)
     runner = open_runner(models, job, workers and min(workers, total or workers))
     with closing(runner), screen.progress(activity, total):
         for task, answer in runner.map(_jobs(job, chain(head, tasks))):

@@ -1,11 +1,13 @@
 """Results on standard output as they come, with a progress bar on standard error if that is a terminal."""
 
+import json
 import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rich.cells import cell_len
@@ -13,7 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from surefoot.errors import printable
-from surefoot_service.cli.common import Status, json_line
+from surefoot_service.cli.common import Status
 
 COLOURS = {Status.OK: "green", Status.REFUTED: "red", Status.BAD_INPUT: "bold red", Status.UNKNOWN: "yellow"}
 NARROWEST_DETAILS = 30
@@ -44,10 +46,8 @@ class Screen:
         (self._errors if self._bar and sys.stdout.isatty() else self._out).print(line, soft_wrap=True)
 
     def say_json(self, row: Mapping[str, Any]) -> None:
-        if self._bar and sys.stdout.isatty():
-            self.say(json_line(row))
-        else:
-            print(json_line(row), flush=True)
+        show = self.say if self._bar and sys.stdout.isatty() else partial(print, flush=True)
+        show(json.dumps(row, allow_nan=False))
 
     def say_tally(self, tally: Counter[str]) -> None:
         counts = ", ".join(f"{count} {word}" for word, count in tally.most_common())

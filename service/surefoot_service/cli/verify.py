@@ -12,18 +12,12 @@ from typer import Argument, Option
 
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES
 from surefoot_service.cli.screen import COLOURS, Screen
 
 if TYPE_CHECKING:
     from surefoot.proof.verify import Verification, Verifier
 
-_STATUSES = {
-    "verified": Status.OK,
-    "rejected": Status.REFUTED,
-    "unreadable": Status.BAD_INPUT,
-    "unknown": Status.UNKNOWN,
-}
 
 _Paths = Annotated[
     list[str],
@@ -84,7 +78,7 @@ def verify(
             screen.advance()
     if tally.total() > 1 and not as_json:
         screen.say_tally(tally)
-    common.finish(_STATUSES[status] for status in tally)
+    common.finish(STATUSES[status] for status in tally)
 
 
 def _on_workers(verifier: "Verifier", files: list[Path], workers: int) -> Iterator["Verification"]:
@@ -101,7 +95,7 @@ def _on_workers(verifier: "Verifier", files: list[Path], workers: int) -> Iterat
 
 
 def _show(screen: Screen, finding: "Verification", brief: bool) -> None:
-    status = (finding.status, COLOURS[_STATUSES[finding.status]])
+    status = (finding.status, COLOURS[STATUSES[finding.status]])
     screen.say(f"{finding.source or 'standard input'}: ", status, f": {finding.reason}" if finding.reason else "")
     for line in finding.statement:
         if not brief or finding.unchecked or line.startswith("NOT checked"):

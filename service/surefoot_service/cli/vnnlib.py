@@ -1,40 +1,32 @@
 """`surefoot vnnlib`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from surefoot.choices import MAX_WORKERS
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES
 from surefoot_service.cli.screen import Screen
 
 if TYPE_CHECKING:
     from surefoot.jobs.vnnlib import PropertyResult
 
-_STATUSES = {"unsat": Status.OK, "sat": Status.REFUTED, "unknown": Status.UNKNOWN}
 
 _Property = Annotated[Path, Argument(metavar="PROPERTY", help="A VNN-LIB 1 file, which may be gzipped.")]
-_Timeout = Annotated[float, Option(metavar="S", help="Seconds for the property, or inf.")]
-_Workers = Annotated[int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Threads.")]
-_Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 _Results = Annotated[
     Path | None, Option(metavar="FILE", help="Write VNN-COMP's result file, which may also say timeout or error.")
 ]
 
 
-def vnnlib(
-    model: common.ModelArgument,
-    path: _Property,
-    timeout: _Timeout = 300.0,
-    workers: _Workers = None,
-    engine: common.EngineOption = "auto",
-    solver: common.SolverOption = "highs",
-    as_json: _Json = False,
-    results: _Results = None,
-) -> None:
+@dataclass(frozen=True, kw_only=True)
+class _Solving(common.Solving):
+    timeout: Annotated[float, Option(metavar="S", help="Seconds for the property, or inf.")] = 300.0
+
+
+def vnnlib(model: common.ModelArgument, path: _Property, shared: _Solving, results: _Results = None) -> None:
     """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
     from surefoot.graph.onnx import read_onnx
     from surefoot.jobs.vnnlib import decide_property
@@ -44,17 +36,17 @@ def vnnlib(
         if results.resolve() in (path.resolve(), Path(model).resolve()):
             raise InputError("--results would overwrite an input. Name another file.", field="results")
         results.write_text("error\n")  # Stands if the run fails, in place of an earlier run's answer.
-    options = common.job_options(timeout, engine, solver, threads=workers)
+    options = shared.options(threads=shared.workers)
     result, screen = decide_property(read_onnx(locate(model)[0]), path, options), Screen()
     if results:
         results.write_text(("timeout" if result.timed_out else _as_text(result)) + "\n")
-    if as_json:
+    if shared.as_json:
         screen.say_json(result.to_dict())
     else:
         print(_as_text(result), flush=True)
         if result.reason:
             screen.note(f"Undecided: {result.reason}.")
-    common.finish([_STATUSES[result.answer]])
+    common.finish([STATUSES[result.answer]])
 
 
 def _as_text(result: "PropertyResult") -> str:

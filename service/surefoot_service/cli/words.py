@@ -10,19 +10,11 @@ from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import named_after
 from surefoot.jobs.points import decide
-from surefoot_service.cli.common import Status
+from surefoot_service.cli.common import STATUSES, Status
 from surefoot_service.cli.screen import Entry
 
 LISTED_MOVES = 3
 SOLVERS_WORD = "this rests on the solver's word"
-
-_STATUSES = {
-    "robust": Status.OK,
-    "found": Status.OK,
-    "not_robust": Status.REFUTED,
-    "none_exists": Status.REFUTED,
-    "unknown": Status.UNKNOWN,
-}
 
 
 HEADINGS = {
@@ -42,9 +34,9 @@ def rows_of(result: Result) -> list[Result]:
 def status_of(result: Result) -> Status:
     """Every radius ends at a counterexample, so it counts as refuted only if the point itself misses the target."""
     if isinstance(result, CheckResult):
-        return _STATUSES[result.verdict]
+        return STATUSES[result.verdict]
     if isinstance(result, PlanResult):
-        return _STATUSES[result.status]
+        return STATUSES[result.status]
     assert isinstance(result, RadiusResult)
     return Status.UNKNOWN if result.reason else Status.REFUTED if result.proved is None else Status.OK
 

@@ -26,8 +26,8 @@ PAGE_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Audit:
-    """`inputs` has the hashes of the files it rests on. `summary` comes with `done`, and `error` with `failed`."""
+class Entry:
+    """`done` of its `total` rows are finished. `error` says why it failed."""
 
     id: str
     model: str
@@ -35,11 +35,17 @@ class Audit:
     done: int
     total: int
     settings: Json
-    inputs: Json
-    summary: Json | None
     error: str | None
     created_at: datetime
     finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Audit(Entry):
+    """`inputs` has the hashes of the files that it rests on. `summary` has the report's figures, once it is done."""
+
+    inputs: Json
+    summary: Json | None
 
 
 def create(database: sa.Engine, model: str, settings: Json, inputs: Json, items: Iterable[Json]) -> Audit:

@@ -1,8 +1,8 @@
 """What workers run for audits. Rows travel to and from the server in files of JSON Lines, and so never fill memory."""
 
-import hashlib
 import json
 import re
+import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,11 +12,12 @@ from tempfile import mkdtemp
 
 from surefoot.errors import InputError
 from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.record_files import REPORT, RESULTS, sha256_of
 from surefoot.jobs.audit.row import Finding
 from surefoot.jobs.audit.settings import AuditSettings
 from surefoot.run.models import ModelFiles, load
 
-RESULTS, REPORT, BUNDLE = "results.jsonl", "report.html", "bundle.zip"
+BUNDLE = "bundle.zip"
 ROW_START = re.compile(rb"[\r\n][,;]?[^\s,;\]}]")
 
 
@@ -41,15 +42,8 @@ def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
     classifier, settings = load(model), AuditSettings(**options)
     settings.check_against(classifier)
-    with read_explanations(
-        classifier,
-        **files,
-        kind=settings.kind,
-        by=settings.by,
-        max_rows=most,
-        trust_units=settings.trust_units,
-        encoding=encoding,
-    ) as items:
+    reading: Json = {"kind": settings.kind, "by": settings.by, "trust_units": settings.trust_units, "max_rows": most}
+    with read_explanations(classifier, **files, **reading, encoding=encoding) as items:
         settings.check_items(items)
         write_lines(out, (item.to_dict() for item in items))
         hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}
@@ -59,7 +53,7 @@ def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out
 def refuse_changed_model(model: ModelFiles, inputs: Json) -> None:
     """An upgrade may put other files behind a bundled name, and one record must not mix two models' rows."""
     for role, path in (("model", model.onnx), ("features", model.features)):
-        if role in inputs and (not path or hashlib.sha256(path.read_bytes()).hexdigest() != inputs[role]["sha256"]):
+        if role in inputs and (not path or sha256_of(path) != inputs[role]["sha256"]):
             raise InputError("The model or its feature file has changed since this audit began. Send it again.")
 
 
@@ -86,7 +80,5 @@ def write_outputs(model: ModelFiles, settings: Json, inputs: Json, findings: Pat
     rows = (Finding.of(**stored) for stored in read_lines(findings))
     files = {role: file for role, file in inputs.items() if role != "model"}  # The manifest names the model apart.
     summary = write_folder(record, load(model), AuditSettings.from_dict(settings), files, rows)
-    with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted(record.rglob("*")):
-            archive.write(path, path.relative_to(record))
+    shutil.make_archive(str(bundle.with_suffix("")), "zip", record)
     return summary, {RESULTS: record / RESULTS, REPORT: record / REPORT, BUNDLE: bundle}

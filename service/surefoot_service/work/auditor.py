@@ -111,19 +111,14 @@ class Auditor:
         model = await asyncio.to_thread(self.catalog.resolve, audit.model)
         await asyncio.to_thread(auditing.refuse_changed_model, model, audit.inputs)
         job = AuditRow(settings=AuditSettings.from_dict(audit.settings))
-        runner = await self._open_runner(model, job)
+        source = await self.pool.persist(pack, model, limit=PREPARE_SECONDS) if self.scheduler else model
+        runner = open_runner([source], job, None if self.scheduler else self.pool, self.scheduler)
         try:
             await asyncio.to_thread(self._run_rows, audit.id, job, runner)
         finally:
             await asyncio.to_thread(runner.close)
         await self._write_outputs(audit, model)
         log("audit done", audit=audit.id)
-
-    async def _open_runner(self, model: ModelFiles, job: AuditRow) -> Runner[Finding]:
-        if self.scheduler is None:
-            return open_runner([model], job, self.pool)
-        parcel = await self.pool.persist(pack, model, limit=PREPARE_SECONDS)
-        return open_runner([parcel], job, scheduler=self.scheduler)
 
     def _run_rows(self, id: str, job: AuditRow, runner: Runner[Finding]) -> None:
         for number, finding in runner.map(self._pending(id, job)):

@@ -61,7 +61,7 @@ def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
         if {path.name for path in out.iterdir()} - {_draft(out / UNFINISHED).name}:
             refuse_other_record(out, terms, _parsed(out / UNFINISHED))
         else:
-            _write(out / UNFINISHED, [json_line(terms).encode()])
+            write_whole(out / UNFINISHED, [json_line(terms).encode()])
         (out / CERTIFICATES).mkdir(exist_ok=True)
         with closing(Scratch()) as uses, closing(Scratch()) as outcomes, (out / RESULTS).open("a+b") as results:
             yield Folder(out, terms, record, Stems(uses), results, outcomes)
@@ -98,9 +98,9 @@ class Folder:
             "summary": self._record.summary(),
         }
         for name, content in draw(self._path, head, self._outcomes.values()).items():
-            _write(self._path / name, content)
+            write_whole(self._path / name, content)
             head["files"][name] = manifest.sha256_of(self._path / name)
-        _write(self._path / MANIFEST, map(str.encode, manifest.manifest_text(head, self._outcomes.values())))
+        write_whole(self._path / MANIFEST, map(str.encode, manifest.manifest_text(head, self._outcomes.values())))
         (self._path / UNFINISHED).unlink()
         return head["summary"]
 
@@ -145,17 +145,22 @@ def _parsed(path: Path) -> object:
         return None
 
 
+def certificate_text(certificate: Json) -> bytes:
+    return json.dumps(certificate, allow_nan=False, separators=(",", ":")).encode() + b"\n"
+
+
 def _draft(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
 
 
-def _write(path: Path, chunks: Iterable[bytes]) -> None:
+def write_whole(path: Path, chunks: Iterable[bytes], sync: bool = True) -> None:
     """Whole, or not at all."""
     try:
         with _draft(path).open("wb") as stream:
             stream.writelines(chunks)
-            stream.flush()
-            os.fsync(stream.fileno())
+            if sync:
+                stream.flush()
+                os.fsync(stream.fileno())
         _draft(path).replace(path)
     finally:
         _draft(path).unlink(missing_ok=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +20,7 @@ from surefoot.jobs.job import Job
 from surefoot.jobs.options import Options
 from surefoot.jobs.plans import Generate
 from surefoot.jobs.points import Check, Radius
+from surefoot.records.folder import certificate_text
 
 NOT_FOUND = "the tool found no explanation"
 
@@ -48,8 +48,7 @@ class Finding:
 
     @classmethod
     def of(cls, result: Json, certificates: dict[str, Json]) -> Finding:
-        texts = {part: json.dumps(one, allow_nan=False, separators=(",", ":")) for part, one in certificates.items()}
-        return cls(result, {part: f"{text}\n".encode() for part, text in texts.items()})
+        return cls(result, {part: certificate_text(one) for part, one in certificates.items()})
 
 
 @dataclass(frozen=True, kw_only=True)

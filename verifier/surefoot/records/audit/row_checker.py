@@ -12,16 +12,7 @@ from surefoot.claims.claim import exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.robustness import RadiusClaim
 from surefoot.features.actions import cost, unreachable
-from surefoot.inputs.explanations.facts import (
-    causes_of,
-    extra_cost,
-    has_limits,
-    item_of,
-    outcome_of,
-    own_group,
-    point_facts,
-    unchanged_as_given,
-)
+from surefoot.inputs.explanations import facts
 from surefoot.inputs.explanations.item import Item, Json
 from surefoot.inputs.explanations.repeats import Twins
 from surefoot.proof.certificate import Draft
@@ -64,7 +55,7 @@ class RowChecker:
 
     def check(self, row: Json) -> None:
         """Raises `Mismatch`, or `TimeoutError` if a proof takes too long."""
-        head, item = self._head, item_of(row)
+        head, item = self._head, facts.item_of(row)
         expect(row, {"delta": head["delta"], "by": head["by"]}, "its {} is not the manifest's")
         classifier = self._classifier(item)
         for point in filter(None, (item.point, item.original)):
@@ -81,11 +72,15 @@ class RowChecker:
             unused -= self._check_repair(classifier, item, row)
         if unused:
             raise Mismatch(f"it lists a {min(unused)} certificate, but gives no answer that this could show")
-        expect(row, {"outcome": outcome_of(row), "causes": causes_of(row)}, "its {} does not follow from the rest")
+        expect(
+            row,
+            {"outcome": facts.outcome_of(row), "causes": facts.causes_of(row)},
+            "its {} does not follow from the rest",
+        )
 
     def faults_across_rows(self) -> Iterator[tuple[int, str]]:
         for row in read_results(self._folder):
-            item = item_of(row)
+            item = facts.item_of(row)
             key = self._twins.add(self._classifier(item).features, item)
             if (row.get("shared_by"), row["same_for_everyone"]) != self._twins.sharing(key):
                 yield item.row, "it miscounts the applicants who share it"
@@ -106,7 +101,7 @@ class RowChecker:
         if not row.get("error"):
             asked = {"kind": head["explanation_kind"], "target": head["target"]}
             expect(row, {name: one for name, one in asked.items() if one is not None}, "its {} is not the manifest's")
-        if by is not None and (group := own_group(by, item)) is not None:
+        if by is not None and (group := facts.own_group(by, item)) is not None:
             expect(row, {"group": group}, "its {} is not its applicant's own value")
         elif by is not None:
             self.counts["given group"] += 1
@@ -115,14 +110,14 @@ class RowChecker:
         assert item.point is not None
         self.counts.update([item.kind, *["no original"] * (item.original is None)])
         given = classifier, item, item.point, classifier.class_index(row["target"]), row["counterexample"]
-        facts = point_facts(*given, format_1=self._head["version"] == 1)
-        if item.original and row["reachable"] is None and point_facts(*given)["reachable"] is False:
+        found = facts.point_facts(*given, format_1=self._head["version"] == 1)
+        if item.original and row["reachable"] is None and facts.point_facts(*given)["reachable"] is False:
             raise Mismatch(
                 "it leaves out that it is not reachable. Being a semi-factual is no excuse if its applicant is refused"
             )
-        counted = {name: len(facts.pop(name)) for name in _WORDING}
+        counted = {name: len(found.pop(name)) for name in _WORDING}
         fault = "its {} is not what the model and the features give"
-        expect(row | {name: len(row[name]) for name in _WORDING}, facts | counted, fault)
+        expect(row | {name: len(row[name]) for name in _WORDING}, found | counted, fault)
 
     def _check_verdict(self, classifier: Classifier, item: Item, row: Json) -> set[str]:
         """Like its two siblings, gives the part whose certificate it used, if it used one."""
@@ -157,7 +152,9 @@ class RowChecker:
         repair, original, noise = row["repair"], row["original"], self._head["noise"]
         if not self._head["repair"] or original is None:
             raise Mismatch("it has a repair, but none was asked for, or it has no original")
-        shared = {name: row[name] for name in ("kind", "target", "delta")} | {"extra_cost": extra_cost(row, repair)}
+        shared = {name: row[name] for name in ("kind", "target", "delta")} | {
+            "extra_cost": facts.extra_cost(row, repair)
+        }
         expect(repair, shared, "its repair's {} does not fit the row")
         claim = {"target": row["target"], "delta": row["delta"], "noise": noise, "original": original}
         if repair["status"] == "found":
@@ -165,7 +162,9 @@ class RowChecker:
             changes = {name: {"from": original[name], "to": to} for name, to in point.items() if to != original[name]}
             made = {"changes": changes, "cost": cost(classifier.features, original, point)}
             expect(repair, made, "its repair's {} is not that of its point")
-            bound = item.kind == "semifactual" and has_limits(classifier, item, classifier.class_index(row["target"]))
+            bound = item.kind == "semifactual" and facts.has_limits(
+                classifier, item, classifier.class_index(row["target"])
+            )
             if bound and unreachable(classifier.features, original, point):
                 raise Mismatch("its repair asks for changes that the rules forbid")
             claim |= {"kind": "plan" if row["kind"] == "counterfactual" else "semifactual", "point": point}
@@ -187,7 +186,7 @@ class RowChecker:
 
     def _around(self, item: Item, row: Json) -> Json:
         noise = self._head["noise"]
-        original = unchanged_as_given(item) if noise == "changed" else None
+        original = facts.unchanged_as_given(item) if noise == "changed" else None
         return {"target": row["target"], "point": item.point, "noise": noise, "original": original}
 
     def _tie(self, classifier: Classifier, row: Json, part: str, claim: Json, counterexample: Json | None) -> set[str]:
