@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
@@ -262,22 +263,10 @@ class Model:
         The inputs are paths, data frames or lists of rows. The rows run on `workers` processes, or on the Dask cluster
         of a `scheduler`. An interrupted audit goes on where it stopped.
         """
-        from surefoot.auditing import run_audit
-        from surefoot.jobs.audit.settings import AuditSettings
+        given = locals()
+        from surefoot.auditing import AuditSettings, run_audit
 
-        settings = AuditSettings(
-            delta=delta,
-            kind=kind,
-            repair=repair,
-            by=by,
-            target=target,
-            tolerance=tolerance,
-            timeout=timeout,
-            noise=noise,
-            engine=engine,
-            solver=solver,
-            trust_units=trust_units,
-        )
+        settings = AuditSettings(**{field.name: given[field.name] for field in fields(AuditSettings)})
         return run_audit(self.classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler)
 
     def letter(self, point: Any, delta: float | None = None, *, noise: Noise = "all", **options: Any) -> str:

@@ -33,10 +33,7 @@ def safe_name(upload: UploadFile, default: str) -> str:
 
 
 async def save(upload: UploadFile, path: Path) -> Path:
-    def copy() -> None:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("wb") as stream:
-            shutil.copyfileobj(upload.file, stream)
-
-    await run_in_threadpool(copy)
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as stream:
+        await run_in_threadpool(shutil.copyfileobj, upload.file, stream)
     return path

@@ -25,11 +25,8 @@ class CertificateFolder:
     def write(self, name: int | str, certificate: dict[str, Any]) -> Path:
         return self._write(self._stems.take(name), certificate)
 
-    def skip(self, name: int | str) -> None:
-        """Count a row that has no certificate, so that ID-2.json is always that id's second row."""
-        self._stems.take(name)
-
     def save(self, result: Result) -> None:
+        """A row without a certificate counts too, so that ID-2.json is always that id's second row."""
         stem = self._stems.take(result.id)
         if result.certificate is not None:
             self._write(stem, result.certificate)

@@ -8,15 +8,14 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NoReturn
 
-from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
-from surefoot.explain.results import Result
+from surefoot.explain.results import BadRow, Result
 from surefoot.jobs.job import Question
 from surefoot.jobs.points import AroundPoint
 from surefoot.run.rows import open_runner
 from surefoot_service.cli.certificates import CertificateFolder
 from surefoot_service.cli.common import OnRows, Status, finish, load_model
-from surefoot_service.cli.screen import Entry, Screen, Table
+from surefoot_service.cli.screen import Screen, Table
 from surefoot_service.cli.tasks import Task, Tasks
 from surefoot_service.cli.words import HEADINGS, entry_for, rows_of, status_of
 
@@ -44,13 +43,23 @@ def run_rows(job: Question[Any], names: Sequence[str], source: Tasks, shared: On
     (activity, columns), screen = HEADINGS[type(job).__name__], Screen()
     table = Table(screen, min(max(len(str(task.id)) for task in head), WIDEST_ID), columns)
     folder = shared.certificates and CertificateFolder(shared.certificates)
-    report = _Report(screen, None if shared.as_json else table, folder, model)
+    statuses, tally = set[Status](), Counter[str]()
     runner = open_runner(models, job, workers and min(workers, total or workers))
     with closing(runner), screen.progress(activity, total):
         for task, answer in runner.map(_jobs(job, chain(head, tasks))):
-            report.add(task, answer)
+            for result in _filed(task, answer, folder, screen):
+                statuses.add(status_of(result))
+                if shared.as_json:
+                    screen.say_json(result.to_dict())
+                else:
+                    table.add(task.id, entry := entry_for(result, model, task.fields.get("point", {})))
+                    tally[entry.cells[0]] += 1
             screen.advance()
-    report.close()
+    if tally.total() > 1:
+        screen.say_tally(tally)
+    if folder and (folder.missing or not shared.as_json):
+        screen.note(folder.summary())
+    finish(statuses)
 
 
 def _jobs(shared: Question[Any], tasks: Iterator[Task]) -> Iterator[tuple[Task, Question[Any] | InputError]]:
@@ -61,47 +70,13 @@ def _jobs(shared: Question[Any], tasks: Iterator[Task]) -> Iterator[tuple[Task, 
             yield task, error
 
 
-class _Report:
-    """Prints each answer, as a row of `table` or else as JSON, files its certificates, and keeps the tally."""
-
-    def __init__(
-        self, screen: Screen, table: Table | None, folder: CertificateFolder | None, model: Classifier
-    ) -> None:
-        self._screen, self._table, self._folder, self._model = screen, table, folder, model
-        self._statuses: set[Status] = set()
-        self._tally: Counter[str] = Counter()
-
-    def add(self, task: Task, answer: Result | InputError) -> None:
-        if isinstance(answer, InputError):
-            return self._add_error(task.id, task.error or f"{task.place}: {answer}")
-        for result in rows_of(answer):
-            result = replace(result, id=task.id)
-            self._statuses.add(status_of(result))
-            if self._folder:
-                self._folder.save(result)
-            if self._table:
-                self._show(self._table, task.id, entry_for(result, self._model, task.fields["point"]))
-            else:
-                self._screen.say_json(result.to_dict())
-
-    def _add_error(self, name: int | str, error: str) -> None:
-        self._statuses.add(Status.BAD_INPUT)
-        if self._folder:
-            self._folder.skip(name)
-        if self._table:
-            self._show(self._table, name, Entry(Status.BAD_INPUT, ["error"], [error]))
-        else:
-            self._screen.say_json({"id": name, "error": error, "seconds": 0.0})
+def _filed(task: Task, answer: Result | InputError, folder: CertificateFolder | None, screen: Screen) -> list[Result]:
+    """The rows that an answer makes, once their certificates are saved. An error also goes to standard error."""
+    if isinstance(answer, InputError):
+        answer = BadRow(error=task.error or f"{task.place}: {answer}")
         if not (sys.stdout.isatty() and sys.stderr.isatty()):
-            self._screen.note(f"Error: {error}")
-
-    def _show(self, table: Table, name: int | str, entry: Entry) -> None:
-        table.add(name, entry)
-        self._tally[entry.cells[0]] += 1
-
-    def close(self) -> NoReturn:
-        if self._tally.total() > 1:
-            self._screen.say_tally(self._tally)
-        if self._folder and (self._table or self._folder.missing):
-            self._screen.note(self._folder.summary())
-        finish(self._statuses)
+            screen.note(f"Error: {answer.error}")
+    results = [replace(result, id=task.id) for result in rows_of(answer)]
+    for result in results if folder else ():
+        folder.save(result)
+    return results

@@ -4,7 +4,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
-from surefoot.explain.results import CheckResult, FrontierResult, PlanResult, RadiusResult, Result
+from surefoot.explain.results import BadRow, CheckResult, FrontierResult, PlanResult, RadiusResult, Result
 from surefoot.explain.steps import step_words
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
@@ -33,6 +33,8 @@ def rows_of(result: Result) -> list[Result]:
 
 def status_of(result: Result) -> Status:
     """Every radius ends at a counterexample, so it counts as refuted only if the point itself misses the target."""
+    if isinstance(result, BadRow):
+        return Status.BAD_INPUT
     if isinstance(result, CheckResult):
         return STATUSES[result.verdict]
     if isinstance(result, PlanResult):
@@ -42,6 +44,8 @@ def status_of(result: Result) -> Status:
 
 
 def entry_for(result: Result, model: Classifier, point: Point) -> Entry:
+    if isinstance(result, BadRow):
+        return Entry(Status.BAD_INPUT, ["error"], [result.error])
     status, features = status_of(result), named_after(model.features, point)
     if isinstance(result, CheckResult):
         cells = [result.verdict.replace("_", " "), number(result.delta), result.target]

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeAlias
 import sqlalchemy as sa
 
 from surefoot_service.store import files
-from surefoot_service.store.database import erase
+from surefoot_service.store.database import erase, fetch
 from surefoot_service.store.tables import audit_files, audit_rows, audits, now
 
 Json: TypeAlias = dict[str, Any]
@@ -63,17 +63,19 @@ def create(database: sa.Engine, model: str, settings: Json, inputs: Json, items:
 
 
 def get(database: sa.Engine, id: str) -> Audit | None:
-    return next(iter(_select(database, audits.select().filter_by(id=id))), None)
+    return next((Audit(**row) for row in fetch(database, audits.select().filter_by(id=id))), None)
 
 
 def listing(database: sa.Engine, limit: int, offset: int = 0) -> list[Audit]:
     """Newest first."""
-    return _select(database, audits.select().order_by(audits.c.created_at.desc()).limit(limit).offset(offset))
+    query = audits.select().order_by(audits.c.created_at.desc()).limit(limit).offset(offset)
+    return [Audit(**row) for row in fetch(database, query)]
 
 
 def unfinished(database: sa.Engine) -> list[Audit]:
     """Oldest first."""
-    return _select(database, audits.select().where(audits.c.state.in_(UNFINISHED)).order_by(audits.c.created_at))
+    query = audits.select().where(audits.c.state.in_(UNFINISHED)).order_by(audits.c.created_at)
+    return [Audit(**row) for row in fetch(database, query)]
 
 
 def start(database: sa.Engine, id: str) -> bool:
@@ -110,8 +112,7 @@ def delete(database: sa.Engine, id: str) -> bool:
 def pending(database: sa.Engine, id: str, after: int = 0) -> list[tuple[int, Json]]:
     """The number and item of the next rows that have no result."""
     query = _page(id, after, "item").where(audit_rows.c.result.is_(None))
-    with database.connect() as connection:
-        return [(row.number, row.item) for row in connection.execute(query)]
+    return [(row["number"], row["item"]) for row in fetch(database, query)]
 
 
 def record(database: sa.Engine, id: str, number: int, result: Json, certificates: Json) -> bool:
@@ -129,13 +130,9 @@ def findings(database: sa.Engine, id: str, certificates: bool = True) -> Iterato
     """The `result`, and the `certificates` if wanted, of each finished row, in input order."""
     columns = ("result", "certificates") if certificates else ("result",)
     after = 0
-    while True:
-        with database.connect() as connection:
-            page = connection.execute(_page(id, after, *columns).where(audit_rows.c.result.is_not(None))).all()
-        if not page:
-            return
-        after = page[-1].number
-        yield from (dict(zip(columns, row[1:], strict=True)) for row in page)
+    while page := fetch(database, _page(id, after, *columns).where(audit_rows.c.result.is_not(None))):
+        after = page[-1]["number"]
+        yield from ({name: row[name] for name in columns} for row in page)
 
 
 def read_output(database: sa.Engine, id: str, name: str) -> Iterator[bytes]:
@@ -146,11 +143,6 @@ def _page(id: str, after: int, *columns: str) -> sa.Select[Any]:
     number = audit_rows.c.number
     query = sa.select(number, *(audit_rows.c[name] for name in columns))
     return query.where(audit_rows.c.audit == id, number > after).order_by(number).limit(PAGE_ROWS)
-
-
-def _select(database: sa.Engine, query: sa.Select[Any]) -> list[Audit]:
-    with database.connect() as connection:
-        return [Audit(**row) for row in connection.execute(query).mappings()]
 
 
 def _change(connection: sa.Connection, id: str, **values: Any) -> bool:

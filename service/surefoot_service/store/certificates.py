@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from surefoot_service.store.database import erase, insert_new
+from surefoot_service.store.database import erase, fetch, insert_new
 from surefoot_service.store.tables import certificates
 
 
@@ -24,9 +24,8 @@ def add(database: sa.Engine, documents: Iterable[dict[str, Any]]) -> list[str]:
 
 
 def read(database: sa.Engine, id: str) -> bytes | None:
-    with database.connect() as connection:
-        content = connection.scalar(sa.select(certificates.c.content).filter_by(id=id))
-    return None if content is None else zlib.decompress(content)
+    found = fetch(database, certificates.select().filter_by(id=id))
+    return zlib.decompress(found[0]["content"]) if found else None
 
 
 def delete(database: sa.Engine, id: str) -> bool:

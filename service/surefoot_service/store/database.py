@@ -4,6 +4,7 @@ import errno
 import logging
 import sqlite3
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,12 @@ def open_database(data_dir: Path, url: str | None = None) -> sa.Engine:
     except CommandError:
         raise InputError(f"A later version of Surefoot wrote the database {where}. Upgrade.", "database") from None
     return database
+
+
+def fetch(database: sa.Engine, query: sa.Select[Any]) -> Sequence[sa.RowMapping]:
+    """Holds no connection afterwards, so that a slow reader blocks nothing."""
+    with database.connect() as connection:
+        return connection.execute(query).mappings().all()
 
 
 def insert_new(connection: sa.Connection, table: sa.Table, **values: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from surefoot.errors import InputError, suggestion
+from surefoot_service.store.database import fetch
 from surefoot_service.store.roles import Role
 from surefoot_service.store.tables import api_keys, now
 
@@ -36,9 +37,8 @@ def create(database: sa.Engine, name: str, role: Role) -> tuple[Key, str]:
     return key, secret
 
 
-def listing(database: sa.Engine) -> list[Key]:
-    with database.connect() as connection:
-        return [_key(row) for row in connection.execute(_SELECT)]
+def listing(database: sa.Engine, *where: Any) -> list[Key]:
+    return [Key(**{**row, "role": Role(row["role"])}) for row in fetch(database, _SELECT.where(*where))]
 
 
 def revoke(database: sa.Engine, id_or_name: str) -> Key:
@@ -56,20 +56,13 @@ def revoke(database: sa.Engine, id_or_name: str) -> Key:
 
 def find(database: sa.Engine, secret: str) -> Key | None:
     """The key with this secret, unless it was revoked."""
-    with database.connect() as connection:
-        row = connection.execute(_SELECT.where(api_keys.c.digest == _digest(secret))).first()
-    return _key(row) if row and row.revoked_at is None else None
+    return next(iter(listing(database, api_keys.c.digest == _digest(secret), api_keys.c.revoked_at.is_(None))), None)
 
 
 def required(database: sa.Engine) -> bool:
     """Whether a key was ever made. Revoked ones count: revoking the last must lock the server, not open it."""
-    with database.connect() as connection:
-        return connection.scalar(sa.select(api_keys.c.id).limit(1)) is not None
+    return bool(fetch(database, _SELECT.limit(1)))
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def _key(row: Any) -> Key:
-    return Key(row.id, row.name, Role(row.role), row.created_at, row.revoked_at)

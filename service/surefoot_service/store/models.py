@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from surefoot_service.store.database import erase, insert_new
+from surefoot_service.store.database import erase, fetch, insert_new
 from surefoot_service.store.files import read_file, write_file
 from surefoot_service.store.tables import model_files, models
 
@@ -33,13 +33,11 @@ def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path)
 def listing(database: sa.Engine) -> list[dict[str, Any]]:
     """The id, name, kind and hash of each model, oldest first."""
     query = sa.select(*models.c["id", "name", "kind", "sha256"]).order_by(models.c.created_at)
-    with database.connect() as connection:
-        return [dict(row) for row in connection.execute(query).mappings()]
+    return list(map(dict, fetch(database, query)))
 
 
 def description(database: sa.Engine, id: str) -> dict[str, Any] | None:
-    with database.connect() as connection:
-        return connection.scalar(sa.select(models.c.description).filter_by(id=id))
+    return next((row["description"] for row in fetch(database, models.select().filter_by(id=id))), None)
 
 
 def export(database: sa.Engine, id: str, folder: Path) -> bool:

@@ -1,12 +1,13 @@
 """A server's own folder for files on their way between the database and its workers."""
 
-import fcntl
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from surefoot.errors import InputError
+from surefoot.records.folder import locked
 
 PREFIX = "surefoot-server-"
 """Tells our folders from anything else that `scratch` may hold, as the data folder can be any folder."""
@@ -18,21 +19,11 @@ def scratch_folder(data_dir: Path) -> Iterator[Path]:
     parent = data_dir.resolve() / "scratch"
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
-        with _locked(parent, fcntl.LOCK_EX):
+        with locked(parent, wait=True):
             for leftover in parent.glob(f"{PREFIX}*"):
-                with suppress(OSError), _locked(leftover, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                with suppress(OSError, InputError), locked(leftover):
                     shutil.rmtree(leftover)
             folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
-            stack.enter_context(_locked(folder, fcntl.LOCK_EX))
+            stack.enter_context(locked(folder))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
-
-
-@contextmanager
-def _locked(folder: Path, operation: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, operation)
-        yield
-    finally:
-        os.close(descriptor)

@@ -79,6 +79,6 @@ def write_outputs(model: ModelFiles, settings: Json, inputs: Json, findings: Pat
     record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
     rows = (Finding.of(**stored) for stored in read_lines(findings))
     files = {role: file for role, file in inputs.items() if role != "model"}  # The manifest names the model apart.
-    summary = write_folder(record, load(model), AuditSettings.from_dict(settings), files, rows)
+    summary = write_folder(record, load(model), AuditSettings(**settings), files, rows)
     shutil.make_archive(str(bundle.with_suffix("")), "zip", record)
     return summary, {RESULTS: record / RESULTS, REPORT: record / REPORT, BUNDLE: bundle}

@@ -78,20 +78,18 @@ class Auditor:
     async def _see_through(self, audit: Audit) -> None:
         """A database that is away or swamped is waited for. Any other error fails the audit."""
         async with self._places:
-            while error := await self._attempt(audit):
-                log_failure("audit interrupted", error, audit=audit.id)
-                if is_disk_full(error) or not isinstance(error, OperationalError | sa.exc.TimeoutError):
-                    break
+            while True:
+                try:
+                    with suppress(_Ended):
+                        await self._run(audit)
+                    return
+                except Exception as error:
+                    log_failure("audit interrupted", error, audit=audit.id)
+                    if is_disk_full(error) or not isinstance(error, OperationalError | sa.exc.TimeoutError):
+                        message = _explained(error)
+                        break
                 await asyncio.sleep(RETRY_SECONDS)
-        if error:
-            await self._fail(audit.id, _explained(error))
-
-    async def _attempt(self, audit: Audit) -> BaseException | None:
-        try:
-            await self._run(audit)
-        except Exception as error:
-            return None if isinstance(error, _Ended) else error
-        return None
+        await self._fail(audit.id, message)
 
     async def _fail(self, id: str, message: str) -> None:
         self._unrecorded_failures[id] = message
@@ -110,7 +108,7 @@ class Auditor:
         log("audit started", audit=audit.id, done=audit.done, total=audit.total)
         model = await asyncio.to_thread(self.catalog.resolve, audit.model)
         await asyncio.to_thread(auditing.refuse_changed_model, model, audit.inputs)
-        job = AuditRow(settings=AuditSettings.from_dict(audit.settings))
+        job = AuditRow(settings=AuditSettings(**audit.settings))
         source = await self.pool.persist(pack, model, limit=PREPARE_SECONDS) if self.scheduler else model
         runner = open_runner([source], job, None if self.scheduler else self.pool, self.scheduler)
         try:

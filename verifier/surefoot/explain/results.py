@@ -52,6 +52,15 @@ class Result(Certifiable):
 
 
 @dataclass(frozen=True, kw_only=True)
+class BadRow(Result):
+    """A row of a table that could not be read or answered."""
+
+    error: str
+
+    _on_request = ("reason",)
+
+
+@dataclass(frozen=True, kw_only=True)
 class CheckResult(Result):
     """Whether the whole noise box gets `target`. `feasible` says, apart from that, whether the point could be real."""
 

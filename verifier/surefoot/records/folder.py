@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -57,7 +57,7 @@ def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
     if out.exists() and not out.is_dir():
         raise _occupied(out, "is a file")
     out.mkdir(parents=True, exist_ok=True)
-    with _locked(out):
+    with locked(out):
         if {path.name for path in out.iterdir()} - {_draft(out / UNFINISHED).name}:
             refuse_other_record(out, terms, _parsed(out / UNFINISHED))
         else:
@@ -167,19 +167,15 @@ def write_whole(path: Path, chunks: Iterable[bytes], sync: bool = True) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False) -> Iterator[None]:
     """Keep a second run out of the folder, where the system can. The lock goes with the process."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another audit is writing to {folder} right now.", "out") from None
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise InputError(f"Another audit is writing to {folder} right now.", "out") from None
         yield
-    finally:
-        os.close(descriptor)

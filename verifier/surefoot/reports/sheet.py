@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from surefoot.claims.words import number
@@ -10,32 +11,32 @@ from surefoot.inputs.explanations.item import Json
 _PLAIN = ("row", "id", "group", "kind", "target", "delta", "outcome", "verdict", "evidence")
 _CHECKS = ("valid", "valid_rounded", "valid_within_limits", "feasible", "reachable", "same_for_everyone", "shared_by")
 _DETAILS = ("causes", "problems", "obstacles", "reason", "error", "seconds")
-_RADIUS = ("proved", "refuted")
-_REPAIR = ("status", "cost", "extra_cost")
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF001
 _LONGEST_CELL = 32_000
 
 
-def sheet_header() -> bytes:
+def sheet(rows: Iterable[Json]) -> Iterator[bytes]:
     """The byte order mark makes Excel read UTF-8."""
-    names = [*_PLAIN, *_CHECKS, *(f"radius_{name}" for name in _RADIUS), "cost", "changes"]
-    names += [*(f"repair_{name}" for name in _REPAIR), "repair_changes", *_DETAILS, "certificate"]
-    return "\ufeff".encode() + _line(names)
+    for place, cells in enumerate(map(_columns, rows)):
+        yield (b"" if place else "\ufeff".encode() + _line(cells)) + _line(cells.values())
 
 
-def sheet_line(row: Json) -> bytes:
+def _columns(row: Json) -> Json:
     bracket, repair = row["radius"] or {}, row["repair"] or {}
-    cells = [*map(row.get, (*_PLAIN, *_CHECKS)), *map(bracket.get, _RADIUS), row["cost"], _moves(row["changes"])]
-    cells += [*map(repair.get, _REPAIR), _moves(repair.get("changes"))]
-    return _line([*cells, *map(row.get, _DETAILS), row["certificates"].get("check")])
+    cells = {name: row.get(name) for name in (*_PLAIN, *_CHECKS)}
+    cells |= {f"radius_{name}": bracket.get(name) for name in ("proved", "refuted")}
+    cells |= {"cost": row["cost"], "changes": _moves(row["changes"])}
+    cells |= {f"repair_{name}": repair.get(name) for name in ("status", "cost", "extra_cost")}
+    cells |= {"repair_changes": _moves(repair.get("changes"))} | {name: row.get(name) for name in _DETAILS}
+    return cells | {"certificate": row["certificates"].get("check")}
 
 
 def _moves(changes: Json | None) -> list[str]:
     return [f"{name}: {number(move['from'])} to {number(move['to'])}" for name, move in (changes or {}).items()]
 
 
-def _line(cells: list[Any]) -> bytes:
+def _line(cells: Iterable[Any]) -> bytes:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_cell, cells))
     return text.getvalue().encode(errors="backslashreplace")

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from functools import cache
 from html import escape
-from itertools import chain
 from pathlib import Path
 
 import jinja2
@@ -18,7 +17,7 @@ from surefoot.records.manifest import read_results
 from surefoot.records.stored import lines, read_manifest
 from surefoot.records.verify import MISSHAPEN, fault
 from surefoot.reports.report import render_report
-from surefoot.reports.sheet import sheet_header, sheet_line
+from surefoot.reports.sheet import sheet
 
 
 @cache
@@ -31,10 +30,7 @@ def release() -> str:
 
 def draw(folder: Path, head: Json, outcomes: Iterable[Json]) -> dict[str, Iterator[bytes]]:
     """Each view is drawn only as it is read."""
-    return {
-        SHEET: chain([sheet_header()], map(sheet_line, read_results(folder))),
-        REPORT: render_report(head, read_results(folder), outcomes),
-    }
+    return {SHEET: sheet(read_results(folder)), REPORT: render_report(head, read_results(folder), outcomes)}
 
 
 def redraw(folder: Path, out: Path) -> None:

@@ -74,7 +74,3 @@ class AuditSettings:
 
     def to_dict(self) -> Json:
         return asdict(self)
-
-    @classmethod
-    def from_dict(cls, fields: Json) -> AuditSettings:
-        return cls(**fields)
