@@ -76,7 +76,6 @@ def test_a_bad_feature_is_named(keys, message):
         pytest.param("b." * 200_000 + "b = 1", "limit is 100 dots", id="dotted"),
         pytest.param("[" + "'#' . \"b\"." * 100_000 + "b]", "limit is 100 dots", id="dotted header"),
         pytest.param('a = """\n\'#""""\n' + "b." * 200_000 + "b = 1", "limit is 100 dots", id="after a string"),
-        ('feature = [{name = "Łódź"}]'.encode("cp1250"), "cannot be told.*Save it as UTF-8"),
         pytest.param("#" * (MAX_FILE_BYTES + 1), "limit of 4 MB", id="large"),
     ],
 )
@@ -130,3 +129,9 @@ def test_the_graph_fills_in_what_the_file_leaves_out(tmp_path):
     assert [feature.noise_scale for feature in features.features] == [1, 1]
     with pytest.raises(InputError, match="favourable must be one of"):
         default_features(file, parse_features('[model]\nfavourable = "Good"'))
+
+
+@pytest.mark.parametrize("label", ["£per month", "x³y", "Ãº", "ÀÉÎÕÜ"])
+def test_every_file_in_windows_1252_opens(label):
+    content = f'feature = [{{name = "é", label = "{label}"}}]'.encode("cp1252")
+    assert parse_features(content).features[0].label == label

@@ -45,7 +45,7 @@ def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out
     reading: Json = {"kind": settings.kind, "by": settings.by, "trust_units": settings.trust_units, "max_rows": most}
     with read_explanations(classifier, **files, **reading, encoding=encoding) as items:
         settings.check_items(items)
-        write_lines(out, (item.to_dict() for item in items))
+        write_lines(out, (vars(item) for item in items))
         hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}
         return settings.to_dict(), items.inputs | {"model": hashed}
 

@@ -129,7 +129,7 @@ class Auditor:
         number = 0
         while page := audits.pending(self.database, id, number):
             for number, item in page:
-                yield number, replace(job, item=Item.from_dict(item))
+                yield number, replace(job, item=Item(**item))
 
     async def _write_outputs(self, audit: Audit, model: ModelFiles) -> None:
         with TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True) as name:

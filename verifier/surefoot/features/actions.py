@@ -13,11 +13,9 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features import fields
-from surefoot.features.entry import Values, validate
 from surefoot.features.feature import DUST, Change, Feature, Point, Value, as_printed, shown
-from surefoot.features.file import FeatureSet
+from surefoot.features.file import FeatureSet, Values, validate
 from surefoot.features.points import off_grid, read_value
-from surefoot.features.rules import Rule
 
 FLOAT_ROUNDING = 2.0**-47
 """What a few float64 operations may leave on a number, as a share of its size."""
@@ -117,13 +115,8 @@ def changed(features: FeatureSet, original: Point, point: Point) -> list[Feature
 
 def cost(features: FeatureSet, original: Point, point: Point) -> float:
     """Σ unit cost · |change|."""
-    return sum(
-        (
-            feature.unit_cost * abs(distance(feature, original[feature.name], point[feature.name]))
-            for feature in changed(features, original, point)
-        ),
-        0.0,
-    )
+    moved = changed(features, original, point)
+    return sum((one.unit_cost * abs(distance(one, original[one.name], point[one.name])) for one in moved), 0.0)
 
 
 def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign: bool = False) -> list[str]:
@@ -139,14 +132,10 @@ def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign:
     if features.max_features_changed is not None and len(moved) > features.max_features_changed:
         found.append(f"{len(moved)} features change, but at most {features.max_features_changed} may")
     for rule in features.rules:
-        if not rule.holds(point, original, _rounding(rule, original, point) if foreign else 0.0):
+        sizes = (abs(float(at[t.feature.name])) for t in rule.terms if t.feature.is_number for at in (original, point))
+        if not rule.holds(point, original, FLOAT_ROUNDING * max(sizes, default=0.0) if foreign else 0.0):
             found.append(f"the rule {rule.describe()} is broken")
     return found
-
-
-def _rounding(rule: Rule, *points: Point) -> float:
-    numbers = (float(point[term.feature.name]) for term in rule.terms if term.feature.is_number for point in points)
-    return FLOAT_ROUNDING * max(map(abs, numbers), default=0.0)
 
 
 def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
@@ -160,26 +149,17 @@ def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
     move = distance(feature, old, new)
     if feature.change == ("up" if move < 0 else "down"):
         return f"it can only go {feature.change}"
-    if feature.is_number:
-        return _number_refusal(feature, float(old), float(new))
-    if feature.max_change is not None and abs(move) > feature.max_change:
-        return f"it can move by at most {shown(feature.max_change)}"
-    if feature.plan_values is not None and new not in feature.plan_values:
-        return "that value is ruled out"
-    return None
-
-
-def _number_refusal(feature: Feature, old: float, new: float) -> str | None:
-    for interval in (feature.range, feature.plan_range):
-        if interval and not interval[0] <= new <= interval[1]:
+    for interval in filter(None, (feature.range, feature.plan_range)):
+        if not interval[0] <= float(new) <= interval[1]:
             return f"it must stay between {shown(interval[0])} and {shown(interval[1])}"
-    if (most := feature.max_change) is not None and not _sum(old, -most) <= new <= _sum(old, most):
+    here, there = (float(old), float(new)) if feature.is_number else (0.0, move)
+    if (most := feature.max_change) is not None and not _sum(here, -most) <= there <= _sum(here, most):
         return f"it can move by at most {shown(most)}"
+    if not feature.is_number:
+        return None if feature.plan_values is None or new in feature.plan_values else "that value is ruled out"
     if feature.holds_code(new):
         return "that is a code for no data"
-    if feature.on_grid(new) != new:
-        return f"that is {off_grid(feature)}"
-    return None
+    return None if feature.on_grid(there) == there else f"that is {off_grid(feature)}"
 
 
 def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:

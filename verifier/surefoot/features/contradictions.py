@@ -7,6 +7,7 @@ the problem (a change is a variable of its own, and steps are ignored), and give
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -40,19 +41,14 @@ class _Undecided(Exception):
 
 def refuse_contradictions(rules: Sequence[Rule]) -> None:
     """Raise InputError naming a smallest set of rules that cannot hold together, if one is found."""
-    try:
+    with suppress(_Undecided):
         search = _Search(rules)
         if not search.possible(rules):
             raise _error(rules, search.conflict(list(rules)), "")
         for when in dict.fromkeys(rule.when for rule in rules if rule.when):
-            alike = [Rule(rule.require, (), rule.require_text) for rule in rules if rule.when == when]
-            if not search.possible(alike) and len(conflict := search.conflict(alike)) > 1:
-                originals = [
-                    rule for rule in rules if rule.when == when and rule.require in (r.require for r in conflict)
-                ]
-                raise _error(rules, originals, " whenever they apply")
-    except _Undecided:
-        return
+            alike = {Rule(rule.require, (), rule.require_text): rule for rule in rules if rule.when == when}
+            if not search.possible(list(alike)) and len(conflict := search.conflict(list(alike))) > 1:
+                raise _error(rules, [alike[rule] for rule in conflict], " whenever they apply")
 
 
 def _error(rules: Sequence[Rule], conflict: Sequence[Rule], qualifier: str) -> InputError:
@@ -81,9 +77,6 @@ class _Search:
         self._start = np.clip(0.0, self._lower, self._upper)
         self._start[[group.start for group in self._groups]] = 1.0
 
-    def possible(self, rules: Sequence[Rule]) -> bool:
-        return self._extend(list(rules), [], self._start)
-
     def conflict(self, rules: list[Rule]) -> list[Rule]:
         """Drop every rule without which the rest are still impossible."""
         for rule in list(rules):
@@ -91,15 +84,15 @@ class _Search:
                 rules = rest
         return rules
 
-    def _extend(self, pending: list[Rule], chosen: list[_Inequality], x: Floats) -> bool:
+    def possible(self, pending: Sequence[Rule], chosen: Sequence[_Inequality] = (), x: Floats | None = None) -> bool:
+        """Whether the rules can be met beside the `chosen` inequalities, which hold at `x`."""
+        x = self._start if x is None else x
         broken = next((rule for rule in pending if not self._obeys(rule, x)), None)
         if broken is None:
             return True
         rest = [rule for rule in pending if rule is not broken]
-        for way in self._ways(broken):
-            if (found := self._solve(chosen + way)) is not None and self._extend(rest, chosen + way, found):
-                return True
-        return False
+        ways = ([*chosen, *way] for way in self._ways(broken))
+        return any((found := self._solve(way)) is not None and self.possible(rest, way, found) for way in ways)
 
     def _obeys(self, rule: Rule, x: Floats) -> bool:
         return any(all(inequality.holds(x) for inequality in way) for way in self._ways(rule))

@@ -50,6 +50,11 @@ class Feature:
     def is_number(self) -> bool:
         return self.type in ("real", "integer")
 
+    @property
+    def width(self) -> int:
+        """How many of the model's inputs it takes."""
+        return len(self.values) if self.encoding == "one_hot" else 1
+
     @cached_property
     def levels(self) -> Mapping[Value, int]:
         """The position of each of `values`."""
@@ -85,11 +90,7 @@ class Feature:
 
     def holds_code(self, value: Value) -> bool:
         """Whether `value` means "no data"."""
-        if not isinstance(value, str):
-            for code in self.codes:
-                if -DUST <= value - code <= DUST:
-                    return True
-        return False
+        return not isinstance(value, str) and any(-DUST <= value - code <= DUST for code in self.codes)
 
     def on_grid(self, value: float) -> float:
         """The value of the grid nearest to `value`, in decimal arithmetic: 0.3 and not 0.30000000000000004."""

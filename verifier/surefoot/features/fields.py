@@ -7,7 +7,6 @@ from functools import cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from pydantic_core import ErrorDetails
 from typing_extensions import TypedDict
 
 from surefoot.errors import InputError, suggestion
@@ -19,6 +18,7 @@ MAX_MAGNITUDE = 1e30
 Word = TypeVar("Word", bound=str)
 
 _STRICT = ConfigDict(strict=True, extra="forbid")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 _COMPLAINTS = {
     "dict_type": "expected a table of keys and values, but found {found}.",
     "list_type": "{key} must be a list, not {found}.",
@@ -85,12 +85,20 @@ Name = Annotated[
 Version = Annotated[Any, must(lambda x: x == VERSION, "is {}, and this Surefoot reads version 1. Upgrade it.")]
 
 
-def read(kind: Any, key: str, entry: object) -> Any:
-    """One entry, which messages call `key`."""
+def read(kind: Any, key: str, entry: object, keys: Collection[str] = ()) -> Any:
+    """One entry, which messages call `key`; or a table with those `keys`."""
     try:
         return _adapter(kind).validate_python(entry, strict=True)
     except ValidationError as error:
-        raise InputError(_complaint(key, error.errors()[0])) from None
+        first = error.errors()[0]
+    key = str(first["loc"][0]) if keys and first["loc"] else key
+    context, found = first.get("ctx", {}), first["input"]
+    if first["type"] == "extra_forbidden":
+        raise InputError(f"unknown key {shown(key)}." + (suggestion(key, keys) or f" The keys are {', '.join(keys)}."))
+    if first["type"] == "literal_error":
+        raise InputError(_not_among(key, found, context["expected"].split("'")[1::2]))
+    wording = _COMPLAINTS.get(first["type"], "{key} cannot be {found}: {cause}.")
+    raise InputError(wording.format(key=key, found=shown(found), cause=first["msg"].lower(), **context))
 
 
 def table(**kinds: Any) -> Callable[[object], dict[str, Any]]:
@@ -100,28 +108,9 @@ def table(**kinds: Any) -> Callable[[object], dict[str, Any]]:
     def read_table(entry: object) -> dict[str, Any]:
         if isinstance(entry, Mapping):
             entry = {str(key): value for key, value in entry.items() if value is not None or key not in kinds}
-        try:
-            return _adapter(optional).validate_python(entry)
-        except ValidationError as error:
-            first = error.errors()[0]
-        key = str(first["loc"][0]) if first["loc"] else ""
-        if first["type"] == "extra_forbidden":
-            hint = suggestion(key, kinds) or f" The keys are {', '.join(kinds)}."
-            raise InputError(f"unknown key {shown(key)}.{hint}")
-        raise InputError(_complaint(key, first))
+        return read(optional, "", entry, kinds)
 
     return read_table
-
-
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-def _complaint(key: str, error: ErrorDetails) -> str:
-    context, found = error.get("ctx", {}), error["input"]
-    if error["type"] == "literal_error":
-        return _not_among(key, found, context["expected"].split("'")[1::2])
-    wording = _COMPLAINTS.get(error["type"], "{key} cannot be {found}: {cause}.")
-    return wording.format(key=key, found=shown(found), cause=error["msg"].lower(), **context)
 
 
 def choice(key: str, entry: Any, options: Collection[Word]) -> Word:

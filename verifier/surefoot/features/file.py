@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from dataclasses import fields as dataclass_fields
 from functools import cached_property
 from os import PathLike
 from typing import Annotated, Any
@@ -13,8 +14,7 @@ from pydantic import Field
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
-from surefoot.features.entry import read_feature, write_feature
-from surefoot.features.feature import Feature, shown
+from surefoot.features.feature import Change, Encoding, Feature, FeatureType, shown
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Rule
 from surefoot.features.text import read_toml
@@ -23,6 +23,7 @@ from surefoot.graph.file import ModelFile
 MAX_FILE_BYTES = 4 * 2**20
 MAX_FEATURES = 200_000
 MAX_CLASSES = 100_000
+MAX_CODES = 100
 MAX_RULES = 1000
 MAX_RULE_TEXT = 50_000
 """Characters in all rules together."""
@@ -42,6 +43,28 @@ _MODEL = fields.table(
     max_features_changed=Annotated[int, Field(ge=0)],
 )
 _RULE = fields.table(require=str, when=str)
+Values = fields.words(10_000)
+_FEATURE = fields.table(
+    name=fields.Text,
+    label=fields.Text,
+    type=FeatureType,
+    range=fields.Interval,
+    step=Annotated[fields.Amount, fields.NOT_ZERO],
+    values=Values,
+    codes=fields.listed(fields.Number, MAX_CODES),
+    change=Change,
+    max_change=fields.Amount,
+    noise=fields.Amount,
+    cost=fields.Amount,
+    offset=fields.Number,
+    scale=Annotated[fields.Number, fields.NOT_ZERO],
+    encoding=Encoding,
+    plan_range=fields.Interval,
+    plan_values=Values,
+)
+_FOR_NUMBERS = ("range", "step", "codes", "noise", "plan_range")
+_FOR_WORDS = ("values", "encoding", "plan_values")
+_DEFAULTS = {field.name: field.default for field in dataclass_fields(Feature)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +115,7 @@ class FeatureSet:
         return _present(
             {
                 "model": _present(model),
-                "feature": [write_feature(feature) for feature in self.features],
+                "feature": [_write_feature(feature) for feature in self.features],
                 "rule": [_present({"require": rule.require_text, "when": rule.when_text}) for rule in self.rules],
                 "image": None if self.image is None else dict(self.image),
             }
@@ -109,13 +132,10 @@ def read_features(path: str | PathLike[str], *, check_rules: bool = True) -> Fea
 
 
 def parse_features(text: str | bytes, name: str = "the feature file", *, check_rules: bool = True) -> FeatureSet:
-    """Read TOML. With `check_rules`, refuse garbled letters, and rules that nobody could obey: that may load a solver.
-
-    Verifying does without, since it must read a file as it was read when the claim was made.
-    """
+    """Read TOML. With `check_rules`, refuse rules that nobody could obey; finding those may load a solver."""
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
-    mapping = read_toml(text, name, "features", "`surefoot init` drafts a valid one.", wary=check_rules)
+    mapping = read_toml(text, name, "features", "`surefoot init` drafts a valid one.")
     features = FeatureSet.from_mapping(mapping, name)
     if check_rules and features.rules:
         from surefoot.features.contradictions import refuse_contradictions  # It is no part of what verifying trusts.
@@ -141,13 +161,10 @@ def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> 
         return given
     names = [column.name or "" for column in model_file.columns]
     unnamed = not all(names) or len(set(names)) < len(names)
+    names = [f"x{at}" for at in range(len(names))] if unnamed else names
     features = tuple(
-        Feature(
-            f"x{index}" if unnamed else names[index],
-            type="category" if column.categories else "real",
-            values=column.categories or (),
-        )
-        for index, column in enumerate(model_file.columns)
+        Feature(name, type="category", values=column.categories) if column.categories else Feature(name)
+        for name, column in zip(names, model_file.columns, strict=True)
     )
     return replace(given, features=features, unnamed=unnamed)
 
@@ -161,11 +178,38 @@ def _read_features(entries: tuple[Any, ...]) -> tuple[Feature, ...]:
     for number, entry in enumerate(entries, 1):
         name = entry.get("name") if isinstance(entry, Mapping) else None
         with fields.within(f"feature {shown(name) if isinstance(name, str) else number}"):
-            features.append(read_feature(entry))
+            if "name" not in (given := _FEATURE(entry)):
+                raise InputError('it has no name. Add name = "..." with the name of its column.')
+            features.append(Feature(**given))
+            validate(features[-1])
     for name, count in Counter(feature.name for feature in features).items():
         if count > 1:
             raise InputError(f"{count} features are named {shown(name)}. Give each its own name.")
     return tuple(features)
+
+
+def _write_feature(feature: Feature) -> dict[str, Any]:
+    """The table as plain JSON, without the keys that have their default."""
+    defaults = _DEFAULTS | {"label": feature.name}
+    given = {key: value for key in defaults if (value := getattr(feature, key)) != defaults[key]}
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
+
+
+def validate(feature: Feature) -> None:
+    """Refuse keys that do not go together."""
+    for key in _FOR_WORDS if feature.is_number else _FOR_NUMBERS:
+        if getattr(feature, key) != _DEFAULTS[key] and not (key == "noise" and feature.noise == 0):
+            types = '"category" or "ordinal"' if feature.is_number else '"real" or "integer"'
+            raise InputError(f"{key} does not apply to type {feature.type!r}. Remove it, or set type to {types}.")
+    if feature.type == "integer" and feature.grid and not all(float(part).is_integer() for part in feature.grid):
+        raise InputError("an integer's step, and the low end of the range that it counts from, must be whole.")
+    if not feature.is_number and not feature.values:
+        raise InputError(f'type {feature.type!r} needs its values, such as values = ["rent", "own"].')
+    if feature.type == "category" and (feature.change in ("up", "down") or feature.max_change is not None):
+        raise InputError('a category has no order, so no up, down or max_change. Use type = "ordinal" for that.')
+    for value in feature.plan_values or ():
+        if value not in feature.levels:
+            raise InputError(f"it has no value {shown(value)}.{suggestion(str(value), map(str, feature.values))}")
 
 
 def _read_model(entry: object) -> dict[str, Any]:

@@ -26,14 +26,11 @@ def read_point(features: FeatureSet, given: Any) -> Point:
     record = given if type(given) is dict else _as_record(given)
     if isinstance(record, list):
         if len(record) != len(features.names):
-            count = len(features.names)
-            raise InputError(f"The point has {len(record)} values, but the model takes {count}.", "point")
+            raise InputError(f"The point has {len(record)} values, but the model takes {len(features.names)}.", "point")
         values = record
     else:
-        try:
-            values = [record[name] for name in features.names]
-        except KeyError:
-            values = [record[key] for key in find_columns(features, record)]
+        keys = features.names if record.keys() >= features.by_name.keys() else find_columns(features, record)
+        values = [record[key] for key in keys]
     return {feature.name: read_value(feature, value) for feature, value in zip(features.features, values, strict=True)}
 
 
@@ -70,9 +67,7 @@ def _as_record(given: Any) -> Mapping[Any, Any] | list[Any]:
     if hasattr(given, "ravel") and not hasattr(given, "iloc"):
         return list(given.ravel().tolist())
     if isinstance(given, str | bytes | Set) or not isinstance(given, Iterable):
-        raise InputError(
-            f"A point is a mapping from names to values, or a list of values, not {shown(given)}.", "point"
-        )
+        raise InputError(f"A point is a mapping from names to values, or a list of them, not {shown(given)}.", "point")
     return list(given)
 
 
@@ -132,14 +127,9 @@ def read_value(feature: Feature, given: Any) -> Value:
     """One feature's value: a finite number, or one of its `values`."""
     if not feature.is_number:
         return _read_word(feature, given)
-    kind = type(given)
-    if kind is int and -(2**53) <= given <= 2**53:
-        return given if feature.type == "integer" else float(given)
-    number = given if kind is float else _as_float(feature, given)
-    if not math.isfinite(number):
-        raise InputError(
-            f"{feature.name} is {'NaN' if math.isnan(number) else 'infinite'}. Give a finite number.", feature.name
-        )
+    if not math.isfinite(number := given if type(given) is float else _as_float(feature, given)):
+        fault = "NaN" if math.isnan(number) else "infinite"
+        raise InputError(f"{feature.name} is {fault}. Give a finite number.", feature.name)
     return feature.typed(number)
 
 

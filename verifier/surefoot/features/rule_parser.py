@@ -9,12 +9,12 @@ atom       = ("+" | "-") atom | number | name | `name` | 'word' | "change(" name
 
 from __future__ import annotations
 
-import operator
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import eq, ge, gt, le, lt, ne
 from typing import NamedTuple
 
 from surefoot.errors import InputError, suggestion
@@ -27,14 +27,7 @@ MAX_DIGITS = 1000
 MAX_VALUES_NAMED = 500_000
 """In all rules together, where each mention of a category counts all of its values."""
 
-_RELATIONS = {
-    "<=": operator.le,
-    "<": operator.lt,
-    ">=": operator.ge,
-    ">": operator.gt,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
+_RELATIONS = {"<=": le, "<": lt, ">=": ge, ">": gt, "==": eq, "!=": ne}
 _NORMAL: dict[str, Relation] = {"<=": "<=", ">=": "<=", "<": "<", ">": "<", "==": "==", "!=": "!="}
 _ALIASES = {"≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "−": "-", "×": "*"}
 _TOKEN = re.compile(
@@ -171,16 +164,14 @@ class RuleParser:
         if sign := self._take("+", "-"):
             return self._number(self._atom(depth + 1)).times(1 if sign == "+" else -1)
         if self._take("("):
-            inner = self._sum(depth + 1)
-            self._close()
-            return inner
+            return self._closed(self._sum(depth + 1))
         if not self._tokens or self._tokens[-1].kind == "symbol":
             raise self._unexpected("a feature or a number")
         token = self._tokens.pop()
         if token.kind == "number":
             return _Sum((), _literal(token.text))
         if token.kind == "name" and self._take("("):
-            return self._change(token.text)
+            return self._closed(self._change(token.text))
         if token.kind == "word" or (token.kind == "name" and token.text not in self._features):
             return token
         feature = self._feature(token.text)
@@ -193,12 +184,12 @@ class RuleParser:
         if not self._tokens or self._tokens[-1].kind == "symbol":
             raise self._unexpected("a feature's name")
         feature = self._feature(self._tokens.pop().text)
-        self._close()
         return _Sum((Term(feature, 1, change=True, table=_levels(feature) if feature.type == "ordinal" else ()),))
 
-    def _close(self) -> None:
+    def _closed(self, inner: _Operand) -> _Operand:
         if not self._take(")"):
             raise self._unexpected("')'")
+        return inner
 
     def _feature(self, name: str) -> Feature:
         if name not in self._features:
@@ -225,7 +216,8 @@ class RuleParser:
         if isinstance(right, Feature) and (level := _level_named(right, relation, left)) is not None:
             return _among(right, relation, [_RELATIONS[relation](level, other) for other in _levels(right)])
         if isinstance(left, Feature) and isinstance(right, Feature) and relation in ("==", "!="):
-            return _same_value(left, relation, right)
+            theirs = Term(right, -1, table=tuple(left.levels.get(value, -1) for value in right.values))
+            return Comparison((Term(left, 1, table=_levels(left)), theirs), 0, _NORMAL[relation])
         difference = self._number(left).plus(self._number(right).times(-1)).times(-1 if ">" in relation else 1)
         if not difference.terms:
             raise InputError(f"it names no feature. {_FORM}")
@@ -262,8 +254,3 @@ def _among(feature: Feature, relation: str, allowed: list[bool]) -> Comparison:
     if feature.type == "category" and relation not in ("==", "!="):
         raise InputError(f'{feature.name} is a category, so it has no order: use == or !=, or type = "ordinal".')
     return Comparison((Term(feature, 1, table=tuple(int(not fine) for fine in allowed)),), 0, "<=")
-
-
-def _same_value(left: Feature, relation: str, right: Feature) -> Comparison:
-    theirs = tuple(left.levels.get(value, -1) for value in right.values)
-    return Comparison((Term(left, 1, table=_levels(left)), Term(right, -1, table=theirs)), 0, _NORMAL[relation])

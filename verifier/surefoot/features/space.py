@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -26,12 +25,8 @@ float32, which covers float64 too.
 _SCALING_DUST = 2.0**-40
 """How far from a whole number, as a share of its size, dividing by a scale may leave a value that is meant as one."""
 
-
-class _Input(NamedTuple):
-    """One input of the file's network, before scaling: Σ weight · vector[dimension] over `taps`."""
-
-    feature: Feature
-    taps: list[tuple[int, float]]
+_Input = tuple[Feature, list[tuple[int, float]]]
+"""One input of the file's network, before scaling: Σ weight · vector[dimension], over pairs (dimension, weight)."""
 
 
 class Space:
@@ -53,21 +48,20 @@ class Space:
             _check_classes(features, model_file)
             _check_order(features, model_file)
             inputs = list(self._inputs())
-        self._all_numbers = all(feature.is_number for feature in features.features)
-        self._encoder = _encoder(inputs, self.size)
+        entries = [(weight, row, dimension) for row, (_, taps) in enumerate(inputs) for dimension, weight in taps]
+        weights, *places = zip(*entries, strict=True)
+        self._encoder = sparse.csr_array((weights, places), shape=(len(inputs), self.size), dtype=np.float64)
         self._offset = np.array([feature.offset for feature, _ in inputs])
         self._scale = np.array([feature.scale for feature, _ in inputs])
         self._scaled = bool(np.any(self._offset != 0) or np.any(self._scale != 1))
-        self._direct = len(inputs) == self.size and all(one.taps == [(at, 1)] for at, one in enumerate(inputs))
+        self._direct = len(inputs) == self.size and all(taps == [(at, 1)] for at, (_, taps) in enumerate(inputs))
         bits = np.array([column.bits for column in model_file.columns for _ in column.categories or [0]])
-        self._integers = [(place, inputs[place].feature, 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
+        self._integers = [(place, inputs[place][0], 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
         self.network = model_file.network
         if self._scaled or not self._direct:
             self.network = Network(self.size, self._front()).then(model_file.network)
 
     def encode(self, point: Point) -> Floats:
-        if self._all_numbers:
-            return np.array([point[name] for name in self.features.names], dtype=np.float64)
         vector = np.zeros(self.size)
         for feature, slot in zip(self.features.features, self.slots.values(), strict=True):
             if feature.is_number:
@@ -124,7 +118,7 @@ class Space:
 
     def _inputs(self) -> Iterator[_Input]:
         features, columns = self.features.features, self.file.columns
-        needed = sum(len(feature.values) if feature.encoding == "one_hot" else 1 for feature in features)
+        needed = sum(feature.width for feature in features)
         if needed != len(columns):
             raise _wrong_count(features, needed, columns)
         remaining = iter(columns)
@@ -133,11 +127,11 @@ class Space:
             if feature.encoding == "one_hot":
                 if any(next(remaining).categories for _ in feature.values):
                     raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
-                yield from (_Input(feature, [(start + level, 1)]) for level in range(len(feature.values)))
+                yield from ((feature, [(start + level, 1)]) for level in range(len(feature.values)))
             elif categories := next(remaining).categories:
                 yield from _encoded_in_graph(feature, start, categories)
             else:
-                yield _Input(feature, list(enumerate(_numbers(feature), start)))
+                yield (feature, list(enumerate(_numbers(feature), start)))
 
     def _front(self) -> tuple[Affine, ...]:
         zeros = np.zeros(len(self._scale))
@@ -151,12 +145,6 @@ class Space:
             Affine(((0, self._encoder),), -self._offset, np.abs(self._offset), SCALING_ROUNDINGS),
             Affine(((1, divide),), zeros, zeros, SCALING_ROUNDINGS),
         )
-
-
-def _encoder(inputs: list[_Input], size: int) -> sparse.csr_array:
-    taps = [(row, dimension, weight) for row, one in enumerate(inputs) for dimension, weight in one.taps]
-    rows, dimensions, weights = zip(*taps, strict=True)
-    return sparse.csr_array((np.array(weights, dtype=np.float64), (rows, dimensions)), shape=(len(inputs), size))
 
 
 def _numbers(feature: Feature) -> list[float]:
@@ -173,9 +161,8 @@ def _numbers(feature: Feature) -> list[float]:
 def _encoded_in_graph(feature: Feature, start: int, categories: tuple[str | int, ...]) -> Iterator[_Input]:
     known = [str(category) for category in categories]
     if feature.is_number:
-        raise InputError(
-            f'the graph takes {feature.name} as a category. Set type = "category", values = {shown(known)}.'
-        )
+        keys = f'type = "category", values = {shown(known)}'
+        raise InputError(f"the graph takes {feature.name} as a category. Set {keys}.")
     if (feature.offset, feature.scale) != (0, 1):
         raise InputError(f"the graph encodes {feature.name} itself. Remove its offset and scale.")
     given = range(len(feature.values)) if feature.encoding == "index" else feature.values
@@ -185,7 +172,7 @@ def _encoded_in_graph(feature: Feature, start: int, categories: tuple[str | int,
             raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
         hint = suggestion(unknown[0], known) or f" It knows {shown(known)}."
         raise InputError(f"the graph knows no value {shown(unknown[0])} of {feature.name}.{hint}")
-    return (_Input(feature, [(dimensions[word], 1)] if word in dimensions else []) for word in known)
+    return ((feature, [(dimensions[word], 1)] if word in dimensions else []) for word in known)
 
 
 def _wrong_count(features: tuple[Feature, ...], needed: int, columns: tuple[Column, ...]) -> InputError:
@@ -201,16 +188,12 @@ def _wrong_count(features: tuple[Feature, ...], needed: int, columns: tuple[Colu
 
 def _check_order(features: FeatureSet, model_file: ModelFile) -> None:
     theirs = [column.name or "" for column in model_file.columns]
-    ours = [name for item in features.features for name in _input_names(item)]
+    ours = ["" if one.encoding == "one_hot" else one.name for one in features.features for _ in range(one.width)]
     if len(ours) == len(theirs) and (place := _misplaced(ours, theirs)) is not None:
         number, expected = features.names.index(ours[place]) + 1, theirs[place] or "another"
         raise InputError(
             f"feature {number} is {ours[place]}, but the model's input {place + 1} is {expected}. Reorder them."
         )
-
-
-def _input_names(feature: Feature) -> list[str]:
-    return [""] * len(feature.values) if feature.encoding == "one_hot" else [feature.name]
 
 
 def _check_classes(features: FeatureSet, model_file: ModelFile) -> None:

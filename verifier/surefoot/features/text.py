@@ -59,10 +59,10 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder(encoding)()
 
 
-def read_toml(content: str | bytes, name: str, field: str, advice: str, wary: bool = True) -> dict[str, Any]:
+def read_toml(content: str | bytes, name: str, field: str, advice: str) -> dict[str, Any]:
     """tomllib's time and memory grow with the square of a key's depth, so nesting is measured first."""
     with within(name, field):
-        text = content if isinstance(content, str) else "".join(decoded([content], None, "Save it as UTF-8.", wary))
+        text = content if isinstance(content, str) else "".join(decoded([content], None, "Save it as UTF-8.", False))
         bare = _STRINGS_AND_COMMENTS.sub("_", text)
         if len(re.findall(r"\.(?=[\w \t-]*+[.=])", bare)) > MAX_KEY_DOTS:
             raise InputError(f"its keys nest too deep: the limit is {MAX_KEY_DOTS} dots in all. {advice}")

@@ -13,8 +13,6 @@ from surefoot.inputs.draft.survey import survey
 from surefoot.inputs.draft.text import guess_classes, toml_text
 from surefoot.inputs.tables.source import Source, source_name
 
-__all__ = ["Draft", "draft_features"]
-
 
 @dataclass(frozen=True)
 class Draft:
@@ -29,11 +27,11 @@ def draft_features(model_file: ModelFile, data: Source, name: str | None = None,
     name = name or source_name(data)
     with fields.within(name, "data"):
         table = survey(data, [column.name for column in model_file.columns if column.name], encoding)
-        chosen = choose_columns(model_file, table)
-        guesses = [guess_feature(one) for one in chosen.inputs]
-    classes = guess_classes(model_file, chosen.label)
-    warnings = [*table.warnings, *chosen.warnings, *(warning for guess in guesses for warning in guess.warnings)]
+        inputs, label, doubts = choose_columns(model_file, table)
+        guesses = [guess_feature(one) for one in inputs]
+    classes = guess_classes(model_file, label)
+    warnings = [*table.warnings, *doubts, *(warning for guess in guesses for warning in guess.warnings)]
     space = Space(parse_features(toml_text([], classes, guesses), f"The draft from {name}"), model_file)
-    warnings += scale_warnings(space, chosen.inputs, table.sample)
+    warnings += scale_warnings(space, inputs, table.sample)
     heading = [f"Drafted by `surefoot init` for {model_file.name}, from {table.rows:,} rows of {name}."]
     return Draft(toml_text(heading + [f"WARNING: {text}" for text in warnings], classes, guesses), tuple(warnings))

@@ -23,36 +23,24 @@ class Input:
     encoding: Encoding | None = None
 
 
-@dataclass(frozen=True)
-class Choice:
-    """`label` is the left-over column that seems to hold the classes."""
-
-    inputs: list[Input]
-    label: Summary | None
-    warnings: list[str]
+Choice = tuple[list[Input], Summary | None, list[str]]
+"""The inputs, the left-over column that seems to hold the classes, and warnings."""
 
 
 def choose_columns(model_file: ModelFile, table: Survey) -> Choice:
     """By the graph's names where the table has them. Otherwise in the table's order, without its label."""
     spellings = {folded(name): summary for name, summary in table.columns.items()}
     candidates = [summary for name, summary in table.columns.items() if not is_bookkeeping(name)]
-    missing = [column.name or "" for column in model_file.columns if folded(column.name or "\0") not in spellings]
-    taken = {folded(column.name or "") for column in model_file.columns}
+    names = [column.name or "" for column in model_file.columns]
+    missing, taken = [name for name in names if folded(name or "\0") not in spellings], set(map(folded, names))
     if not missing:
-        names = [column.name or "" for column in model_file.columns]
-        inputs = [
-            Input(name, spellings[folded(name)], one.categories)
-            for name, one in zip(names, model_file.columns, strict=True)
-        ]
+        pairs = zip(names, model_file.columns, strict=True)
+        inputs = [Input(name, spellings[folded(name)], one.categories) for name, one in pairs]
         spare = [summary for summary in candidates if all(summary is not one.summary for one in inputs)]
-        return Choice(inputs, _label(model_file, spare), [])
+        return inputs, _label(model_file, spare), []
     if all(missing) and len(missing) < len(model_file.columns):
         hint = suggestion(missing[0], [summary.name for summary in candidates if folded(summary.name) not in taken])
         raise InputError(f"it has no column for the model's input {shown(missing[0])}.{hint}")
-    return _in_order(model_file, candidates)
-
-
-def _in_order(model_file: ModelFile, candidates: list[Summary]) -> Choice:
     label = _label(model_file, candidates)
     unlabelled = [summary for summary in candidates if summary is not label]
     numeric = [summary for summary in candidates if summary.is_numeric]
@@ -61,22 +49,18 @@ def _in_order(model_file: ModelFile, candidates: list[Summary]) -> Choice:
     for columns in attempts:
         if inputs := _fitted(model_file, columns):
             left_out = [summary for summary in candidates if all(summary is not column for column in columns)]
-            return Choice(inputs, _label(model_file, left_out), _warnings(inputs, left_out, label))
-    names = ", ".join(summary.name for summary in candidates[:30])
+            return inputs, _label(model_file, left_out), _warnings(inputs, left_out, label)
+    listed = ", ".join(summary.name for summary in candidates[:30])
     raise InputError(
         f"{model_file.name} takes {len(model_file.columns)} inputs, but the table has {len(candidates)} columns "
-        f"({names}). Keep only the model's inputs, in its order, and perhaps the label."
+        f"({listed}). Keep only the model's inputs, in its order, and perhaps the label."
     )
 
 
 def _fitted(model_file: ModelFile, columns: list[Summary]) -> list[Input] | None:
     if len(columns) == len(model_file.columns):
-        return [
-            Input(
-                summary.name, summary, column.categories, None if column.categories or summary.is_numeric else "index"
-            )
-            for summary, column in zip(columns, model_file.columns, strict=True)
-        ]
+        pairs = zip(columns, (column.categories for column in model_file.columns), strict=True)
+        return [Input(one.name, one, known, None if known or one.is_numeric else "index") for one, known in pairs]
     width = sum(1 if summary.is_numeric else len(summary.words) for summary in columns)
     if width == len(model_file.columns) and not any(column.categories for column in model_file.columns):
         return [Input(summary.name, summary, None, None if summary.is_numeric else "one_hot") for summary in columns]

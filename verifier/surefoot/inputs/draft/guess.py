@@ -24,13 +24,9 @@ class Guess:
 
 
 def guess_feature(column: Input) -> Guess:
-    keys = {"name": column.name, "label": _plain_words(column.name)}
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", column.name).split()
+    keys = {"name": column.name, "label": " ".join(w if w.isupper() else w.lower() for w in words) or column.name}
     return _category(column, keys) if column.categories or column.encoding else _number(column.summary, keys)
-
-
-def _plain_words(name: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", name).split()
-    return " ".join(word if word.isupper() else word.lower() for word in words) or name
 
 
 def _category(column: Input, keys: dict[str, Any]) -> Guess:
@@ -107,9 +103,5 @@ def _far_nines(values: list[float], counts: Counter[float]) -> list[float]:
 
 def _zero_stands_apart(summary: Summary) -> bool:
     values = sorted(summary.ends)[:KEPT_AT_EACH_END]
-    return (
-        len(values) == KEPT_AT_EACH_END
-        and values[0] == 0
-        and summary.ends[0] > 1
-        and values[1] > 0.5 * (values[-1] - values[1])
-    )
+    recurs = len(values) == KEPT_AT_EACH_END and values[0] == 0 and summary.ends[0] > 1
+    return recurs and values[1] > 0.5 * (values[-1] - values[1])

@@ -14,7 +14,7 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.features.points import read_point
 from surefoot.features.space import Space
-from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.layers import Relu
 from surefoot.inputs.draft.columns import Input
 
 LARGEST_SIGNAL = 8.0
@@ -34,7 +34,8 @@ def scale_warnings(space: Space, inputs: Sequence[Input], sample: Sequence[dict[
     if not rows:
         return []
     vectors = np.array(rows)
-    signal, logits = _first_neurons(space.network, vectors), space.network(vectors)
+    first = next((layer.source for layer in space.network.layers if isinstance(layer, Relu)), -1)
+    signal, logits = space.network.values(vectors)[first], space.network(vectors)
     size = np.sqrt(np.mean(signal**2, axis=0))
     live = size > 0.05 * np.quantile(size, 0.9)
     if not live.any():
@@ -42,8 +43,9 @@ def scale_warnings(space: Space, inputs: Sequence[Input], sample: Sequence[dict[
     typical, variation = np.median(size[live]), np.median(signal.std(axis=0)[live] / size[live])
     classes = logits.argmax(axis=1) if logits.shape[1] > 1 else logits[:, 0] > 0
     one_class = len(rows) >= MIN_ROWS and np.unique(classes, return_counts=True)[1].max() > 0.98 * len(rows)
-    largest = np.abs(vectors).max()
-    if typical > LARGEST_SIGNAL and largest > 10 and _saturated(logits):
+    gaps = np.abs(logits[:, 0]) if logits.shape[1] == 1 else np.diff(np.sort(logits, axis=1)[:, -2:], axis=1)
+    largest, saturated = np.abs(vectors).max(), np.median(gaps) > 10  # The typical row gets odds of over e^10 to 1.
+    if typical > LARGEST_SIGNAL and largest > 10 and saturated:
         return [
             f"The table's scale looks too large for this model: values up to {largest:.6g} drive its first layer to "
             f"about {typical:.3g}, and its scores to extremes. If it was trained on scaled values, give each feature "
@@ -60,15 +62,3 @@ def scale_warnings(space: Space, inputs: Sequence[Input], sample: Sequence[dict[
             "the order of its columns is not what the model expects."
         ]
     return []
-
-
-def _first_neurons(network: Network, vectors: Floats) -> Floats:
-    """The inputs of the first ReLUs, or the logits of a linear model."""
-    source = next((layer.source for layer in network.layers if isinstance(layer, Relu)), -1)
-    return network.values(vectors)[source]
-
-
-def _saturated(logits: Floats) -> bool:
-    """Whether the typical row gets odds of over e^10 to 1."""
-    gaps = np.abs(logits[:, 0]) if logits.shape[1] == 1 else np.diff(np.sort(logits, axis=1)[:, -2:], axis=1)
-    return bool(np.median(gaps) > 10)

@@ -3,24 +3,22 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature, folded
 from surefoot.features.points import MISSING
 from surefoot.inputs.tables.numbers import NumberReader
-from surefoot.inputs.tables.record import Lookahead, Record
+from surefoot.inputs.tables.record import Record, coming
 from surefoot.inputs.tables.source import Source, read_records
 
 SAMPLE_CELLS = 50_000
 MAX_WORDS = 1000
 KEPT_AT_EACH_END = 16
-
-
 _unbounded = lru_cache(maxsize=4096)(Feature)
 
 
@@ -72,8 +70,9 @@ class Survey:
 
 def survey(source: Source, wanted: Sequence[str], encoding: str | None = None) -> Survey:
     table, draw, skipped = Survey(), random.Random(0), 0
-    records = Lookahead(read_records(source, wanted, encoding=encoding))
-    reader, first_fault = NumberReader(lambda: _nearby(records)), ""
+    (records,) = tee(read_records(source, wanted, encoding=encoding), 1)
+    first_fault = ""
+    reader = NumberReader(lambda: (pair for one in islice(coming(records), 1000) for pair in _named(one).items()))
     for record in records:
         try:
             row = _read(record, reader)
@@ -97,19 +96,16 @@ def survey(source: Source, wanted: Sequence[str], encoding: str | None = None) -
     return table
 
 
-def _nearby(records: Lookahead[Record]) -> Iterator[tuple[str, Any]]:
-    for record in islice(records.coming(), 1000):
-        if isinstance(record.cells, dict):
-            yield from record.cells.items()
+def _named(record: Record) -> dict[str, Any]:
+    return record.cells if isinstance(record.cells, dict) else {f"x{at}": cell for at, cell in enumerate(record.cells)}
 
 
 def _read(record: Record, reader: NumberReader) -> dict[str, tuple[Any, float | None]]:
     """Each cell, with its number if it is a finite one."""
     if record.error:
         raise InputError(record.error)
-    cells = record.cells if isinstance(record.cells, dict) else {f"x{at}": cell for at, cell in enumerate(record.cells)}
     row: dict[str, tuple[Any, float | None]] = {}
-    for name, cell in cells.items():
+    for name, cell in _named(record).items():
         value = reader.read(_unbounded(name), name, cell, record.separator) if isinstance(cell, str) else cell
         usable = type(value) in (int, float) and abs(value) < 1e29
         row[name] = (None if isinstance(cell, float) and math.isnan(cell) else cell, float(value) if usable else None)

@@ -40,9 +40,7 @@ def guess_classes(model_file: ModelFile, label: Summary | None) -> Guess:
         classes = list(map(str, range(max(model_file.network.outputs, 2))))
         comments["classes"] = "in the model's output order. Give them names"
     keys: dict[str, Any] = {"classes": classes}
-    if likely := [name for name in classes if folded(name) in _FAVOURABLE] or (
-        classes[1:] if len(classes) == 2 else []
-    ):
+    if likely := [name for name in classes if folded(name) in _FAVOURABLE] or classes[1:] * (len(classes) == 2):
         keys["favourable"] = likely[0]
         comments["favourable"] = "a guess: the class that plans aim for"
     return Guess(keys, comments)

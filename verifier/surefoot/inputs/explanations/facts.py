@@ -55,6 +55,7 @@ def point_facts(
     room = actions.room if format_1 else actions.full_room
     allowed = None if bound is None else within_limits(features, possible, bound, room)
     broken = [] if bound is None else actions.unreachable(features, bound, meant, foreign=True)
+    cost = np.nan if original is None else actions.cost(features, original, meant)
     return {
         "feasible": not faults,
         "problems": faults,
@@ -65,7 +66,7 @@ def point_facts(
         "reachable": None if bound is None else not broken,
         "obstacles": broken,
         "changes": None if original is None else _changes(original, meant),
-        "cost": None if original is None else _finite(actions.cost(features, original, meant)),
+        "cost": cost if np.isfinite(cost) else None,
         "at_fault": {
             "noise": [] if counterexample is None else _weak_spots(classifier, point, counterexample, target),
             "impossible": [name for name, value in meant.items() if not is_dust(value, possible[name])],
@@ -83,10 +84,6 @@ def has_limits(classifier: Classifier, item: Item, target: int) -> bool:
 
 def _changes(original: Point, point: Point) -> Json:
     return {name: {"from": original[name], "to": value} for name, value in point.items() if value != original[name]}
-
-
-def _finite(amount: float) -> float | None:
-    return amount if np.isfinite(amount) else None
 
 
 @np.errstate(all="ignore")

@@ -24,14 +24,11 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
     copy = scratch / role
     if isinstance(source, str | PathLike):
         path = Path(source)
-        if fspath(source) != "-" and not path.exists():
-            raise InputError(f"Cannot read the {role}: there is no file {fspath(source)}.", role)
-        if fspath(source) != "-" and (path.is_file() or path.is_dir()):
+        if not (piped := fspath(source) == "-") and (path.is_file() or path.is_dir()):
             return path
-        with (
-            nullcontext(sys.stdin.buffer) if fspath(source) == "-" else path.open("rb") as given,
-            copy.open("wb") as saved,
-        ):
+        if not (piped or path.exists()):
+            raise InputError(f"Cannot read the {role}: there is no file {fspath(source)}.", role)
+        with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as given, copy.open("wb") as saved:
             shutil.copyfileobj(given, saved)
     elif hasattr(source, "to_csv") and hasattr(source, "columns"):
         source.to_csv(copy, index=source.index.name is not None)
@@ -47,9 +44,7 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
 def _as_json(value: Any, role: str) -> str:
     """Alibi's and DiCE's objects write themselves. DiCE's examples must be told in which version."""
     if hasattr(value, "to_json"):
-        return (
-            value.to_json("2.0") if "serialization_version" in signature(value.to_json).parameters else value.to_json()
-        )
+        return value.to_json(*["2.0"] * ("serialization_version" in signature(value.to_json).parameters))
     try:
         return json.dumps(value, default=lambda part: part.to_dict() if hasattr(part, "to_dict") else part.tolist())
     except (AttributeError, TypeError, ValueError):

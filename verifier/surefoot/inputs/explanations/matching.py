@@ -1,7 +1,7 @@
 """Turns entries into items: undoes the scaling, and finds each one's applicant and group."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,12 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Point, shown
-from surefoot.features.points import named_after, read_point
+from surefoot.features.points import NUMBER, named_after, read_point
 from surefoot.inputs.explanations.facts import column_named, own_group
-from surefoot.inputs.explanations.formats import Entry
-from surefoot.inputs.explanations.formats.entry import EMPTY_ROW
-from surefoot.inputs.explanations.item import Item
+from surefoot.inputs.explanations.item import EMPTY_ROW, Entry, Item
 from surefoot.inputs.explanations.originals import Originals
 from surefoot.inputs.explanations.rounding import dusted, rounded
 from surefoot.inputs.explanations.scaling import Scaler, looks_scaled, looks_unscaled_twice
-from surefoot.inputs.explanations.targets import readings
 from surefoot.inputs.tables import Row
 
 NO_GROUP = "(not given)"
@@ -107,9 +104,8 @@ class Matcher:
         self.features = named_after(self.features, given)
         point = read_point(self.features, given)
         if self._scaler:
-            self._columns = (
-                self._columns if self._columns.keys() == point.keys() else self._scaler.columns(self.features)
-            )
+            if self._columns.keys() != point.keys():
+                self._columns = self._scaler.columns(self.features)
             point = self._scaler.raw(self.features, self._columns, point)
             point = self._scaler.settled(self.features, self._columns, point, rounded(self.features, point))
         looks_wrong = looks_unscaled_twice if self._scaler else looks_scaled
@@ -145,27 +141,46 @@ class Matcher:
         classes = self._classifier.classes
         if entry.target is not None and entry.target not in classes:
             raise InputError(f"its target {shown(entry.target)} is not one of the model's classes.")
-        if not (moves := readings(classes, *entry.outcomes)):
+        if not (moves := _readings(classes, *entry.outcomes)):
             return entry.target
-        if original and moves[0].start is not None:
+        if original and moves[0][0] is not None:
             classifier, original = self._classifier.read(original)
             decided = classifier.decide(original)
-            fitting = [move for move in moves if move.start == decided]
+            fitting = [move for move in moves if move[0] == decided]
             self._counts["other start"] += not fitting
             moves = fitting or moves
-        return classes[moves[0].reached]
+        return classes[moves[0][1]]
 
     def _group(self, item: Item, extra: Mapping[str, Any], person: Row | None) -> str | None:
         if self._by is None:
             return None
-        cells = {
-            "id": item.id,
-            **extra,
-            **(item.original or {}),
-            **({**(person.point or {}), **person.extra} if person else {}),
-        }
+        theirs = {**(person.point or {}), **person.extra} if person else {}
+        cells = {"id": item.id, **extra, **(item.original or {}), **theirs}
         self._seen_columns = dict.fromkeys(cells) if len(cells) > len(self._seen_columns) else self._seen_columns
         column = column_named(self._by, cells)
         self._counts["grouped"] += column is not None
         cell = own_group(self._by, item) or (None if column is None else cells[column])
         return NO_GROUP if cell in (None, "") else number(cell) if isinstance(cell, float) else str(cell)
+
+
+def _readings(classes: Sequence[str], start: object, reached: object) -> list[tuple[int | None, int]]:
+    """Each way to take a tool's two outcomes as different classes: both as positions, or both as names.
+
+    Alibi writes a class's position. DiCE writes the label from the training data, which may be a word, or a number that
+    is no position (1 and 2, or -1 and 1); and for PyTorch and TensorFlow models the probability of the second class.
+    """
+    moves = [(read(classes, start), read(classes, reached)) for read in (_as_position, _as_name)]
+    return [(old, new) for old, new in moves if new is not None and new != old and (old is not None or start is None)]
+
+
+def _as_position(classes: Sequence[str], outcome: object) -> int | None:
+    if isinstance(outcome, str) and NUMBER.fullmatch(outcome):
+        outcome = float(outcome)
+    if not isinstance(outcome, int | float) or not 0 <= outcome <= len(classes) - 1:
+        return None
+    return round(outcome) if outcome % 1 == 0 or (len(classes) == 2 and outcome != 0.5) else None
+
+
+def _as_name(classes: Sequence[str], outcome: object) -> int | None:
+    name = number(outcome) if isinstance(outcome, str | int | float) else None
+    return classes.index(name) if name in classes else None

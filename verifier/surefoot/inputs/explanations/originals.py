@@ -27,8 +27,10 @@ class Originals:
         for row in read_rows(path, self.features, path.name, encoding):
             self.count, error = row.number, error or row.error
             self._rows[f"row {row.number}"] = vars(row)
-            if not self._rows.add(f"id {row.id}", row.number):
-                self._note_repeat(row)
+            earlier = None if self._rows.add(f"id {row.id}", row.number) else self.with_id(row.id)
+            if earlier and earlier.point != row.point:
+                clash = f"rows {earlier.number} and {row.number} of the originals share this id, and differ. Keep one."
+                self._rows.add(f"clash {row.id}", clash)
             if row.point is not None:
                 if self.example is None:
                     self.features, self.example = named_after(self.features, row.point), row.point
@@ -59,9 +61,3 @@ class Originals:
 
     def close(self) -> None:
         self._rows.close()
-
-    def _note_repeat(self, row: Row) -> None:
-        earlier = self.with_id(row.id)
-        if earlier and earlier.point != row.point:
-            clash = f"rows {earlier.number} and {row.number} of the originals share this id, and differ. Keep one."
-            self._rows.add(f"clash {row.id}", clash)

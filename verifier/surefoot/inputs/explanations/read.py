@@ -1,11 +1,8 @@
 """From files to items: each explanation in raw units, beside its applicant."""
 
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,23 +22,26 @@ from surefoot.inputs.explanations.scaling import read_scaler
 from surefoot.inputs.scratch import Scratch
 
 
+@dataclass(frozen=True)
 class Explanations:
     """All the items of an audit, kept on disk. `inputs` has the files' hashes, and `notes` what a user should know."""
 
-    def __init__(self, items: Scratch, twins: Twins, inputs: Json, notes: list[str]) -> None:
-        self._items, self._twins, self.inputs, self.notes = items, twins, inputs, notes
+    items: Scratch
+    twins: Twins
+    inputs: Json
+    notes: list[str]
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self.items)
 
     def __iter__(self) -> Iterator[Item]:
         return self.after(0)
 
     def after(self, done: int) -> Iterator[Item]:
         for row in range(done + 1, len(self) + 1):
-            item, key = self._items[str(row)]
-            shared_by, everyone = self._twins.sharing(key)
-            yield replace(Item.from_dict(item), shared_by=shared_by, same_for_everyone=everyone)
+            item, key = self.items[str(row)]
+            shared_by, everyone = self.twins.sharing(key)
+            yield Item(**item | {"shared_by": shared_by, "same_for_everyone": everyone})
 
 
 @contextmanager
@@ -74,34 +74,22 @@ def read_explanations(
         items, twins = stack.enter_context(closing(Scratch())), stack.enter_context(closing(Twins()))
         with _blaming("explanations"):
             parts = files.explanation_files(paths["explanations"])
-            _keep_items(parts, matcher, people.count, items, twins, max_rows, encodings["explanations"])
+            row, errors, first_error = 0, 0, None
+            for path in parts:
+                for entry in read_entries(path, matcher.features, people.count, encodings["explanations"]):
+                    row += 1
+                    if max_rows is not None and row > max_rows:
+                        raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")
+                    item = matcher.item(row, entry, f"{path.name}, row {row}")
+                    items[str(row)] = vars(item), twins.add(matcher.features, item)
+                    errors, first_error = errors + (item.error is not None), first_error or item.error
+            if not row:
+                raise InputError(f"{parts[0].name} holds no explanation.")
+            matcher.finish(parts[0].name, row, first_error if errors == row else None)
         inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
         if feature_file := files.feature_file(classifier):
             inputs["features"] = files.hashed(feature_file)
         yield Explanations(items, twins, inputs, matcher.notes())
-
-
-def _keep_items(
-    parts: list[Path],
-    matcher: Matcher,
-    applicants: int,
-    items: Scratch,
-    twins: Twins,
-    max_rows: int | None,
-    encoding: str | None,
-) -> None:
-    counts, first_error = Counter[str](), None
-    entries = ((path, entry) for path in parts for entry in read_entries(path, matcher.features, applicants, encoding))
-    for row, (path, entry) in enumerate(entries, 1):
-        if max_rows is not None and row > max_rows:
-            raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")
-        item = matcher.item(row, entry, f"{path.name}, row {row}")
-        items[str(row)] = item.to_dict(), twins.add(matcher.features, item)
-        counts.update(rows=1, errors=item.error is not None)
-        first_error = first_error or item.error
-    if not counts["rows"]:
-        raise InputError(f"{parts[0].name} holds no explanation.")
-    matcher.finish(parts[0].name, counts["rows"], first_error if counts["errors"] == counts["rows"] else None)
 
 
 @contextmanager

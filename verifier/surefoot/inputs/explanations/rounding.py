@@ -38,10 +38,7 @@ def rounded(features: FeatureSet, point: Point, original: Point | None = None) -
 
 def within_limits(features: FeatureSet, point: Point, original: Point, room: Callable[[Feature, Value], Room]) -> Point:
     """The point with each feature pulled back to where its own limits let this person go."""
-    return {
-        feature.name: _pulled_back(feature, original[feature.name], point[feature.name], room)
-        for feature in features.features
-    }
+    return {one.name: _pulled_back(one, original[one.name], point[one.name], room) for one in features.features}
 
 
 def _pulled_back(feature: Feature, old: Value, new: Value, room: Callable[[Feature, Value], Room]) -> Value:

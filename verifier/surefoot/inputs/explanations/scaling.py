@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features import fields
@@ -73,19 +72,25 @@ def read_scaler(path: Path, encoding: str | None = None) -> Scaler:
     given = next(read_json(path, encoding), (None, None))[1]
     if isinstance(given, InputError):
         raise given
-    if not isinstance(given, dict):
-        raise InputError(f"it is not a scaler. {_LAYOUT}")
+    given = given if isinstance(given, dict) else {}
     lists = {_SPELLINGS.get(key.rstrip("_"), key.rstrip("_")): value for key, value in given.items()}
     for key in given.keys() & {"data_min_", "data_min"}:
         lists["min"] = given[key]  # A MinMaxScaler's own `min_` is something else.
+
+    def numbers(key: str) -> tuple[float, ...]:
+        return fields.read(_NUMBERS, key, lists[key])
+
     if {"min", "max"} <= lists.keys():
-        low, high = _scaled_range(lists)
-        offsets, tops = _numbers(lists, "min"), _numbers(lists, "max")
+        ends = numbers("feature_range") if "feature_range" in lists else (0.0, 1.0)
+        if len(ends) != 2 or ends[0] >= ends[1]:
+            raise InputError("feature_range must be the scaled values of min and max, such as [-1, 1].")
+        low, high = ends
+        offsets, tops = numbers("min"), numbers("max")
         lengths = {len(offsets), len(tops)}
         factors = tuple((top - offset or 1.0) / (high - low) for offset, top in zip(offsets, tops, strict=False))
         offsets = tuple(offset - low * factor for offset, factor in zip(offsets, factors, strict=False))
     elif {"mean", "scale"} <= lists.keys():
-        offsets, factors = _numbers(lists, "mean"), _numbers(lists, "scale")
+        offsets, factors = numbers("mean"), numbers("scale")
         lengths = {len(offsets), len(factors)}
         if lists.get("with_mean") is False:  # A StandardScaler keeps `mean_` even if it does not subtract it.
             offsets = (0.0,) * len(offsets)
@@ -98,17 +103,6 @@ def read_scaler(path: Path, encoding: str | None = None) -> Scaler:
         raise InputError("a max is below its min, or a scale is negative.")
     factors = tuple(factor or 1.0 for factor in factors)  # A constant column is only shifted.
     return Scaler(names, offsets, factors, (_BOTH_PAIRS,) if {"min", "max", "mean", "scale"} <= lists.keys() else ())
-
-
-def _scaled_range(lists: dict[str, Any]) -> tuple[float, ...]:
-    ends = _numbers(lists, "feature_range") if "feature_range" in lists else (0.0, 1.0)
-    if len(ends) != 2 or ends[0] >= ends[1]:
-        raise InputError("feature_range must be the scaled values of min and max, such as [-1, 1].")
-    return ends
-
-
-def _numbers(lists: dict[str, Any], key: str) -> tuple[float, ...]:
-    return fields.read(_NUMBERS, key, lists[key])
 
 
 def looks_scaled(features: FeatureSet, point: Point, example: Point | None) -> bool:

@@ -2,12 +2,12 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import IO
 
 from surefoot.errors import InputError
 from surefoot.inputs.tables.header import SEARCHED_ROWS, filled, likely_header, matches, named_records, usual
-from surefoot.inputs.tables.record import MAX_RECORD, Lookahead, Record
+from surefoot.inputs.tables.record import MAX_RECORD, Record, coming
 
 SEPARATORS = "\t;|, "
 """In order of preference: commas and spaces also occur inside the cells of other tables."""
@@ -15,14 +15,13 @@ SEPARATORS = "\t;|, "
 MAX_CELL_LINES = 100
 _FILLING = SEPARATORS + '\n"\x1a'
 
-_Lines = Lookahead[tuple[int, str]]
+_Lines = Iterator[tuple[int, str]]
 
 
 def delimited_records(text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
-    lines = Lookahead(_lines(text))
+    (lines,) = tee(_lines(text), 1)
     position, separator = _find_header(lines, wanted)
-    lines.skip(next(islice(_written(lines), position, None))[0])
-    header = _cells(next(lines)[1], lines, separator)
+    header = _cells(next(islice(lines, position, None))[1], lines, separator)
     if _has_unnamed_index(lines, separator, len(header)):
         header.insert(0, "")
     yield from named_records(header, _rows(lines, separator, len(header)), wanted, separator)
@@ -38,14 +37,14 @@ def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
 
 def _written(lines: _Lines) -> Iterator[tuple[int, str]]:
     """The coming lines that hold more than separators, with their positions."""
-    return ((at, line) for at, (_, line) in enumerate(lines.coming()) if line.strip(_FILLING))
+    return ((at, line) for at, (_, line) in enumerate(coming(lines)) if line.strip(_FILLING))
 
 
 def _find_header(lines: _Lines, wanted: Sequence[str]) -> tuple[int, str]:
     """The header's position and the separator: those that show the most wanted names, or else the evenest table."""
-    best, found, seen = (0, ","), 0, []
-    for position, (_, line) in enumerate(islice(_written(lines), SEARCHED_ROWS)):
-        seen.append(line)
+    best, found, seen = (0, ","), 0, {}
+    for position, line in islice(_written(lines), SEARCHED_ROWS):
+        seen[position] = line
         for separator in [separator for separator in SEPARATORS if separator in line] if len(wanted) > 1 else "":
             if (count := matches(_split(line, separator), wanted)) > found:
                 best, found = (position, separator), count
@@ -55,12 +54,13 @@ def _find_header(lines: _Lines, wanted: Sequence[str]) -> tuple[int, str]:
         raise InputError("it is empty. Give a header and at least one row.")
     if found > len(wanted) / 2:
         return best
-    separator = max(SEPARATORS, key=lambda separator: _evenness(seen, separator))
-    if not _evenness(seen, separator)[0] or matches(seen[:1], wanted):
+    tops = list(seen.values())
+    separator = max(SEPARATORS, key=lambda separator: _evenness(tops, separator))
+    if not _evenness(tops, separator)[0] or matches(tops[:1], wanted):
         separator = ";"
-    rows = [_split(line, separator) for line in seen]
-    complete = (position for position, row in enumerate(rows) if wanted and matches(row, wanted) == len(wanted))
-    return next(complete, likely_header(rows)), separator
+    rows = [_split(line, separator) for line in tops]
+    complete = (at for at, row in enumerate(rows) if wanted and matches(row, wanted) == len(wanted))
+    return list(seen)[next(complete, likely_header(rows))], separator
 
 
 def _evenness(lines: list[str], separator: str) -> tuple[bool, bool, int]:
@@ -80,14 +80,14 @@ def _split(line: str, separator: str) -> list[str]:
 def _cells(line: str, lines: _Lines, separator: str, width: int | None = None) -> list[str]:
     """Split a line, with those that follow if a quoted cell runs on. A stray quote spoils its own line only."""
     if line.count('"') % 2:
-        following = (text for _, text in islice(lines.coming(), MAX_CELL_LINES))
+        following = (text for _, text in islice(coming(lines), MAX_CELL_LINES))
         reader = csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)
         except csv.Error:
             return _split(line, separator)
         if width in (None, len(cells)):
-            lines.skip(reader.line_num - 1)
+            list(islice(lines, reader.line_num - 1))
             return cells
     return _split(line, separator)
 

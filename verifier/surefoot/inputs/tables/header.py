@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.feature import folded, shown
 from surefoot.inputs.tables.numbers import readings
-from surefoot.inputs.tables.record import Lookahead, Record
+from surefoot.inputs.tables.record import Record, coming
 
 SEARCHED_ROWS = 50
 """The header must be among this many rows that are not empty."""
@@ -81,7 +81,7 @@ def named_records(
     columns, names = _columns(header, wanted), _names(header)
     ids = [at for at, name in enumerate(columns) if folded(name) == "id"]
     labels = ids + [0] * (folded(columns[0]) not in map(folded, wanted))
-    kept = Lookahead(row for row in rows if not _repeats(names, row[1]))
+    (kept,) = tee((row for row in rows if not _repeats(names, row[1])), 1)
     for place, cells in kept:
         if all(map(is_empty, cells)):
             yield from [Record(place, blank=True)] * (len(cells) >= len(columns))
@@ -89,14 +89,11 @@ def named_records(
         error = None
         if separator is None:
             cells = cells + [None] * (len(columns) - len(cells))
-        if label := _summary(cells, labels, ids, (later for _, later in kept.coming())):
+        if label := _summary(cells, labels, ids, (later for _, later in coming(kept))):
             error = f"{shown(label)} looks like a spreadsheet's summary, not a person. Remove the row, or rename it."
         elif len(cells) < len(columns) or (separator and filled(cells[len(header) :])):
-            hint = (
-                "Put quotes around numbers and text with commas."
-                if separator == "," and len(cells) > len(columns)
-                else "Give one cell for each column."
-            )
+            split = separator == "," and len(cells) > len(columns)
+            hint = "Put quotes around numbers and text with commas." if split else "Give one cell for each column."
             error = f"it has {len(cells)} cells, but the header has {len(columns)}. {hint}"
         yield Record(place, dict(zip(columns, cells, strict=False)), error, separator, header=True)
 

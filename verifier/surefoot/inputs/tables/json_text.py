@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, tee
 from typing import IO, Any
 
 import json_stream
@@ -14,7 +14,7 @@ from json_stream.tokenizer import TokenType, tokenize
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
 from surefoot.inputs.tables.header import matches, named_records
-from surefoot.inputs.tables.record import MAX_RECORD, Lookahead, Record
+from surefoot.inputs.tables.record import MAX_RECORD, Record, coming
 
 _LIST_OF_ROWS = re.compile(r"\s*\[\s*[\[\]{]")
 _NOT_SPACE = re.compile(r"\S")
@@ -36,10 +36,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
-
-
-def json_records(start: str, text: IO[str], wanted: Sequence[str]) -> Iterator[Record]:
-    return _records(json_values(start, text), wanted)
 
 
 def json_values(start: str, text: IO[str]) -> Iterator[tuple[str, Any]]:
@@ -82,9 +78,9 @@ def _parsed(text: str, line: int) -> Iterator[tuple[str, Any]]:
 
 def _tokens(text: IO[str], **options: Any) -> Iterator[Any]:
     """Without a comma at the end of a list. The tokenizer is the one in Python: the compiled one swallows Ctrl-C."""
-    tokens = Lookahead(tokenize(text, **options))
+    (tokens,) = tee(tokenize(text, **options), 1)
     for token in tokens:
-        if token != (TokenType.OPERATOR, ",") or next(tokens.coming(), None) != (TokenType.OPERATOR, "]"):
+        if token != (TokenType.OPERATOR, ",") or next(coming(tokens), None) != (TokenType.OPERATOR, "]"):
             yield token
 
 
@@ -108,24 +104,21 @@ def _streamed(text: IO[str]) -> Iterator[tuple[str, Any]]:
         raise InputError(f"it is not valid JSON: {error}, in item {number + 1}.") from None
 
 
-def _records(items: Iterable[tuple[str, Any]], wanted: Sequence[str]) -> Iterator[Record]:
-    rows = Lookahead(items)
+def json_records(items: Iterable[tuple[str, Any]], wanted: Sequence[str]) -> Iterator[Record]:
+    (rows,) = tee(items, 1)
     for place, row in rows:
         if place in ("line 1", "item 1") and _is_header(row, rows, wanted):
-            yield from named_records(
-                row, ((at, cells if isinstance(cells, list) else [cells]) for at, cells in rows), wanted
-            )
+            lists = ((at, cells if isinstance(cells, list) else [cells]) for at, cells in rows)
+            yield from named_records(row, lists, wanted)
         elif not place.startswith("item") and (table := _unwrapped(row, wanted)) is not None:
-            yield from _records(((f"item {number}", inner) for number, inner in enumerate(table, 1)), wanted)
+            yield from json_records(((f"item {number}", inner) for number, inner in enumerate(table, 1)), wanted)
         else:
             yield _record(place, row, wanted)
 
 
-def _is_header(row: Any, rows: Lookahead[tuple[str, Any]], wanted: Sequence[str]) -> bool:
+def _is_header(row: Any, rows: Iterator[tuple[str, Any]], wanted: Sequence[str]) -> bool:
     """A list of words is a header if it names a feature, or if the next row has more than words."""
-    if not _all_words(row):
-        return False
-    return bool(matches(row, wanted)) or any(not _all_words(following) for _, following in islice(rows.coming(), 1))
+    return _all_words(row) and bool(matches(row, wanted) or not _all_words(next(coming(rows), ("", []))[1]))
 
 
 def _all_words(row: Any) -> bool:

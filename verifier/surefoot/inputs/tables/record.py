@@ -1,10 +1,9 @@
 """What every format is read into, before any cell is understood."""
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, Generic, TypeVar
+from itertools import tee
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -28,28 +27,6 @@ class Record:
     blank: bool = False
 
 
-class Lookahead(Generic[Item]):
-    """An iterator that can show what is coming. It reads no further than it is asked to."""
-
-    def __init__(self, items: Iterable[Item]) -> None:
-        self._items = iter(items)
-        self._waiting: deque[Item] = deque()
-
-    def __iter__(self) -> Iterator[Item]:
-        return self
-
-    def __next__(self) -> Item:
-        return self._waiting.popleft() if self._waiting else next(self._items)
-
-    def coming(self) -> Iterator[Item]:
-        for position in count():
-            if position == len(self._waiting):
-                try:
-                    self._waiting.append(next(self._items))
-                except StopIteration:
-                    return
-            yield self._waiting[position]
-
-    def skip(self, items: int) -> None:
-        for _ in range(items):
-            next(self)
+def coming(items: Iterator[Item]) -> Iterator[Item]:
+    """What `items` will give, without using it up. They must come from `itertools.tee`, whose copies share a buffer."""
+    return tee(items)[1]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import Any
 
 from surefoot.errors import InputError
@@ -14,7 +14,7 @@ from surefoot.features.file import FeatureSet
 from surefoot.features.points import find_columns, named_after, read_point, read_value
 from surefoot.inputs.tables.header import is_empty
 from surefoot.inputs.tables.numbers import NumberReader
-from surefoot.inputs.tables.record import Lookahead, Record
+from surefoot.inputs.tables.record import Record, coming
 from surefoot.inputs.tables.source import Source, read_records, source_name
 
 NEARBY_CELLS = 20_000
@@ -41,15 +41,6 @@ class Row:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """Which column is what."""
-
-    features: dict[str, Feature]
-    delta: str | None
-    extra: tuple[str, ...]
-
-
 def read_rows(
     source: Source, features: FeatureSet, name: str | None = None, encoding: str | None = None
 ) -> Iterator[Row]:
@@ -59,7 +50,7 @@ def read_rows(
     """
     name = name or source_name(source)
     with fields.within(name):
-        records = Lookahead(read_records(source, features.names, encoding=encoding))
+        (records,) = tee(read_records(source, features.names, encoding=encoding), 1)
         reader, number = _RowReader(features, records, name), 0
         for number, record in enumerate(records, 1):
             yield reader.row(number, record)
@@ -68,44 +59,39 @@ def read_rows(
 
 
 class _RowReader:
-    def __init__(self, features: FeatureSet, records: Lookahead[Record], name: str) -> None:
+    def __init__(self, features: FeatureSet, records: Iterator[Record], name: str) -> None:
         self._features, self._records, self._name = features, records, name
-        self._numbers = NumberReader(self._nearby)
-        self._record = Record("")
+        self._numbers, self._record = NumberReader(self._nearby), Record("")
         self._columns: tuple[str, ...] | None = None
-        self._layout = _Layout({}, None, ())
+        self._read: dict[str, Feature] = {}
 
     def row(self, number: int, record: Record) -> Row:
-        self._record = record
+        self._record, cells = record, record.cells
         row, place = Row(number, _id(record, number)), f"{self._name}, row {number} ({record.place})"
         if record.header and not record.error:
-            self._lay_out(record)
+            self._lay_out(cells)
         try:
             if record.error:
                 raise InputError(record.error)
-            if isinstance(cells := record.cells, list):
+            if isinstance(cells, list):
                 return replace(row, point=read_point(self._features, cells))
-            layout = self._lay_out(record)
-            row = replace(row, extra={column: _plain(cells[column]) for column in layout.extra})
+            self._lay_out(cells)
+            row = replace(row, extra={column: _plain(cells[column]) for column in self._extra})
             try:
                 row = replace(row, delta=self._delta(cells))
             except InputError as error:
                 row = replace(row, delta_error=f"{place}: {error}")
-            return replace(
-                row, point={one.name: self._value(one, at, cells[at]) for at, one in layout.features.items()}
-            )
+            return replace(row, point={one.name: self._value(one, at, cells[at]) for at, one in self._read.items()})
         except InputError as error:
             return replace(row, error=f"{place}: {error}")
 
-    def _lay_out(self, record: Record) -> _Layout:
-        if isinstance(cells := record.cells, dict) and tuple(cells) != self._columns:
+    def _lay_out(self, cells: Any) -> None:
+        """Work out which column is what."""
+        if tuple(cells) != self._columns:
             named = named_after(self._features, cells)
-            features = dict(zip(find_columns(named, cells), named.features, strict=True))
-            others = [column for column in cells if column not in features]
-            delta = next((column for column in others if folded(column) == "delta"), None)
-            extra = tuple(column for column in others if folded(column) not in ("id", "delta"))
-            self._columns, self._layout = tuple(cells), _Layout(features, delta, extra)
-        return self._layout
+            self._read, self._columns = dict(zip(find_columns(named, cells), named.features, strict=True)), tuple(cells)
+            self._deltas = [column for column in cells if column not in self._read and folded(column) == "delta"][:1]
+            self._extra = [one for one in cells if one not in self._read and folded(one) not in ("id", "delta")]
 
     def _value(self, feature: Feature, column: str, cell: Any) -> Value:
         if feature.is_number or (isinstance(feature.values[0], int) and cell not in feature.values):
@@ -113,18 +99,16 @@ class _RowReader:
         return read_value(feature, cell)
 
     def _delta(self, cells: dict[str, Any]) -> float | None:
-        if (column := self._layout.delta) is None or is_empty(cells[column]):
+        if not self._deltas or is_empty(cell := cells[self._deltas[0]]):
             return None
-        if (delta := float(self._value(_DELTA, column, cells[column]))) < 0:
+        if (delta := float(self._value(_DELTA, self._deltas[0], cell))) < 0:
             raise InputError(f"delta must be 0 or more, not {shown(delta)}.", "delta")
         return delta
 
     def _nearby(self) -> Iterator[tuple[str, Any]]:
-        columns = [column for column, feature in self._layout.features.items() if feature.is_number]
-        columns += [self._layout.delta] if self._layout.delta else []
-        for record in islice(
-            chain([self._record], self._records.coming()), 1 + NEARBY_CELLS // len(self._columns or "1")
-        ):
+        columns = [column for column, feature in self._read.items() if feature.is_number] + self._deltas
+        ahead = islice(coming(self._records), NEARBY_CELLS // len(self._columns or "1"))
+        for record in chain([self._record], ahead):
             if isinstance(record.cells, dict) and not record.error:
                 yield from ((column, record.cells.get(column)) for column in columns)
 

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any, TypeAlias
 
@@ -63,8 +63,8 @@ def read_records(
         if head.startswith(_ZIP):
             records = workbook_records(_chunks(head, stream), wanted)
         else:
-            start, text = _text(head, stream, encoding)
-            records = json_records(start, text, wanted) if _JSON.match(start) else delimited_records(text, wanted)
+            values, text = _text(head, stream, encoding)
+            records = json_records(values, wanted) if values else delimited_records(text, wanted)
         yield from (record for record in records if blanks or not record.blank)
 
 
@@ -75,19 +75,17 @@ def read_json(source: Source, encoding: str | None = None) -> Iterator[tuple[str
     """
     with _opened(source) as stream:
         if not (head := stream.read(_HEAD)).startswith(_ZIP):
-            start, text = _text(head, stream, encoding)
-            yield from json_values(start, text) if _JSON.match(start) else ()
+            yield from _text(head, stream, encoding)[0] or ()
 
 
 @contextmanager
 def _opened(source: Source) -> Iterator[IO[bytes]]:
     try:
-        if not isinstance(source, str | os.PathLike):
-            opened: Any = nullcontext(source)
+        if isinstance(source, str | os.PathLike) and os.fspath(source) != "-":
+            with open(source, "rb") as stream:
+                yield stream
         else:
-            opened = nullcontext(sys.stdin.buffer) if os.fspath(source) == "-" else open(source, "rb")  # noqa: SIM115
-        with opened as stream:
-            yield stream
+            yield sys.stdin.buffer if isinstance(source, str | os.PathLike) else source
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}.") from None
 
@@ -99,12 +97,13 @@ def _chunks(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
         yield chunk if chunk[-1:].isascii() else chunk + stream.read(4)
 
 
-def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[str, IO[str]]:
-    """The text's start, and all of it."""
+def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[Iterator[Any] | None, IO[str]]:
+    """The values in the text, if it is JSON; and the text."""
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise InputError(f"it is {kind}. Save it as CSV, xlsx or JSON.")
     parts = decoded(_chunks(head, stream), encoding, _ADVICE)
     start = next(parts).removeprefix("\ufeff")
     whole = _Joined(part.encode(errors="replace") for part in chain([start], parts))
-    return start, io.TextIOWrapper(io.BufferedReader(whole), "utf-8")
+    text = io.TextIOWrapper(io.BufferedReader(whole), "utf-8")
+    return json_values(start, text) if _JSON.match(start) else None, text

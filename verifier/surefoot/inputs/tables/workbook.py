@@ -25,16 +25,13 @@ def workbook_records(chunks: Iterable[bytes], wanted: Sequence[str]) -> Iterator
         with closing(_open(file)) as workbook:
             visible = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
             visible.sort(key=lambda sheet: sheet is not workbook.active)
-            tops = {
-                sheet: top for sheet in visible if (top := [cells for _, cells in islice(_rows(sheet), SEARCHED_ROWS)])
-            }
-            if not tops:
+            tops = {sheet: [cells for _, cells in islice(_rows(sheet), SEARCHED_ROWS)] for sheet in visible}
+            counts = {sheet: [matches(row, wanted) for row in top] for sheet, top in tops.items() if top}
+            if not counts:
                 raise InputError("it is empty. Give a header and at least one row.")
-            sheet = max(
-                tops, key=lambda sheet: (max(matches(row, wanted) for row in tops[sheet]), filled(tops[sheet][-1]) > 1)
-            )
-            counts = [matches(row, wanted) for row in tops[sheet]]
-            position = counts.index(max(counts)) if max(counts) > len(wanted) / 2 else likely_header(tops[sheet])
+            sheet = max(counts, key=lambda sheet: (max(counts[sheet]), filled(tops[sheet][-1]) > 1))
+            most = max(counts[sheet])
+            position = counts[sheet].index(most) if most > len(wanted) / 2 else likely_header(tops[sheet])
             rows = _rows(sheet, blanks=True)
             header = next(islice((cells for _, cells in rows if filled(cells)), position, None))
             yield from named_records(header, rows, wanted)

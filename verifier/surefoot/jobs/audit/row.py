@@ -151,7 +151,7 @@ def _unreadable(item: Item, settings: AuditSettings, error: InputError) -> Json:
 
 
 def _blank(item: Item, settings: AuditSettings) -> Json:
-    given = {name: value for name, value in item.to_dict().items() if name in _FIELDS}
+    given = {name: value for name, value in vars(item).items() if name in _FIELDS}
     shared: Json = {"delta": settings.delta, "by": settings.by, "problems": [], "obstacles": [], "seconds": 0.0}
     return dict.fromkeys(_FIELDS) | given | shared
 

@@ -8,12 +8,11 @@ from surefoot.errors import InputError
 from surefoot.features import fields
 from surefoot.features.file import FeatureSet
 from surefoot.inputs.explanations.formats import alibi, dice, own
-from surefoot.inputs.explanations.formats.entry import Entry
 from surefoot.inputs.explanations.formats.table import table_entries
+from surefoot.inputs.explanations.item import Entry
 from surefoot.inputs.tables.source import read_json
 
-__all__ = ["Entry", "read_entries"]
-
+_UNLIKE = "it is not laid out like the file's first explanation."
 _TOOLS = (alibi, dice, own)
 """Each has `recognises(value)` and `entries(value, features)`, for one JSON value."""
 
@@ -26,10 +25,8 @@ def read_entries(path: Path, features: FeatureSet, applicants: int, encoding: st
         tool = next((tool for tool in _TOOLS if isinstance(first[1], dict) and tool.recognises(first[1])), None)
         for place, value in chain([first], values) if tool else ():
             try:
-                if isinstance(value, InputError):
-                    raise value
                 if not (tool and isinstance(value, dict) and tool.recognises(value)):
-                    raise InputError("it is not laid out like the file's first explanation.")
+                    raise value if isinstance(value, InputError) else InputError(_UNLIKE)
                 yield from tool.entries(value, features)
             except InputError as error:
                 yield Entry(error=f"{path.name}, {place}: {error}")

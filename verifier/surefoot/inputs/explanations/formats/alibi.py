@@ -6,8 +6,7 @@ from typing import Any
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
 from surefoot.features.file import FeatureSet
-from surefoot.inputs.explanations.formats.entry import Entry
-from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.explanations.item import Entry, Json
 
 
 def recognises(value: Json) -> bool:
@@ -20,13 +19,12 @@ def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
     if "X" not in data or not {"PN", "PP"} & data.keys():
         raise InputError(f"it is from Alibi's {shown(value['meta'].get('name'))}, and only CEM's JSON can be read.")
     mode = settings.get("mode") if isinstance(settings, dict) else None
+    original = _instance(data["X"])
     if mode == "PP" or (mode is None and data.get("PP") is not None):
-        yield Entry(point=_instance(data.get("PP")), original=_instance(data["X"]), kind="semifactual")
+        yield Entry(point=_instance(data.get("PP")), original=original, kind="semifactual")
     else:
         outcomes = data.get("X_pred"), data.get("PN_pred")
-        yield Entry(
-            point=_instance(data.get("PN")), original=_instance(data["X"]), kind="counterfactual", outcomes=outcomes
-        )
+        yield Entry(point=_instance(data.get("PN")), original=original, kind="counterfactual", outcomes=outcomes)
 
 
 def _instance(batch: Any) -> Any:

@@ -8,8 +8,7 @@ from surefoot.errors import InputError
 from surefoot.features.feature import Feature, folded
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import read_value
-from surefoot.inputs.explanations.formats.entry import Entry
-from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.explanations.item import Entry, Json
 from surefoot.inputs.explanations.rounding import is_dust, nearest_possible
 
 

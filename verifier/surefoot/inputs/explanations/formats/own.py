@@ -5,8 +5,7 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.file import FeatureSet
-from surefoot.inputs.explanations.formats.entry import NO_PLAN, Entry
-from surefoot.inputs.explanations.item import Json
+from surefoot.inputs.explanations.item import NO_PLAN, Entry, Json
 
 
 def recognises(value: Json) -> bool:

@@ -11,7 +11,7 @@ from surefoot.features import fields
 from surefoot.features.feature import folded
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import MISSING, is_bookkeeping
-from surefoot.inputs.explanations.formats.entry import EMPTY_ROW, Entry
+from surefoot.inputs.explanations.item import EMPTY_ROW, Entry
 from surefoot.inputs.tables import read_rows
 from surefoot.inputs.tables.header import is_empty
 from surefoot.inputs.tables.record import Record
@@ -30,11 +30,11 @@ def table_entries(path: Path, features: FeatureSet, applicants: int, encoding: s
 
     @cache
     def is_padded() -> bool:
-        records = _records(path, features, encoding, blanks=False)
+        records = read_records(path, features.names, False, encoding)
         first = next(records, None)
         return first is None or bool(_id_cells(first)) or 1 + sum(1 for _ in records) == applicants
 
-    for record in _records(path, features, encoding, blanks=True):
+    for record in _records(path, features, encoding):
         if record.blank:
             yield from [] if is_padded() else [Entry(reason=EMPTY_ROW)]
             continue
@@ -55,15 +55,14 @@ def table_entries(path: Path, features: FeatureSet, applicants: int, encoding: s
     next(rows, None)  # A table without rows is refused here.
 
 
-def _records(path: Path, features: FeatureSet, encoding: str | None, blanks: bool) -> Iterator[Record]:
+def _records(path: Path, features: FeatureSet, encoding: str | None) -> Iterator[Record]:
     with fields.within(path.name):
-        yield from read_records(path, features.names, blanks, encoding)
+        yield from read_records(path, features.names, True, encoding)
 
 
 def _id_cells(record: Record) -> list[Any]:
-    if isinstance(record.cells, list):
-        return []
-    return [cell for key, cell in record.cells.items() if key.strip().lower() == "id"]
+    cells = record.cells if isinstance(record.cells, dict) else {}
+    return [cell for key, cell in cells.items() if key.strip().lower() == "id"]
 
 
 def _feature_cells(record: Record, features: FeatureSet) -> list[Any]:
