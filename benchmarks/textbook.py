@@ -14,7 +14,7 @@ from surefoot.engine.milp.program import Program
 from surefoot.engine.milp.solvers import solve_program
 from surefoot.engine.settings import Settings
 from surefoot.features.feature import Point
-from surefoot.plans.encoding import add_inputs, add_moves, positions_of
+from surefoot.plans.milp_moves import add_inputs, add_moves, positions_of
 from surefoot.plans.moves import allowed_moves
 from surefoot.plans.task import Task
 

@@ -1,6 +1,6 @@
 import pytest
 
-from surefoot.plans.networks.bounding import Bounding
+from surefoot.plans.networks.complete_search import Bounding
 from tests.plans.worlds import BACK_ENDS
 
 

@@ -17,7 +17,7 @@ def test_a_step_of_many_digits_reaches_the_end_of_its_range(tmp_path, parts):
     world.assert_is_plan(result)
     assert result.point["a"] == pytest.approx(1)
     assert verify(tmp_path / "model.onnx", result.certificate).valid
-    region = NoPlanClaim(target="yes", original=world.person).query(world.model.classifier).region
+    region = NoPlanClaim(target="yes", original=world.person).to_prove(world.model.classifier)[0].region
     assert region.upper[0] >= result.point["a"]
 
 

@@ -9,7 +9,7 @@ from surefoot import Model, verify
 from surefoot.errors import InputError
 from surefoot.jobs.options import Options
 from surefoot.jobs.plans import Generate
-from surefoot.plans.networks import problem
+from surefoot.plans.networks import search_stages
 from tests.networks import random_weights, save_onnx
 from tests.plans.worlds import World, build, linear, numbers
 
@@ -208,7 +208,7 @@ def test_a_large_network_gets_a_proved_plan_but_no_bound(tmp_path, monkeypatch, 
     weights[-1][1][-1] -= np.diff(model.classifier.space.network(np.full(4, 5.0)))[0] + 0.1
     world = World(build(tmp_path, weights, features), person)
     best = world.model.generate(person, 0.01, optimal=True)
-    monkeypatch.setattr(problem, "LARGEST_CIRCUIT", 0)
+    monkeypatch.setattr(search_stages, "LARGEST_CIRCUIT", 0)
     result = world.model.generate(person, 0.01, optimal=True)
     world.assert_is_plan(result)
     assert best.cost_lower_bound <= result.cost <= 1.5 * best.cost
@@ -217,7 +217,7 @@ def test_a_large_network_gets_a_proved_plan_but_no_bound(tmp_path, monkeypatch, 
 
 
 def test_a_large_network_is_denied_only_by_a_proof(monkeypatch, model):
-    monkeypatch.setattr(problem, "LARGEST_NETWORK", 0)
+    monkeypatch.setattr(search_stages, "LARGEST_NETWORK", 0)
     assert model.generate([1, 2], 0.7).status == "unknown"
     result = model.generate([1, 2], 0.0, limits={"a": {"change": "down"}, "b": {"max_change": 1}})
     assert (result.status, result.evidence) == ("none_exists", "proof")

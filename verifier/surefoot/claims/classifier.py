@@ -17,7 +17,7 @@ from surefoot.features.points import named_after, read_point
 from surefoot.features.space import Space
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats
-from surefoot.graph.query import Polyhedron, Query, Region
+from surefoot.graph.query import Query, Region
 
 
 class Classifier:
@@ -31,7 +31,7 @@ class Classifier:
         named = self.features.favourable
         self.favourable = None if named is None else self.class_index(named, "favourable")
         self.decision = _decision(file, self.favourable, self.features.threshold)
-        self._unsafe: dict[int, tuple[Polyhedron, ...]] = {}
+        self.unsafe = self.decision.unsafe
 
     @cached_property
     def scales(self) -> Scales:
@@ -44,8 +44,7 @@ class Classifier:
 
     @cached_property
     def _definitions(self) -> str:
-        mapping = self.features.to_mapping()
-        return json.dumps(mapping | {"feature": []} if self.features.unnamed else mapping)
+        return json.dumps(self.features.to_mapping() | ({"feature": []} if self.features.unnamed else {}))
 
     def read(self, given: Any) -> tuple[Classifier, Point]:
         """A caller's point, with the classifier to use on it: one under the caller's names, if this one has none."""
@@ -69,8 +68,7 @@ class Classifier:
     def own_class(self, point: Point) -> int:
         """The point's class; in a tie, one of those that tie, which the point then misses."""
         scores = self.scores(self.space.encode(point))
-        decided = self.decide_scores(scores)
-        return int(scores.argmax()) if decided is None else decided
+        return int(scores.argmax()) if (decided := self.decide_scores(scores)) is None else decided
 
     def scores(self, vector: Floats) -> Floats:
         """What onnxruntime gives for one vector of the space."""
@@ -92,17 +90,6 @@ class Classifier:
             return False
         scores = self.scores(vector)
         return bool(np.isfinite(scores).all()) and self.decision.decide(scores) != target
-
-    def unsafe(self, target: int, exact: bool = False) -> tuple[Polyhedron, ...]:
-        """Polyhedra that hold all logits for which some runtime might not give `target`.
-
-        The `exact` ones make no allowance for the head's rounding. They suit relaxations, and not proofs.
-        """
-        if exact:
-            return self.decision.losing(target)
-        if target not in self._unsafe:
-            self._unsafe[target] = self.decision.unsafe(target)
-        return self._unsafe[target]
 
     @np.errstate(over="ignore", invalid="ignore")
     def margins(self, vectors: Floats, target: int) -> Floats:
@@ -129,10 +116,8 @@ class Classifier:
 
     def reach_query(self, region: Region, target: int) -> Query:
         """Can any point of the region get `target`?"""
-        winning = self.decision.winning(target)
-        return Query(
-            self.space.network, region, winning, lambda vector: self.decide_scores(self.scores(vector)) == target
-        )
+        network, winning = self.space.network, self.decision.winning(target)
+        return Query(network, region, winning, lambda vector: self.decide_scores(self.scores(vector)) == target)
 
 
 @lru_cache(maxsize=16)

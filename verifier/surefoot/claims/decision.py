@@ -2,11 +2,13 @@
 
 A rule has two faces. `decide` reads the scores that a runtime computed, head included. `unsafe` lists polyhedra over
 the logits, outside which the target wins both in real arithmetic and in every runtime whose head is accurate to
-η = `HEAD_ERROR`. Ties lie inside those polyhedra, as a tie is nobody's class.
+η = `HEAD_ERROR`. Ties lie inside those polyhedra, as a tie is nobody's class. The `exact` ones make no
+allowance for the head's rounding, so they suit relaxations, and not proofs.
 """
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -44,19 +46,16 @@ class Largest:
         best = int(scores.argmax())
         return best if np.count_nonzero(scores == scores[best]) == 1 else None
 
-    def unsafe(self, target: int) -> tuple[Polyhedron, ...]:
+    @lru_cache(256)  # noqa: B019
+    def unsafe(self, target: int, exact: bool = False) -> tuple[Polyhedron, ...]:
         unit = np.eye(self.outputs)
-        sides = _sigmoid_ties() if self.head == "sigmoid" else [(1.0, 1.0, self._gap)]
+        sides = [(1.0, 1.0, 0.0)] if exact else _sigmoid_ties() if self.head == "sigmoid" else [(1.0, 1.0, self._gap)]
         return tuple(
             _half_space(own * unit[target] - other * unit[rival], limit)
             for rival in range(self.outputs)
             if rival != target
             for own, other, limit in sides
         )
-
-    def losing(self, target: int) -> tuple[Polyhedron, ...]:
-        """The logits for which `target` does not win in real arithmetic."""
-        return Largest("none", self.outputs).unsafe(target)
 
     def winning(self, target: int) -> tuple[Polyhedron, ...]:
         """Polyhedra that hold all logits for which `target` wins: no rival is clearly ahead."""
@@ -91,22 +90,18 @@ class CutOff:
             value, cut = self._probability(scores), self.threshold
         return self.above if value > cut else 1 - self.above if value < cut else None
 
-    def unsafe(self, target: int) -> tuple[Polyhedron, ...]:
+    @lru_cache(256)  # noqa: B019
+    def unsafe(self, target: int, exact: bool = False) -> tuple[Polyhedron, ...]:
         """With σ(z) the probability of `above`: z ≤ logit(threshold + η) for it, z ≥ logit(threshold − η) else."""
         side = 1.0 if target == self.above else -1.0
-        if self.head == "none":
+        if exact or self.head == "none":
             cut = _logit(self.threshold)
-            slack = 0.0 if self.threshold == 0.5 else _LOG_ERROR * (1 + abs(cut))
+            slack = 0.0 if exact or self.threshold == 0.5 else _LOG_ERROR * (1 + abs(cut))
             return (_half_space(side * self._logit_row, side * cut + slack),)
         moved = self.threshold + side * _ETA
         if not 0 < moved < 1:
             return (_half_space(np.zeros(self.outputs), 1.0),)  # No logit is safe from the head's rounding.
         return (_half_space(side * self._logit_row, side * _logit(moved)),)
-
-    def losing(self, target: int) -> tuple[Polyhedron, ...]:
-        """The logits for which `target` does not win in real arithmetic."""
-        side = 1.0 if target == self.above else -1.0
-        return (_half_space(side * self._logit_row, side * _logit(self.threshold)),)
 
     def winning(self, target: int) -> tuple[Polyhedron, ...]:
         """Polyhedra that hold all logits for which `target` wins."""

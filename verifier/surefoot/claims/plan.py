@@ -77,9 +77,6 @@ class NoPlanClaim(Claim):
     limits: Limits | None = None
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
-        return [self.query(classifier)]
-
-    def query(self, classifier: Classifier) -> Query:
         """Can an allowed move reach the target? The region is infinite where a feature has no limit."""
         space = classifier.space
         lower, upper, whole, groups = np.zeros(space.size), np.zeros(space.size), np.ones(space.size, dtype=bool), []
@@ -92,7 +89,8 @@ class NoPlanClaim(Claim):
                 upper[slot] = [value in free.choices for value in feature.values]
                 lower[slot] = upper[slot] * free.fixed
                 groups += [] if free.fixed else [tuple(range(slot.start, slot.stop))]
-        return classifier.reach_query(Region(lower, upper, whole, tuple(groups)), classifier.class_index(self.target))
+        region = Region(lower, upper, whole, tuple(groups))
+        return [classifier.reach_query(region, classifier.class_index(self.target))]
 
     def describe(self, classifier: Classifier) -> list[str]:
         rooms = self._rooms(classifier)

@@ -57,7 +57,8 @@ class ForPerson(Question[Row]):
         model, point = model.read(self.point)
         models = (model, *(classifier_for(other.file, model.features) for other in others))
         targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)
-        return Task(models, targets, with_limits(model.features, self.limits), point, 0.0, self.options.noise)
+        features = with_limits(model.features, self.limits)
+        return Task(models, targets, features, point, 0.0, self.options.noise, limits=self.limits or {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,7 @@ class Generate(ForPerson[PlanResult]):
         from surefoot.plans.generate import generate
 
         task = replace(self.task(model, others), delta=delta, budget=math.inf if self.budget is None else self.budget)
-        return generate(task, settings, limits, optimal=self.optimal, radius=radius, count=self.count, near=self.near)
+        return generate(task, settings, optimal=self.optimal, radius=radius, count=self.count, near=self.near)
 
     def unknown(self, reason: str, model: Classifier | None = None) -> PlanResult:
         return PlanResult(status="unknown", kind=self.kind, delta=self.delta, reason=reason)
@@ -126,7 +127,7 @@ class Frontier(ForPerson[FrontierResult]):
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> FrontierResult:
         from surefoot.plans.generate import frontier
 
-        plans = frontier(self.task(model, others), settings, list(self.deltas or ()), self.limits, optimal=self.optimal)
+        plans = frontier(self.task(model, others), settings, list(self.deltas or ()), optimal=self.optimal)
         return FrontierResult(plans=[replace(plan, id=self.id) for plan in plans])
 
     def unknown(self, reason: str, model: Classifier | None = None) -> FrontierResult:

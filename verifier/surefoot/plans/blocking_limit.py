@@ -1,9 +1,10 @@
 """When no plan exists: a single limit whose lifting gives one."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any, NamedTuple
 
 from surefoot.engine.settings import Settings
 from surefoot.explain.results import changes_between
@@ -11,9 +12,7 @@ from surefoot.features.actions import full_room, with_limits
 from surefoot.features.feature import Feature, shown
 from surefoot.features.file import FeatureSet
 from surefoot.plans.search import cheapest
-from surefoot.plans.task import Effort, Plan, Task
-
-Limits: TypeAlias = Mapping[str, Mapping[str, Any]]
+from surefoot.plans.task import Effort, Task
 
 PATIENCE = 5.0
 """Seconds that the search for a limit may take in all."""
@@ -21,8 +20,7 @@ PATIENCE = 5.0
 _FREE = {"max_change": None, "plan_range": None, "plan_values": None, "change": "any"}
 
 
-@dataclass(frozen=True)
-class Lift:
+class Lift(NamedTuple):
     """`task` is the task without one `limit`, which came from `source`: the "request" or the "features" file."""
 
     source: str
@@ -32,50 +30,34 @@ class Lift:
     task: Task
 
 
-def blocking_limit(task: Task, limits: Limits | None, settings: Settings) -> dict[str, Any] | None:
+def blocking_limit(task: Task, settings: Settings) -> dict[str, Any] | None:
     """The first limit that is found to stand in the way, with the plan that its lifting gives.
 
     The request's own limits come first, since the person can reconsider them, and features that are fixed come last.
     """
     settings = replace(settings.at_most(PATIENCE), proof=False)
-    for lifts in (_of_request(task, limits or {}), _of_file(task, limits)):
-        tried = []
-        for lift in lifts:
-            if settings.remaining > 0 and (plan := cheapest(lift.task, settings, Effort.LOCAL).plan):
-                return _described(lift, plan)
-            tried.append(lift)
-        for done, lift in enumerate(tried):
-            time_left = settings.share(min(0.5, 2 / (len(tried) - done)))
-            if settings.remaining > 0 and (plan := cheapest(lift.task, time_left, Effort.GOOD).plan):
-                return _described(lift, plan)
+    for lifts in map(list, (_of_request(task), _of_file(task))):
+        for effort, (done, lift) in product((Effort.LOCAL, Effort.GOOD), enumerate(lifts)):
+            share = 1.0 if effort == Effort.LOCAL else min(0.5, 2 / (len(lifts) - done))
+            if settings.remaining > 0 and (plan := cheapest(lift.task, settings.share(share), effort).plan):
+                found = {"point": plan.point, "changes": changes_between(task.original, plan.point), "cost": plan.cost}
+                return {key: getattr(lift, key) for key in ("feature", "limit", "source", "description")} | found
     return None
 
 
-def _described(lift: Lift, plan: Plan) -> dict[str, Any]:
-    return {
-        "feature": lift.feature,
-        "limit": lift.limit,
-        "source": lift.source,
-        "description": lift.description,
-        "point": plan.point,
-        "changes": changes_between(lift.task.original, plan.point),
-        "cost": plan.cost,
-    }
-
-
-def _of_request(task: Task, limits: Limits) -> Iterator[Lift]:
+def _of_request(task: Task) -> Iterator[Lift]:
     if task.budget < math.inf:
         yield Lift("request", None, "budget", f"the budget of {shown(task.budget)}", replace(task, budget=math.inf))
-    for name, own in limits.items():
+    for name, own in task.limits.items():
         for key in own:
-            rest = {**limits, name: {other: value for other, value in own.items() if other != key}}
+            rest = {**task.limits, name: {other: value for other, value in own.items() if other != key}}
             features = with_limits(task.classifier.features, rest)
             if _widens(task, features, name):
                 words = _words(task.features.feature(name), key)
                 yield Lift("request", name, key, words, replace(task, features=features))
 
 
-def _of_file(task: Task, limits: Limits | None) -> Iterator[Lift]:
+def _of_file(task: Task) -> Iterator[Lift]:
     base = task.classifier.features
     if (most := base.max_features_changed) is not None:
         freed = replace(task, features=replace(task.features, max_features_changed=None))
@@ -87,7 +69,7 @@ def _of_file(task: Task, limits: Limits | None) -> Iterator[Lift]:
     held = [(key, item) for key, free in _FREE.items() for item in base.features if getattr(item, key) != free]
     for key, feature in sorted(held, key=lambda pair: pair[1].change == "none"):
         lifted = tuple(replace(item, **{key: _FREE[key]}) if item is feature else item for item in base.features)  # type: ignore[arg-type]
-        features = with_limits(replace(base, features=lifted), limits)
+        features = with_limits(replace(base, features=lifted), task.limits)
         if _widens(task, features, feature.name):
             yield Lift("features", feature.name, key, _words(feature, key), replace(task, features=features))
 

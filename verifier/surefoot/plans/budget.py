@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.plans.search import cheapest
 from surefoot.plans.task import Answer, Effort, Plan, Task
@@ -80,12 +82,7 @@ def most_robust(task: Task, settings: Settings, effort: Effort) -> tuple[Answer,
 
 def _covering_delta(task: Task) -> float | None:
     """The δ, of at least 1, from which on no noise box grows any further."""
-    covering = 1.0
-    for feature in task.features.features:
-        value = task.original[feature.name]
-        if feature.noise_scale and not feature.holds_code(value):
-            if feature.range is None:
-                return None
-            ends = (*feature.range, float(value))
-            covering = max(covering, (max(ends) - min(ends)) / feature.noise_scale)
-    return covering
+    noisy = [(item, task.original[item.name]) for item in task.features.features if item.noise_scale]
+    noisy = [(item, value) for item, value in noisy if not item.holds_code(value)]
+    spans = [float(np.ptp([*item.range, value])) / item.noise_scale for item, value in noisy if item.range]
+    return max([1.0, *spans]) if len(spans) == len(noisy) else None

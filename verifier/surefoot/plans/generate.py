@@ -4,14 +4,15 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from surefoot.engine.settings import Settings
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, RadiusResult
 from surefoot.features.feature import Point
-from surefoot.plans.blocking_limit import Limits, blocking_limit
+from surefoot.plans.blocking_limit import blocking_limit
 from surefoot.plans.budget import most_robust
-from surefoot.plans.report import Reporter
+from surefoot.plans.results import result_of
 from surefoot.plans.search import cheapest
 from surefoot.plans.task import SOLVER_GAP, Answer, Effort, Plan, Task
 
@@ -22,19 +23,12 @@ CONTRADICTED = "a proved plan contradicts the search's bound"
 
 
 def generate(
-    task: Task,
-    settings: Settings,
-    limits: Limits | None = None,
-    *,
-    optimal: bool = False,
-    radius: bool = False,
-    count: int = 1,
-    near: Point | None = None,
+    task: Task, settings: Settings, *, optimal: bool, radius: bool, count: int, near: Point | None
 ) -> PlanResult:
     """A cheap plan that is proved robust at the task's δ; or, if it has a budget, the most robust one within that.
 
     `optimal` goes on until the cost is proved least. `count` asks for that many plans in all, and `radius` for each
-    one's own radius. `limits` are those that narrow the task's features. The search also starts from `near`.
+    one's own radius. The search also starts from `near`.
     """
     delta = task.delta if task.budget == math.inf else None
     effort = Effort.OPTIMAL if optimal else Effort.GOOD
@@ -46,22 +40,16 @@ def generate(
     answers = [answer]
     if answer.plan is not None and count > 1:
         answers = _with_alternatives(task, answer, settings.share(0.7) if radius else settings, effort, count)
-    reporter = Reporter(task, limits, settings)
-    results = [reporter.result(answer, delta) for answer in answers]
-    if radius:
-        for done, plan in enumerate(answer.plan for answer in answers):
-            if plan is not None and results[done].status == "found":
-                time_left = settings.share(1 / (len(answers) - done))
-                results[done] = replace(results[done], radius=_radius(task, plan, time_left))
+    results = [result_of(task, answer, delta, settings) for answer in answers]
+    for done, answer in enumerate(answers):
+        if radius and answer.plan is not None:
+            time_left = settings.share(1 / (len(answers) - done))
+            results[done] = replace(results[done], radius=_radius(task, answer.plan, time_left))
     result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
-    if result.status == "none_exists":
-        result = replace(result, blocking_limit=blocking_limit(task, limits, settings))
-    return result
+    return replace(result, blocking_limit=blocking_limit(task, settings)) if result.status == "none_exists" else result
 
 
-def frontier(
-    task: Task, settings: Settings, deltas: Sequence[float], limits: Limits | None = None, *, optimal: bool = False
-) -> list[PlanResult]:
+def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal: bool) -> list[PlanResult]:
     """One result for each of `deltas`, in their order. They share the time-out.
 
     A plan for one δ seeds the search at the next smaller one, and a bound at one δ holds for all larger ones.
@@ -78,7 +66,7 @@ def frontier(
     lower = 0.0
     for delta in rising:
         start, lower = time.perf_counter(), max(lower, answers[delta].lower_bound)
-        result = Reporter(task, limits, settings).result(replace(answers[delta], lower_bound=lower), delta)
+        result = result_of(task, replace(answers[delta], lower_bound=lower), delta, settings)
         results[delta] = replace(result, seconds=seconds[delta] + time.perf_counter() - start)
     return [results[delta] for delta in deltas]
 
@@ -89,13 +77,11 @@ def _with_alternatives(task: Task, first: Answer, settings: Settings, effort: Ef
     They all carry the first one's bound, since that alone holds for every plan.
     """
     plans: list[Plan] = [first.plan] if first.plan else []
+    patience = math.inf if effort == Effort.OPTIMAL else CHOICE_PATIENCE
     while len(plans) < count and plans[-1].point != task.original and settings.remaining > 0:
         others = replace(task, delta=plans[0].delta, avoid=[task.changed(plan.point) for plan in plans])
-        time_left = settings.share(1.5 / (count - len(plans)))
-        if effort != Effort.OPTIMAL:
-            time_left = time_left.at_most(CHOICE_PATIENCE)
-        plan = cheapest(others, time_left, effort).plan
-        if plan is None:
+        time_left = settings.share(1.5 / (count - len(plans))).at_most(patience)
+        if (plan := cheapest(others, time_left, effort).plan) is None:
             break
         plans.append(plan)
     first = _unless_undercut(first, plans)
@@ -111,12 +97,9 @@ def _unless_undercut(answer: Answer, plans: Sequence[Plan]) -> Answer:
 
 def _radius(task: Task, plan: Plan, settings: Settings) -> RadiusResult:
     """The plan's radius in the model where it is least. Its own proof gives the bracket a start."""
-    radii: list[RadiusResult] = []
-    for model, target, proof in zip(task.models, task.targets, plan.proofs, strict=True):
-        time_left, known = settings.share(1 / (len(task.models) - len(radii))), (plan.delta, proof)
-        radii.append(
-            measure_radius(
-                model, plan.point, time_left, target=target, noise=task.noise, original=task.original, known=known
-            )
-        )
+    measure = partial(measure_radius, noise=task.noise, original=task.original)
+    radii = [
+        measure(model, plan.point, settings.share(1 / (len(task.models) - done)), target=to, known=(plan.delta, proof))
+        for done, (model, to, proof) in enumerate(zip(task.models, task.targets, plan.proofs, strict=True))
+    ]
     return min(radii, key=lambda found: -1.0 if found.proved is None else found.proved)

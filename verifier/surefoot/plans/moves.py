@@ -16,8 +16,8 @@ from surefoot.graph.layers import Floats
 from surefoot.graph.query import Region
 from surefoot.plans.axes import Axis, category_axis, number_axis
 from surefoot.plans.conditions import Clause, Inequality, Layout, clauses
-from surefoot.plans.edges import onto_edges
 from surefoot.plans.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
+from surefoot.plans.rule_edges import onto_edges
 from surefoot.plans.task import Task
 
 RULE_SLACK = 1e-12

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -54,51 +53,32 @@ def cheapest(
     any_plan: bool = False,
 ) -> Answer:
     """Search from the person and from `seeds`, for a plan that beats `plan`. With `any_plan`, stop at the first."""
-    search = _Search(task, settings, seeds, any_plan)
-    if any(map(_is_endless, task.features.features)):
-        return search.ever_further(effort, plan)
-    return search.among(allowed_moves(task, math.inf), effort, plan)
 
-
-def _is_endless(feature: Feature) -> bool:
-    bounded = feature.range or feature.plan_range or feature.max_change is not None or feature.change == "none"
-    return feature.is_number and not bounded
-
-
-@dataclass(frozen=True)
-class _Search:
-    task: Task
-    settings: Settings
-    seeds: Sequence[Point]
-    any_plan: bool
-
-    def among(self, moves: Moves, effort: Effort, plan: Plan | None) -> Answer:
-        return _kind_of(self.task.models).search(
-            self.task, moves, self.settings, effort, self.seeds, plan, self.any_plan
-        )
-
-    def ever_further(self, effort: Effort, plan: Plan | None) -> Answer:
-        """Widen the moves until they hold a plan. All that are cheaper then lie within reach of its cost."""
-        reaches = [reach for reach in REACHES if reach < self.task.budget]
-        reaches += [_beyond(self.task.most)] if self.task.budget <= REACHES[-1] else []
-        answer = Answer(plan, reason=TIMED_OUT)
-        for first_effort in sorted({Effort.LOCAL, effort}):
-            for reach in reaches:
-                if answer.plan is None and self.settings.remaining > 0:
-                    answer = self._within(reach, first_effort, None)
-                if first_effort > Effort.LOCAL and answer.reason != ENDLESS:
-                    break
-        if answer.plan is None or self.any_plan:
-            return answer
-        return self._within(_beyond(answer.plan.cost), effort, answer.plan)
-
-    def _within(self, reach: float, effort: Effort, plan: Plan | None) -> Answer:
+    def within(reach: float, effort: Effort, plan: Plan | None) -> Answer:
         """What searching the moves within reach shows about all moves."""
-        moves = allowed_moves(self.task, reach)
-        answer = self.among(moves, effort, plan)
-        if moves.horizon >= answer.lower_bound or moves.horizon > self.task.most:
+        moves = allowed_moves(task, reach)
+        answer = _kind_of(task.models).search(task, moves, settings, effort, seeds, plan, any_plan)
+        if moves.horizon >= answer.lower_bound or moves.horizon > task.most:
             return answer
         return Answer(answer.plan, moves.horizon, None if answer.plan else ENDLESS)
+
+    if all(map(_is_bounded, task.features.features)):
+        return within(math.inf, effort, plan)
+    # Widen the moves until they hold a plan. All that are cheaper then lie within reach of its cost.
+    reaches = [reach for reach in REACHES if reach < task.budget]
+    reaches += [_beyond(task.most)] if task.budget <= REACHES[-1] else []
+    answer = Answer(plan, reason=TIMED_OUT)
+    for first_effort in sorted({Effort.LOCAL, effort}):
+        for reach in reaches:
+            if answer.plan is None and settings.remaining > 0:
+                answer = within(reach, first_effort, None)
+            if first_effort > Effort.LOCAL and answer.reason != ENDLESS:
+                break
+    return answer if answer.plan is None or any_plan else within(_beyond(answer.plan.cost), effort, answer.plan)
+
+
+def _is_bounded(item: Feature) -> bool:
+    return not item.is_number or item.change == "none" or (item.range or item.plan_range or item.max_change) is not None
 
 
 def _beyond(cost: float) -> float:

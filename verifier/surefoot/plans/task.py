@@ -1,10 +1,11 @@
 """What is asked of a plan, and the one door through which a point becomes one."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
@@ -16,7 +17,7 @@ from surefoot.features import actions
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.graph.layers import Floats
-from surefoot.graph.query import Proved, Refuted, Region, Unknown
+from surefoot.graph.query import Proved, Query, Refuted, Region, Unknown
 
 SOLVER_GAP = 1e-4
 """The relative gap to which a solver works. A plan that undercuts its bound by more shows that it erred."""
@@ -33,6 +34,7 @@ class Task:
     """Find the cheapest point that `original` can reach under `features`, and that is δ-robust in every model.
 
     `targets` has the class for each of `models`. A plan may not change all the features of any set in `avoid`.
+    `limits` are the person's own: they have narrowed `features`, and certificates state them apart from the file.
     """
 
     models: tuple[Classifier, ...]
@@ -43,6 +45,7 @@ class Task:
     noise: Noise = "all"
     budget: float = math.inf
     avoid: Sequence[frozenset[str]] = ()
+    limits: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def classifier(self) -> Classifier:
@@ -78,6 +81,10 @@ class Task:
 
     def noise_box(self, point: Point) -> Region:
         return noise_box(self.classifier, point, self.delta, self.noise, self.original)
+
+    def queries(self, point: Point) -> list[Query]:
+        region = self.noise_box(point)
+        return [model.query(region, target) for model, target in zip(self.models, self.targets, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,10 +125,9 @@ def prove(task: Task, point: Point, settings: Settings, starts: Floats | None = 
     """Make a plan of a point that the task allows, by proving these very numbers in every model."""
     if not task.allows(point):
         return Unknown("the point is not an allowed plan")
-    region, proofs = task.noise_box(point), []
-    for model, target in zip(task.models, task.targets, strict=True):
-        outcome = solve(model.query(region, target), settings, starts)
-        if not isinstance(outcome, Proved):
+    proofs = []
+    for query in task.queries(point):
+        if not isinstance(outcome := solve(query, settings, starts), Proved):
             return outcome
         proofs.append(outcome)
     return Plan(point, task.cost(point), task.delta, tuple(proofs))

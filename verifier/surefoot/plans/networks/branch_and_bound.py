@@ -76,21 +76,15 @@ class Tree:
         self._examine(np.concatenate([parents, siblings]))
 
     def _vacancies(self, count: int) -> Ints:
-        vacant = np.flatnonzero(self.nodes.bound == np.inf)
-        if len(vacant) >= count:
+        if len(vacant := np.flatnonzero(self.nodes.bound == np.inf)) >= count:
             return vacant[:count]
-        more = empty_nodes(
-            len(self.nodes.bound) // 2 + count, len(self.problem.outer.whole), self.problem.margins.inputs
-        )
+        more = empty_nodes(len(self.nodes.bound) // 2 + count, self.nodes.lower.shape[1], self.problem.margins.inputs)
         self.nodes = Nodes._make(map(np.concatenate, zip(self.nodes, more, strict=True)))
         return self._vacancies(count)
 
     def _examine(self, batch: Ints) -> None:
-        nodes, incumbent = self.nodes, self.incumbent
-        guesses = incumbent.random_corners(len(batch))
-        examine(
-            self.problem.outer, self.problem.margins, nodes, batch, guesses, incumbent.pool, (self.cutoff, self.demand)
-        )
+        nodes, problem, guesses = self.nodes, self.problem, self.incumbent.random_corners(len(batch))
+        examine(problem.outer, problem.margins, nodes, batch, guesses, self.incumbent.pool, (self.cutoff, self.demand))
         self.examined += len(batch)
         batch = batch[nodes.bound[batch] < np.inf]
         if len(batch):

@@ -136,16 +136,14 @@ class Incumbent:
     def _learn(self, positions: Floats, outcome: Refuted | Unknown) -> None:
         weak_spot = outcome.witness if isinstance(outcome, Refuted) else outcome.thin
         if weak_spot is not None:
-            self._remember(self.problem.scenario_of(positions, weak_spot))
+            scenario = self.problem.scenario_of(positions, weak_spot)
+            self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
         margin = self.problem.attack(positions, self.pool)[0]
         if isinstance(outcome, Unknown) and outcome.reason == TIMED_OUT:
             self.hard, self.reason = max(3 * max(self.hard, margin), self.scale / 200), TIMED_OUT
         elif isinstance(outcome, Unknown) or margin >= -TIE:
             self.thin = max(2 * max(self.thin, margin), THINNEST)
             self.reason = outcome.reason if isinstance(outcome, Unknown) else TOO_THIN
-
-    def _remember(self, scenario: Floats) -> None:
-        self.pool = np.vstack([self.pool[:1], self.pool[1:][-POOL:], scenario])
 
     def random_corners(self, count: int) -> Floats:
         return self.random.random((count, self.problem.margins.inputs)).round()

@@ -1,7 +1,7 @@
 """The local search for networks that are too large for a dense circuit. It gives plans, but no bound on their cost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
             break
         options = (moves.point(option) for option in moves.roundings(positions, fewest=5))
         point = next(filter(task.allows, options), moves.point(positions))
-        margin, cut = min((_tangent(task, point, spot) for spot in _weak_spots(task, point)), key=lambda pair: pair[0])
+        margin, cut = min((_tangent(task, point, attack(one)[0]) for one in task.queries(point)), key=itemgetter(0))
         if margin > aim / 2 and task.allows(point):
             outcome = prove(task, point, settings.share(0.5))
             plan = outcome if isinstance(outcome, Plan) else None
@@ -44,13 +44,9 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
         found, positions = cheapest_under(moves.inner, moves.box, shifted, np.inf)
         if not found:
             cuts, misses = [], misses + 1
-    answer = Answer(plan, reason=TIMED_OUT if plan is None and settings.remaining <= 0 else TOO_LARGE)
-    return replace(answer, reason=None) if plan is not None and plan.cost == 0 else answer
-
-
-def _weak_spots(task: Task, point: Point) -> list[Floats]:
-    region = task.noise_box(point)
-    return [attack(model.query(region, target))[0] for model, target in zip(task.models, task.targets, strict=True)]
+    if plan is not None:
+        return Answer(plan, reason=TOO_LARGE if plan.cost else None)
+    return Answer(None, reason=TIMED_OUT if settings.remaining <= 0 else TOO_LARGE)
 
 
 def _tangent(task: Task, point: Point, spot: Floats) -> tuple[float, Floats]:

@@ -14,12 +14,12 @@ from surefoot.engine.milp.program import Program, Solution
 from surefoot.engine.milp.solvers import solve_program
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.graph.layers import Floats
-from surefoot.plans.encoding import add_inputs, add_margins, add_moves, positions_of
+from surefoot.plans.milp_moves import add_inputs, add_margins, add_moves, positions_of
 from surefoot.plans.moves import allowed_moves
 from surefoot.plans.networks.incumbent import TIE, Incumbent
 from surefoot.plans.networks.kernels.bounds import neuron_bounds
 from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
-from surefoot.plans.networks.problem import Problem, with_moves
+from surefoot.plans.networks.problem import Problem, wired
 from surefoot.plans.piecewise_moves import RULES, Stops, stops_of
 from surefoot.plans.task import SOLVER_GAP
 
@@ -62,7 +62,8 @@ class Master:
     def _solve(self, settings: Settings, cutoff: float) -> tuple[Solution, Floats | None]:
         problem = self.problem
         if self.excluded:
-            problem = with_moves(problem, allowed_moves(self.incumbent.task, problem.moves.reach, self.excluded))
+            moves = allowed_moves(self.incumbent.task, problem.moves.reach, self.excluded)
+            problem = wired(moves, problem.margins, problem.free)
         stops, prices = _affordable(problem, cutoff)
         program = Program()
         weights = add_moves(program, problem.outer, stops)

@@ -14,10 +14,6 @@ from surefoot.plans.networks.kernels.margins import Margins, evaluate, noise_end
 from surefoot.plans.piecewise_moves import Pieces, stops_of
 from surefoot.plans.task import Task
 
-LARGEST_NETWORK = 3000
-LARGEST_CIRCUIT = 1200
-"""The most inputs and ReLUs together that are cut down to a dense circuit, and that the kernels then search."""
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -28,10 +24,6 @@ class Problem:
     free: Ints
     outer: Pieces
     inner: Pieces
-
-    @property
-    def is_large(self) -> bool:
-        return self.margins.inputs + self.margins.relus > LARGEST_CIRCUIT
 
     def noise_ends(self, positions: Floats) -> Floats:
         return noise_ends(stops_of(self.outer, positions, positions), self.margins.inputs)
@@ -51,11 +43,6 @@ class Problem:
         return np.clip(np.divide(vector[self.free] - low, width, out=np.full(len(low), 0.5), where=width > 0), 0, 1)
 
 
-def is_large(task: Task) -> bool:
-    network = joint_network(task)
-    return network.inputs + network.neurons > LARGEST_NETWORK
-
-
 def joint_network(task: Task) -> Network:
     """One network with the outputs of all the task's models."""
     return _beside(tuple(model.space.network for model in task.models))
@@ -73,13 +60,12 @@ def margin_rows(task: Task) -> tuple[Floats, Floats]:
     """
     sides = [model.unsafe(target, exact=True) for model, target in zip(task.models, task.targets, strict=True)]
     rows = [np.vstack([side.rows for side in own]) for own in sides]
-    return rows[0] if len(rows) == 1 else block_diag(*rows), np.hstack([side.limits for own in sides for side in own])
+    return block_diag(*rows), np.hstack([side.limits for own in sides for side in own])
 
 
 def prepare(task: Task, moves: Moves) -> Problem | None:
     """None if the network's values may overflow."""
-    size = task.classifier.space.size
-    circuit = reduce_network(joint_network(task), moves.hull(size), covered=False)
+    circuit = reduce_network(joint_network(task), moves.hull(task.classifier.space.size), covered=False)
     if circuit is None:
         return None
     inputs, relus = len(circuit.free), len(circuit.neurons)
@@ -94,15 +80,11 @@ def prepare(task: Task, moves: Moves) -> Problem | None:
         noise=np.concatenate([circuit.noise[:relus], np.abs(rows) @ circuit.noise[relus:] + 1e-15 * np.abs(limits)]),
         reads=((weights != 0) * np.arange(1, weights.shape[1] + 1)).max(axis=1, initial=0),
     )
-    return _wired(moves, margins, circuit.free)
+    return wired(moves, margins, circuit.free)
 
 
-def with_moves(problem: Problem, moves: Moves) -> Problem:
-    """The same circuit under fewer moves."""
-    return _wired(moves, problem.margins, problem.free)
-
-
-def _wired(moves: Moves, margins: Margins, free: Ints) -> Problem:
+def wired(moves: Moves, margins: Margins, free: Ints) -> Problem:
+    """The moves, feeding a circuit whose inputs are these `free` dimensions."""
     places = np.full(max(moves.outer.feeds.max(), free.max(initial=0)) + 2, -1)
     places[free] = np.arange(len(free))
     feeds = places[moves.outer.feeds]

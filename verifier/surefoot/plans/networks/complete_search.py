@@ -56,9 +56,8 @@ class Bounding:
                 share = 0.0
         if self._settled(GAP) or (stop_at_a_plan and self.incumbent.plan):
             return self.answer(None)
-        return self.answer(
-            TIMED_OUT if self.settings.remaining <= 0 else self.master.reason or self.incumbent.reason or TOO_THIN
-        )
+        stuck = self.master.reason or self.incumbent.reason or TOO_THIN
+        return self.answer(TIMED_OUT if self.settings.remaining <= 0 else stuck)
 
     def answer(self, reason: str | None) -> Answer:
         return Answer(self.incumbent.plan, float(self.lower_bound), reason)

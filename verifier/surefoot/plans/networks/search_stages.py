@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from surefoot.engine.settings import OVERFLOW, Settings
 from surefoot.features.feature import Point
 from surefoot.plans.moves import Moves
-from surefoot.plans.networks.bounding import GAP, Bounding
+from surefoot.plans.networks.complete_search import GAP, Bounding
 from surefoot.plans.networks.incumbent import Incumbent
 from surefoot.plans.networks.large import search_large
-from surefoot.plans.networks.problem import is_large, prepare
+from surefoot.plans.networks.problem import joint_network, prepare
 from surefoot.plans.task import Answer, Effort, Plan, Task
 
 EXACT_GAP = 1e-7
@@ -16,6 +16,10 @@ EXACT_GAP = 1e-7
 
 STARTS = 7
 """Random points that the local search starts from, beside the person."""
+
+LARGEST_NETWORK = 3000
+LARGEST_CIRCUIT = 1200
+"""The most inputs and ReLUs together that are cut down to a dense circuit, and that the kernels then search."""
 
 NOT_FOUND = "the quick search found no plan"
 
@@ -29,10 +33,10 @@ def search(
     plan: Plan | None,
     any_plan: bool,
 ) -> Answer:
-    problem = None if is_large(task) else prepare(task, moves)
-    if problem is None and not is_large(task):
+    network, problem = joint_network(task), None
+    if network.inputs + network.neurons <= LARGEST_NETWORK and (problem := prepare(task, moves)) is None:
         return Answer(plan, reason=OVERFLOW)
-    if problem is None or problem.is_large:
+    if problem is None or problem.margins.inputs + problem.margins.relus > LARGEST_CIRCUIT:
         return search_large(task, moves, settings, seeds, plan)
     incumbent = Incumbent(task, problem, settings, plan, GAP if effort == Effort.OPTIMAL else 4 * GAP)
     incumbent.try_home()
