@@ -17,11 +17,11 @@ import numpy as np
 import onnxruntime
 
 from benchmarks.common import Target, hardware, out_folder, peak_megabytes, read_csv, shared_folder, timed, use_one_core
-from surefoot.claims.vnnlib import read_property
-from surefoot.claims.vnnlib_syntax import Comparison, parse_assertions, read_text
 from surefoot.engine.networks import warm_up
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import read_onnx
+from surefoot.inputs.vnnlib.queries import read_property
+from surefoot.inputs.vnnlib.syntax import Comparison, parse_assertions, read_text
 from surefoot.jobs.options import Options
 from surefoot.jobs.vnnlib import decide_property
 
@@ -69,7 +69,7 @@ def judge(instance: Instance) -> Callable[[Floats, str], bool]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(instance.network, options)
-    [entry], cases = session.get_inputs(), parse_assertions(read_text(instance.property)).cases
+    [entry], cases = session.get_inputs(), parse_assertions(read_text(instance.property))[1]
 
     def meets(point: Floats, letters: str) -> bool:
         outputs = session.run(None, {entry.name: point.astype(np.float32).reshape(entry.shape)})[0].ravel()
@@ -118,11 +118,11 @@ def _with_box(instance: Instance, lower: Floats, upper: Floats) -> str:
         terms = " ".join(f"(* {number(weight)} {name})" for name, weight in comparison.coefficients.items())
         return f"(<= (+ {terms}) {number(comparison.limit)})"
 
-    assertions = parse_assertions(read_text(instance.property))
-    cases = [" ".join(written(each) for each in case if _letter(each) == "Y") for case in assertions.cases]
+    declared, cases = parse_assertions(read_text(instance.property))
+    cases = [" ".join(written(each) for each in case if _letter(each) == "Y") for case in cases]
     return "\n".join(
         [
-            *(f"(declare-const {name} Real)" for name in assertions.declared),
+            *(f"(declare-const {name} Real)" for name in declared),
             *(f"(assert (<= {lower[index]} X_{index} {upper[index]}))" for index in range(len(lower))),
             f"(assert (or {' '.join(f'(and {case})' for case in cases)}))",
         ]

@@ -21,7 +21,7 @@ def read_options(body: bytes) -> dict[str, Any]:
 def models_named(body: bytes) -> list[dict[str, Any]]:
     """The `sha256` and `external` hashes of each model that the certificate is about, the main one first."""
     try:
-        return [model.model_dump() for model in open_envelope(_parse(body)["certificate"]).models]
+        return [model.model_dump() for model in open_envelope(_parse(body)["certificate"])[0].models]
     except ProofMalformed as error:
         raise _unreadable(error) from None
 

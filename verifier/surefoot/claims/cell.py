@@ -83,12 +83,8 @@ class Cell:
             advice = "Give each number range = [min, max] in a feature file; `surefoot init` drafts one from data."
             raise InputError(f"A tree covers each feature's range, but there is none for {names}. {advice}", "features")
         box = {item.name: interval_of(item, *item.range) for item in features if item.is_number and item.range}
-        values: dict[str, tuple[Value, ...]] = {
-            item.name: item.values or tuple(map(item.typed, item.codes))
-            for item in features
-            if item.values or item.codes
-        }
-        return cls(box, values)
+        listed = (item for item in features if item.values or item.codes)
+        return cls(box, {item.name: item.values or tuple(map(item.typed, item.codes)) for item in listed})
 
     @cached_property
     def key(self) -> tuple[Any, ...]:
@@ -110,10 +106,8 @@ class Cell:
         def covers(feature: Feature, value: Value) -> bool:
             if value in self.values.get(feature.name, ()):
                 return True
-            if feature.name not in self.box:
-                return False
-            low, high = self.box[feature.name]
-            return low <= float(value) <= high and (feature.type != "integer" or float(value).is_integer())
+            low, high = self.box.get(feature.name, (1, 0))
+            return low <= high and low <= float(value) <= high and (feature.type != "integer" or float(value) % 1 == 0)
 
         return all(covers(feature, point[feature.name]) for feature in features)
 

@@ -62,6 +62,8 @@ class RuleContrast:
         """Validate a parsed rule file, or the copy of its rules in a certificate."""
         with fields.within(name, "contrast"):
             entries = _FILE(mapping).get("rule", ())
+            if not entries:
+                raise InputError('it has no rules. Write each as [[rule]], with when = "x < 3" and then = "a class".')
             parser, rules, clauses, size = RuleParser(classifier.features.features), [], [], 0
             for number, entry in enumerate(entries, 1):
                 with fields.within(f"rule {number}"):
@@ -72,19 +74,13 @@ class RuleContrast:
                         clauses.append((conditions := sum(parts, ()), target))
                         if (size := size + len(conditions)) > MAX_CONDITIONS:
                             raise InputError(f"the rules need more than the limit of {MAX_CONDITIONS:,} comparisons.")
-            if not rules:
-                raise InputError('it has no rules. Write each as [[rule]], with when = "x < 3" and then = "a class".')
         return cls(classifier, tuple(clauses), rules, name)
 
     def decide(self, vectors: Floats) -> Classes:
         states = states_of(self.classifier.space, vectors)
-        classes = np.full(len(states), TIE)
-        for conditions, target in self.clauses:
-            rows = classes == TIE
-            for condition in conditions:
-                rows &= condition.holds(states[condition.feature.name])
-            classes[rows] = target
-        return classes
+        tests = ([one.holds(states[one.feature.name]) for one in conditions] for conditions, _ in self.clauses)
+        holds = [np.all([np.ones(len(states)), *each], axis=0) for each in tests]
+        return np.select(holds, [target for _, target in self.clauses], TIE)
 
     def agreement(self, cell: Cell) -> list[Query]:
         """A query for each piece of the cell on which the rules give one class."""
@@ -127,8 +123,7 @@ class ModelContrast:
 
     def agreement(self, cell: Cell) -> list[Query]:
         """One query, on both networks side by side."""
-        whole = disagreement(self.classifier, self, cell)
-        return [replace(whole, network=self._network, unsafe=self._unsafe)]
+        return [replace(disagreement(self.classifier, self, cell), network=self._network, unsafe=self._unsafe)]
 
     @cached_property
     def _network(self) -> Network:

@@ -67,12 +67,12 @@ class Lighting:
 
     def vector(self, pixels: Floats) -> Floats:
         """What the classifier takes for a picture."""
-        gain, offset = self._normalisation
+        gain, offset = self.format.normalisation
         return gain * self.format.arranged(pixels) + offset
 
     def vectors(self, lights: Floats) -> Floats:
         """The same for this picture under the light in each row."""
-        gain, offset = self._normalisation
+        gain, offset = self.format.normalisation
         return gain * lit(self.format.arranged(self.pixels), lights[:, :1], lights[:, 1:]) + offset
 
     def query(self, target: int) -> Query:
@@ -83,10 +83,6 @@ class Lighting:
             lambda light: self.classifier.misses(self.vectors(light[None])[0], target),
         )
 
-    @cached_property
-    def _normalisation(self) -> tuple[Floats, Floats]:
-        return self.format.normalisation()
-
     def _front(self) -> Network:
         """From (α, β) to the classifier's inputs, with clip(z) = relu(z) − relu(z − 1).
 
@@ -95,7 +91,7 @@ class Lighting:
         the error of α·x + β, so that error is granted there too, by counting |α|·x + |β| into the size of the bias.
         """
         pixels = self.format.arranged(self.pixels)
-        gain, offset = self._normalisation
+        gain, offset = self.format.normalisation
         levels, level_of = np.unique(pixels, return_inverse=True)
         lines = np.column_stack([np.tile(levels, 2), np.ones(2 * len(levels))])
         knees = np.repeat([0.0, 1.0], len(levels))

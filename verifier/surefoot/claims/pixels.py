@@ -1,11 +1,10 @@
 """How a picture becomes a model's input: the feature file's [image] table, completed from the input's shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +16,7 @@ from surefoot.features.feature import shown
 from surefoot.graph.layers import Floats
 
 _TABLE = fields.table(**dict.fromkeys(("layout", "channels", "scale", "mean", "std", "height", "width"), Any))
-_MAX_FACTOR = 2.0**12
+_Factor = Annotated[float, fields.must(lambda x: 2**-12 <= x <= 2**12, "must be from 1/4096 to 4096, not {}.")]
 """Limit on `scale` and `std`, either way from 1, so that the float cover holds for their quotient."""
 
 
@@ -42,6 +41,7 @@ class PixelFormat:
         """The picture's entries in the order of the model's inputs."""
         return self._laid_out(picture[..., ::-1] if self.channels == "BGR" else picture)
 
+    @cached_property
     def normalisation(self) -> tuple[Floats, Floats]:
         """The gain and the offset that turn each arranged pixel into its input."""
         mean, std = (self._laid_out(np.broadcast_to(part, self.shape)) for part in (self.mean, self.std))
@@ -64,24 +64,16 @@ def pixel_format(classifier: Classifier) -> PixelFormat:
         given = _TABLE(table or {})
         layout, (height, width, depth) = _geometry(given, file.shape, len(file.columns))
         names = ("grey", "gray") if depth == 1 else ("RGB", "BGR")
-        return PixelFormat(
-            height,
-            width,
-            layout,
-            fields.choice("channels", given.get("channels", names[0]), names),
-            _factor("scale", given.get("scale", 1)),
-            tuple(
-                fields.read(fields.Number, "mean", entry)
-                for entry in _each_channel("mean", given.get("mean", 0), depth)
-            ),
-            tuple(_factor("std", entry) for entry in _each_channel("std", given.get("std", 1), depth)),
-        )
+        channels = fields.choice("channels", given.get("channels", names[0]), names)
+        scale = fields.read(_Factor, "scale", given.get("scale", 1))
+        mean = _each_channel(fields.Number, "mean", given.get("mean", 0), depth)
+        std = _each_channel(_Factor, "std", given.get("std", 1), depth)
+        return PixelFormat(height, width, layout, channels, scale, mean, std)
 
 
 def _layouts(shape: tuple[int, ...]) -> dict[str, tuple[int, int, int]]:
     """The (height, width, channels) that each layout would make of one sample's shape, where it makes a picture."""
-    if len(shape) == 2:
-        shape = (1, *shape)
+    shape = (1, *shape) if len(shape) == 2 else shape
     if len(shape) != 3:
         return {}
     readings = {"NCHW": (shape[1], shape[2], shape[0]), "NHWC": (shape[0], shape[1], shape[2])}
@@ -115,14 +107,8 @@ def _stated_size(given: Mapping[str, Any], inputs: int) -> tuple[int, int, int]:
     return height, width, inputs // (height * width)
 
 
-def _each_channel(key: str, entry: object, depth: int) -> list[object]:
+def _each_channel(kind: Any, key: str, entry: object, depth: int) -> tuple[float, ...]:
     entries = list(entry) if isinstance(entry, list | tuple) else [entry]
     if len(entries) not in (1, depth):
         raise InputError(f"{key} has {len(entries)} numbers. Give one, or one for each channel: the model has {depth}.")
-    return entries * (depth // len(entries))
-
-
-def _factor(key: str, entry: object) -> float:
-    if not 1 / _MAX_FACTOR <= (value := fields.read(fields.Number, key, entry)) <= _MAX_FACTOR:
-        raise InputError(f"{key} must be from 1/{_MAX_FACTOR:g} to {_MAX_FACTOR:g}, not {shown(entry)}.")
-    return value
+    return tuple(fields.read(kind, key, each) for each in entries) * (depth // len(entries))

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from surefoot.claims.vnnlib import outputs_at, read_property
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.engine.solve import solve, warm_up
 from surefoot.graph.file import ModelFile
 from surefoot.graph.query import Outcome, Proved, Query, Refuted, Unknown
+from surefoot.inputs.vnnlib.queries import outputs_at, read_property
 from surefoot.jobs.options import Options
 
 

@@ -45,7 +45,7 @@ def issue(draft: Draft, deadline: float = math.inf) -> dict[str, Any]:
     document = draft.document()
     try:
         refuse_oversized(json.dumps(document).encode())
-        judge(open_envelope(document), draft.models, deadline)
+        judge(*open_envelope(document), draft.models, deadline)
     except (ProofRejected, ProofMalformed) as error:
         raise ProofRejected(f"the checker rejected the certificate: {error}") from None
     except TimeoutError:

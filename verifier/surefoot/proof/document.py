@@ -1,6 +1,7 @@
 """Reads untrusted JSON in bounded time and memory, and only where every reader would agree on its meaning."""
 
 import json
+from collections import Counter
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -58,9 +59,6 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    seen: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in seen:
-            raise ProofMalformed(f"it repeats the key {key[:80]!r}")
-        seen[key] = value
-    return seen
+    if len(table := dict(pairs)) < len(pairs):
+        raise ProofMalformed(f"it repeats the key {Counter(key for key, _ in pairs).most_common(1)[0][0][:80]!r}")
+    return table

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Annotated, Any, TypeVar
 
@@ -46,16 +45,6 @@ class Fingerprint(_Strict):
         return Fingerprint(sha256=file.sha256, external=dict(file.external))
 
 
-class _Envelope(_Strict):
-    format: str
-    version: int
-    model: Fingerprint
-    also: list[Fingerprint] = Field([], max_length=MAX_FURTHER_MODELS)
-    claim: dict[str, Any]
-    counterexample: dict[str, Any] | None = None
-    proofs: list[Any] = []
-
-
 class _Definitions(_Strict):
     """The part that the claims of all kinds share."""
 
@@ -65,19 +54,23 @@ class _Definitions(_Strict):
     features: dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Certificate:
-    """A certificate of the right shape, none of which is known to be true yet. `models` starts with the main one."""
+class Certificate(_Strict):
+    """A certificate of the right shape, none of which is known to be true yet."""
 
-    models: list[Fingerprint]
-    claim: Claim
-    threshold: float | None
-    features: dict[str, Any]
-    counterexample: dict[str, Any] | None
-    proofs: list[Any]
+    format: str
+    version: int
+    model: Fingerprint
+    also: list[Fingerprint] = Field([], max_length=MAX_FURTHER_MODELS)
+    shared: _Definitions = Field(alias="claim")
+    counterexample: dict[str, Any] | None = None
+    proofs: list[Any] = []
+
+    @property
+    def models(self) -> list[Fingerprint]:
+        return [self.model, *self.also]
 
 
-def open_envelope(document: object) -> Certificate:
+def open_envelope(document: object) -> tuple[Certificate, Claim]:
     """Raises `ProofMalformed` for anything but a certificate of this version, with no unknown field."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ProofMalformed("it is not a Surefoot certificate")
@@ -86,19 +79,12 @@ def open_envelope(document: object) -> Certificate:
         raise ProofMalformed("its version must be a whole number from 1")
     if version > VERSION:
         raise ProofMalformed(f"it is of a later version than format {VERSION}, which this release reads: upgrade")
-    envelope = _validated(_Envelope, document, "")
-    shared = _validated(_Definitions, envelope.claim, "claim.")
-    own = {key: value for key, value in envelope.claim.items() if key not in _Definitions.model_fields}
-    claim = _validated(_claim_class(own.get("kind")), own, "claim.")
-    models = [envelope.model, *envelope.also]
-    return Certificate(models, claim, shared.threshold, shared.features, envelope.counterexample, envelope.proofs)
-
-
-def _claim_class(kind: object) -> type[Claim]:
-    if not isinstance(kind, str) or kind not in KINDS:
+    certificate = _validated(Certificate, document, "")
+    own = {key: value for key, value in document["claim"].items() if key not in _Definitions.model_fields}
+    if not isinstance(own.get("kind"), str) or own["kind"] not in KINDS:
         raise ProofMalformed(f"claim.kind must be one of {', '.join(KINDS)}")
-    module, name = KINDS[kind]
-    return getattr(import_module(f"surefoot.claims.{module}"), name)
+    module, name = KINDS[own["kind"]]
+    return certificate, _validated(getattr(import_module(f"surefoot.claims.{module}"), name), own, "claim.")
 
 
 def _validated(fields: type[_Fields], values: dict[str, Any], prefix: str) -> _Fields:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from surefoot.claims.claim import FalseClaim
+from surefoot.claims.claim import Claim, FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.graph.query import Query
@@ -10,35 +10,30 @@ from surefoot.proof.checker import ProofRejected, check_proof
 from surefoot.proof.envelope import Certificate
 
 
-def judge(certificate: Certificate, classifiers: Sequence[Classifier | None], deadline: float) -> None:
+def judge(certificate: Certificate, claim: Claim, classifiers: Sequence[Classifier | None], deadline: float) -> None:
     """Return if the claim is true; else raise `ProofRejected`, `ProofMalformed` or `TimeoutError`.
 
     `classifiers` stand for the certificate's models, under its features. Only where the claim is made of each model
     on its own may some be None, and those models are passed over.
     """
-    claim, given = certificate.claim, [classifier for classifier in classifiers if classifier is not None]
+    given = [classifier for classifier in classifiers if classifier is not None]
     try:
-        if certificate.threshold != given[0].features.threshold:
+        if certificate.shared.threshold != given[0].features.threshold:
             raise FalseClaim("the threshold is not that of the feature definitions")
-        if claim.each_model:
-            _judge_each(certificate, classifiers, deadline)
-        else:
-            _judge_together(certificate, given, deadline)
+        if not claim.each_model:
+            return _check_proofs(_to_prove(certificate, claim, *given), certificate.proofs, deadline)
+        if len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:
+            raise FalseClaim("the claim needs one proof for each of its models, and no counterexample")
+        for classifier, proof in zip(classifiers, certificate.proofs, strict=True):
+            if classifier is not None:
+                _check_proofs(claim.to_prove(classifier), [proof], deadline)
     except (FalseClaim, InputError) as error:
         raise ProofRejected(str(error)) from None
 
 
-def _judge_each(certificate: Certificate, classifiers: Sequence[Classifier | None], deadline: float) -> None:
-    if len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:
-        raise FalseClaim("the claim needs one proof for each of its models, and no counterexample")
-    for classifier, proof in zip(classifiers, certificate.proofs, strict=True):
-        if classifier is not None:
-            _check_proofs(certificate.claim.to_prove(classifier), [proof], deadline)
-
-
-def _judge_together(certificate: Certificate, classifiers: Sequence[Classifier], deadline: float) -> None:
-    claim, (classifier, *others) = certificate.claim, classifiers
-    if not len(others) == claim.other_models == len(certificate.models) - 1:
+def _to_prove(certificate: Certificate, claim: Claim, classifier: Classifier, *others: Classifier) -> Sequence[Query]:
+    """The queries that need a proof, once the counterexample, if there is one, has been replayed."""
+    if not len(others) == claim.other_models == len(certificate.also):
         raise FalseClaim("the certificate lists other models than its claim speaks of")
     proved, refuted = claim.to_prove(classifier, others), claim.to_refute(classifier, others)
     if not proved and refuted is None:
@@ -51,7 +46,7 @@ def _judge_together(certificate: Certificate, classifiers: Sequence[Classifier],
             raise FalseClaim("the counterexample lies outside the region of the claim")
         if not refuted.replay(witness):
             raise FalseClaim("the counterexample does not break the decision when onnxruntime runs it")
-    _check_proofs(proved, certificate.proofs, deadline)
+    return proved
 
 
 def _check_proofs(queries: Sequence[Query], proofs: Sequence[object], deadline: float) -> None:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from surefoot.claims.claim import Claim
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.claims.words import decision_words, point_words
@@ -101,10 +102,10 @@ class Verifier:
             return Verification(status, name, kind, seconds=time.monotonic() - start, **details)
 
         try:
-            certificate = open_envelope(_document(source))
-            kind = certificate.claim.kind
-            classifiers = self._classifiers(certificate)
-            judge(certificate, classifiers, start + self.timeout)
+            certificate, claim = open_envelope(_document(source))
+            kind = claim.kind
+            classifiers = self._classifiers(certificate, claim)
+            judge(certificate, claim, classifiers, start + self.timeout)
         except ProofMalformed as error:
             return finding("unreadable", reason=str(error))
         except RecursionError:
@@ -114,26 +115,22 @@ class Verifier:
         except TimeoutError:
             return finding("unknown", reason=f"ran out of time after {self.timeout:g} s")
         unchecked = [model.sha256 for model, given in zip(certificate.models, classifiers, strict=True) if not given]
-        given = [classifier for classifier in classifiers if classifier]
-        return finding("verified", statement=self._statement(certificate, given, unchecked), unchecked=unchecked)
+        lines = self._statement(certificate, claim, list(filter(None, classifiers)), unchecked)
+        return finding("verified", statement=lines, unchecked=unchecked)
 
-    def _classifiers(self, certificate: Certificate) -> list[Classifier | None]:
+    def _classifiers(self, certificate: Certificate, claim: Claim) -> list[Classifier | None]:
         """The given files in the order of the certificate's models, under its features; None for those not given."""
-        main, each = self.files[0], certificate.claim.each_model
+        main, each = self.files[0], claim.each_model
         prints = [Fingerprint.of(file) for file in self.files]
         if prints[0] not in (certificate.models if each else certificate.models[:1]):
             wanted = certificate.models[0].sha256
             fault = "its external data differs" if wanted == main.sha256 else f"that has SHA-256 {main.sha256}"
             raise ProofRejected(f"it is for another model, with SHA-256 {wanted}, not for {main.name}: {fault}")
         missing = [model.sha256 for model in certificate.models if model not in prints]
-        if missing and certificate.claim.other_models:
+        if missing and claim.other_models:
             raise ProofMalformed(f"it compares with a further model (SHA-256 {missing[0]}): give that with --also")
-        named = {
-            place: self._classifier(file, certificate.features)
-            for place, file in enumerate(self.files)
-            if prints[place] in certificate.models
-        }
-        return [named[prints.index(model)] if model in prints else None for model in certificate.models]
+        files = [self.files[prints.index(model)] if model in prints else None for model in certificate.models]
+        return [file and self._classifier(file, certificate.shared.features) for file in files]
 
     def _classifier(self, file: ModelFile, definitions: dict[str, Any]) -> Classifier:
         """The certificates of a folder mostly share their features, so the latest classifier of each file is kept."""
@@ -154,12 +151,12 @@ class Verifier:
         self._latest[file.sha256] = repr(definitions), classifier
         return classifier
 
-    def _statement(self, certificate: Certificate, given: list[Classifier], unchecked: list[str]) -> list[str]:
-        lines = [*certificate.claim.describe(given[0]), *decision_words(given[0])]
+    def _statement(self, certificate: Certificate, claim: Claim, given: list[Classifier], left: list[str]) -> list[str]:
+        lines = [*claim.describe(given[0]), *decision_words(given[0])]
         if certificate.counterexample is not None:
             lines.append(f"The counterexample, run through onnxruntime: {point_words(certificate.counterexample)}.")
         lines += [f"The model: {item.file.name}, SHA-256 {item.file.sha256}." for item in given]
-        lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in unchecked]
+        lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in left]
         if certificate.proofs:
             lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
         if self.features is not None:

@@ -5,30 +5,25 @@ the i-th of its output, after the head if it has one.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from surefoot.claims.vnnlib_syntax import Assertions, Comparison, at_line, parse_assertions, read_text
 from surefoot.errors import InputError
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Polyhedron, Query, Region
+from surefoot.inputs.vnnlib.syntax import Cases, Comparison, at_line, parse_assertions, read_text
 
 _LOG_ERROR = 2.0**-40
 """Relative error granted to our own logarithms."""
 
-
-@dataclass(frozen=True, eq=False)
-class _Alternative:
-    """One way to be unsafe: as written over the outputs, and as a polyhedron over the logits that contains it."""
-
-    comparisons: tuple[Comparison, ...]
-    polyhedron: Polyhedron
+_Way = tuple[tuple[Comparison, ...], Polyhedron]
+"""One way to be unsafe: as written over the outputs, and as a polyhedron over the logits that contains it."""
 
 
 def read_property(path: str | Path, model: ModelFile) -> tuple[Query, ...]:
@@ -37,7 +32,7 @@ def read_property(path: str | Path, model: ModelFile) -> tuple[Query, ...]:
     if any(column.categories for column in model.columns):
         raise InputError(f"{model.name} encodes categories, which VNN-LIB cannot speak of. Use `surefoot check`.")
     try:
-        return _queries(parse_assertions(read_text(path)), model)
+        return _queries(*parse_assertions(read_text(path)), model)
     except InputError as error:
         raise InputError(f"{path.name or path}: {error}", field="property") from None
 
@@ -48,34 +43,32 @@ def outputs_at(model: ModelFile, point: Floats) -> Floats:
     return np.array([1 - scores[0], scores[0]]) if model.mirrored else scores
 
 
-def _queries(assertions: Assertions, model: ModelFile) -> tuple[Query, ...]:
-    _check_declared(assertions, "X", model.network.inputs, model.name)
-    _check_declared(assertions, "Y", model.network.outputs + model.mirrored, model.name)
-    by_bounds: dict[tuple[Comparison, ...], list[_Alternative]] = {}
-    for case in assertions.cases:
-        bounds = tuple(each for each in case if _is_bound(each))
+def _queries(declared: Mapping[str, int], cases: Cases, model: ModelFile) -> tuple[Query, ...]:
+    _check_declared(declared, "X", model.network.inputs, model.name)
+    _check_declared(declared, "Y", model.network.outputs + model.mirrored, model.name)
+    by_bounds: dict[tuple[Comparison, ...], list[_Way]] = {}
+    for case in cases:
         on_outputs = tuple(each for each in case if not _is_bound(each))
-        by_bounds.setdefault(bounds, []).append(_Alternative(on_outputs, _polyhedron(on_outputs, model)))
-
-    by_box: dict[bytes, tuple[Region, list[_Alternative]]] = {}
-    for bounds, alternatives in by_bounds.items():
-        if box := _box(bounds, model.network.inputs, assertions):
-            by_box.setdefault(box.lower.tobytes() + box.upper.tobytes(), (box, []))[1].extend(alternatives)
+        by_bounds.setdefault(tuple(filter(_is_bound, case)), []).append((on_outputs, _polyhedron(on_outputs, model)))
+    by_box: dict[bytes, tuple[Region, list[_Way]]] = {}
+    for bounds, ways in by_bounds.items():
+        if box := _box(bounds, model.network.inputs, declared):
+            by_box.setdefault(box.lower.tobytes() + box.upper.tobytes(), (box, []))[1].extend(ways)
     return tuple(
-        Query(model.network, box, tuple(each.polyhedron for each in ways), partial(_violates, model, ways), False)
+        Query(model.network, box, tuple(part for _, part in ways), partial(_violates, model, ways), covered=False)
         for box, ways in by_box.values()
     )
 
 
-def _check_declared(assertions: Assertions, letter: str, count: int, model_name: str) -> None:
+def _check_declared(declared: Mapping[str, int], letter: str, count: int, model_name: str) -> None:
     kind = "inputs" if letter == "X" else "outputs"
     advice = f"{model_name} has {count} {kind}, {letter}_0 to {letter}_{count - 1}. Is this its property?"
-    for name, line in assertions.declared.items():
+    for name, line in declared.items():
         if name[0] == letter and _index(name) >= count:
             raise at_line(line, f"{name} is declared, but {advice}")
     for index in range(count):
-        if f"{letter}_{index}" not in assertions.declared:
-            last = max(assertions.declared.values(), default=1)
+        if f"{letter}_{index}" not in declared:
+            last = max(declared.values(), default=1)
             raise at_line(last, f"the declarations end without {letter}_{index}, but {advice}")
 
 
@@ -91,7 +84,7 @@ def _is_bound(comparison: Comparison) -> bool:
     return True
 
 
-def _box(bounds: Sequence[Comparison], inputs: int, assertions: Assertions) -> Region | None:
+def _box(bounds: Sequence[Comparison], inputs: int, declared: Mapping[str, int]) -> Region | None:
     """The box that the bounds leave; None if it is empty. `Region.widened` covers the rounding of its ends."""
     tightest: dict[tuple[str, int], tuple[Fraction, bool]] = {}  # sign · name ≤ end, and whether it may be equal
     for bound in bounds:
@@ -99,17 +92,16 @@ def _box(bounds: Sequence[Comparison], inputs: int, assertions: Assertions) -> R
         side, end = (name, 1 if coefficient > 0 else -1), (_divided(bound, coefficient), not bound.strict)
         tightest[side] = min(end, tightest.get(side, end))
 
-    lower, upper, empty = np.empty(inputs), np.empty(inputs), False
-    for index in range(inputs):
-        name = f"X_{index}"
-        if (name, -1) not in tightest or (name, 1) not in tightest:
-            missing = "an upper" if (name, -1) in tightest else "a lower"
-            raise at_line(assertions.declared[name], f"{name} needs {missing} bound in every case of the property.")
-        (below, closed_below), (above, closed_above) = tightest[name, -1], tightest[name, 1]
-        empty |= -below > above or (-below == above and not (closed_below and closed_above))
-        lower[index] = float(-below) if closed_below else math.nextafter(float(-below), math.inf)
-        upper[index] = float(above) if closed_above else math.nextafter(float(above), -math.inf)
-    return None if empty else Region(np.minimum(lower, upper), upper)
+    for name, sign in product((f"X_{index}" for index in range(inputs)), (-1, 1)):
+        if (name, sign) not in tightest:
+            missing = "an upper" if sign > 0 else "a lower"
+            raise at_line(declared[name], f"{name} needs {missing} bound in every case of the property.")
+    below, above = ([tightest[f"X_{index}", sign] for index in range(inputs)] for sign in (-1, 1))
+    if any((low + high, a and b) < (0, True) for (low, a), (high, b) in zip(below, above, strict=True)):
+        return None
+    ends = [end if closed else math.nextafter(end, -math.inf) for end, closed in below + above]
+    negated, upper = np.array(ends, dtype=np.float64).reshape(2, -1)
+    return Region(np.minimum(0.0 - negated, upper), upper)
 
 
 def _divided(comparison: Comparison, size: Fraction) -> Fraction:
@@ -121,7 +113,7 @@ def _divided(comparison: Comparison, size: Fraction) -> Fraction:
 
 def _polyhedron(comparisons: Sequence[Comparison], model: ModelFile) -> Polyhedron:
     halves = [_half_space(each, model) for each in comparisons] or [(np.zeros(model.network.outputs), 1.0)]
-    return Polyhedron(np.array([row for row, _ in halves]), np.array([limit for _, limit in halves]))
+    return Polyhedron(*map(np.array, zip(*halves, strict=True)))
 
 
 def _half_space(comparison: Comparison, model: ModelFile) -> tuple[Floats, float]:
@@ -157,16 +149,12 @@ def _on_sigmoid(logit: Floats, weight: Fraction, limit: Fraction) -> tuple[Float
     return row, above - below + _LOG_ERROR * (above + below)
 
 
-def _violates(model: ModelFile, alternatives: Sequence[_Alternative], point: Floats) -> bool:
+def _violates(model: ModelFile, ways: Sequence[_Way], point: Floats) -> bool:
     """Whether the point is unsafe both in onnxruntime and in float64, which stands for the real numbers."""
     outputs, logits = outputs_at(model, point), model.network(point)
-    return bool(np.isfinite(outputs).all()) and any(
-        np.all(each.polyhedron.rows @ logits <= each.polyhedron.limits)
-        and all(_is_met(comparison, outputs) for comparison in each.comparisons)
-        for each in alternatives
-    )
 
+    def met(one: Comparison) -> bool:
+        return one.admits(sum(number * Fraction(outputs[_index(name)]) for name, number in one.coefficients.items()))
 
-def _is_met(comparison: Comparison, outputs: Floats) -> bool:
-    terms = (number * Fraction(outputs[_index(name)]) for name, number in comparison.coefficients.items())
-    return comparison.admits(sum(terms, Fraction(0)))
+    finite = bool(np.isfinite(outputs).all())
+    return finite and any(np.all(part.rows @ logits <= part.limits) and all(map(met, way)) for way, part in ways)

@@ -6,9 +6,9 @@ import operator
 import numpy as np
 import pytest
 
-from surefoot.claims.vnnlib import read_property
 from surefoot.errors import InputError
 from surefoot.graph.onnx import read_onnx
+from surefoot.inputs.vnnlib.queries import read_property
 from tests.graph.onnx.graphs import Graph
 from tests.networks import random_weights, save_onnx
 

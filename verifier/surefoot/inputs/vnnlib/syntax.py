@@ -6,6 +6,7 @@ import gzip
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -41,20 +42,12 @@ class Comparison:
     strict: bool
     line: int
 
-    def admits(self, total: Fraction) -> bool:
+    def admits(self, total: Fraction | int) -> bool:
         return total < self.limit if self.strict else total <= self.limit
 
 
 Cases: TypeAlias = list[tuple[Comparison, ...]]
 """A formula that holds when all comparisons of some case do."""
-
-
-@dataclass(frozen=True, eq=False)
-class Assertions:
-    """`declared` gives the line of each variable."""
-
-    declared: Mapping[str, int]
-    cases: Cases
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +81,8 @@ def read_text(path: Path) -> str:
     return "".join(decoded([data], None, "Save it as UTF-8.", wary=False))
 
 
-def parse_assertions(text: str) -> Assertions:
+def parse_assertions(text: str) -> tuple[dict[str, int], Cases]:
+    """The line on which each variable is declared, and all that is asserted."""
     declared: dict[str, int] = {}
     asserted: list[Cases] = []
     line = 1
@@ -102,7 +96,7 @@ def parse_assertions(text: str) -> Assertions:
             raise at_line(line, f"expected (declare-const NAME Real) or (assert FORMULA), not {_shown(form)}.")
     if not asserted:
         raise at_line(line, "the file ends without an assertion. Is it a VNN-LIB 1 property?")
-    return Assertions(declared, _all_of(asserted, line))
+    return declared, _all_of(asserted, line)
 
 
 def _forms(text: str) -> Iterator[_Form]:
@@ -154,11 +148,9 @@ def _formula(form: _Form, declared: Mapping[str, int], negated: bool) -> Cases:
         parts = [_compared(left, sign, right, form.line) for left, right in pairwise(sides) for sign in signs]
     else:
         raise at_line(form.line, f"expected and, or, not, or a comparison of two terms, not {_shown(form)}.")
-    return _any_of(parts, form.line) if (operator == "or") != negated else _all_of(parts, form.line)
-
-
-def _any_of(parts: Sequence[Cases], line: int) -> Cases:
-    _check_size(sum(len(case) + 1 for part in parts for case in part), line)
+    if (operator == "or") == negated:
+        return _all_of(parts, form.line)
+    _check_size(sum(len(case) + 1 for part in parts for case in part), form.line)
     return list(chain(*parts))
 
 
@@ -173,15 +165,14 @@ def _check_size(comparisons: int, line: int) -> None:
 
 
 def _compared(left: Sum, sign: str, right: Sum, line: int) -> Cases:
-    smaller, larger = (left, right) if "<" in sign else (right, left)
-    difference = _added([smaller, _times(larger, Fraction(-1))])
+    difference = _added([left], [right]) if "<" in sign else _added([right], [left])
     if any(abs(number) > LARGEST_NUMBER for number in difference.values()):
         raise at_line(line, "numbers beyond ±1e300 are not supported.")
     limit = -difference.pop("", Fraction(0))
     comparison = Comparison(difference, limit, strict="=" not in sign, line=line)
     if difference:
         return [(comparison,)]
-    return [()] if comparison.admits(Fraction(0)) else []
+    return [()] if comparison.admits(0) else []
 
 
 def _sum(form: _Form, declared: Mapping[str, int]) -> Sum:
@@ -198,7 +189,7 @@ def _sum(form: _Form, declared: Mapping[str, int]) -> Sum:
     if form.operator == "+":
         return _added([first, *rest])
     if form.operator == "-":
-        return _added([first, _times(_added(rest), Fraction(-1))]) if rest else _times(first, Fraction(-1))
+        return _added([first], rest) if rest else _added([], [first])
     for other in rest:
         first = _product(first, other, form)
     return first
@@ -212,21 +203,19 @@ def _product(first: Sum, second: Sum, form: _Form) -> Sum:
     factor = second.get("", Fraction(0))
     if form.operator == "/" and not factor:
         raise at_line(form.line, f"{_shown(form)} divides by zero.")
-    result = _times(first, factor if form.operator == "*" else 1 / factor)
+    result = {name: number * factor if form.operator == "*" else number / factor for name, number in first.items()}
     if any(max(abs(number.numerator), number.denominator).bit_length() > 10_000 for number in result.values()):
         raise at_line(form.line, "this product has too many digits.")
     return result
 
 
-def _added(sums: Sequence[Sum]) -> Sum:
-    total: Sum = {}
-    for name, number in chain(*(each.items() for each in sums)):
-        total[name] = total[name] + number if name in total else number
-    return {name: number for name, number in total.items() if number}
-
-
-def _times(terms: Sum, factor: Fraction) -> Sum:
-    return {name: number * factor for name, number in terms.items()}
+def _added(plus: Sequence[Sum], minus: Sequence[Sum] = ()) -> Sum:
+    total: Counter[str] = Counter()
+    for terms in plus:
+        total.update(terms)
+    for terms in minus:
+        total.subtract(terms)
+    return {name: Fraction(number) for name, number in total.items() if number}
 
 
 def _shown(form: _Form) -> str:

@@ -1,0 +1,1 @@
+"""VNN-LIB properties, read as queries. No certificate rests on them."""
