@@ -1,7 +1,5 @@
 """A whole audit: from the files to the folder, going on from where an earlier run stopped."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext

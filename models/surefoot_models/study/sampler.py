@@ -4,8 +4,6 @@ Fewer than one random policy in 10,000 has a large complete tree and a small con
 from a random policy and redraws one or two of its parts at a time, by the Metropolis rule, until both trees fit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 They are decided in exact arithmetic, on the decimals that the rule spells and that the point prints as.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property

@@ -4,8 +4,6 @@ Each row is tied to its certificates and to the model. Then the outcomes and tot
 compared with those in the manifest. So its hashes are never the only guard.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing

@@ -1,7 +1,5 @@
 """What an audit is asked to do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass

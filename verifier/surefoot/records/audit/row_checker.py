@@ -1,7 +1,5 @@
 """Checks each row of an audit: its facts against the model, and its answers against their certificates."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
