@@ -21,22 +21,17 @@ def solve(problem: Scaled, limits: Limits) -> Solution:
     options |= {"MIPGap": limits.gap, "MIPGapAbs": ABSOLUTE_GAP, "SolutionLimit": 1 if limits.first else GRB.MAXINT}
     try:
         with gurobipy.Env(params=options | TOLERANCES) as env, gurobipy.Model(env=env) as model:
-            variables = _fill(model, problem)
+            kinds = np.where(problem.integer, GRB.INTEGER, GRB.CONTINUOUS)
+            variables = model.addMVar(len(kinds), ub=problem.upper, obj=problem.costs, vtype=kinds)
+            model.ObjCon = problem.constant
+            for sense, side in ((GRB.GREATER_EQUAL, problem.row_lower), (GRB.LESS_EQUAL, problem.row_upper)):
+                if (finite := np.isfinite(side)).any():
+                    model.addMConstr(problem.matrix[finite], variables, sense, side[finite])
             model.optimize()
             return _solution(model, variables)
     except gurobipy.GurobiError as error:
         too_large = error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED
         return Solution("unknown", reason=TOO_LARGE if too_large else f"Gurobi failed: {error}")
-
-
-def _fill(model: gurobipy.Model, problem: Scaled) -> gurobipy.MVar:
-    kinds = np.where(problem.integer, GRB.INTEGER, GRB.CONTINUOUS)
-    variables = model.addMVar(len(kinds), ub=problem.upper, obj=problem.costs, vtype=kinds)
-    model.ObjCon = problem.constant
-    for sense, side in ((GRB.GREATER_EQUAL, problem.row_lower), (GRB.LESS_EQUAL, problem.row_upper)):
-        if (finite := np.isfinite(side)).any():
-            model.addMConstr(problem.matrix[finite], variables, sense, side[finite])
-    return variables
 
 
 def _solution(model: gurobipy.Model, variables: gurobipy.MVar) -> Solution:

@@ -51,11 +51,6 @@ class Scaled:
     unit: Floats
     objective_unit: float
 
-    @property
-    def least_objective(self) -> float:
-        """The bound on the objective that the variables' ranges give by themselves."""
-        return float(np.minimum(self.costs, 0) @ self.upper) + self.constant
-
     def violation(self, point: Floats) -> float:
         """How far the point is from meeting every row, bound and integrality condition."""
         activity = self.matrix @ point

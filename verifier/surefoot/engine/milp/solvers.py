@@ -10,7 +10,7 @@ from importlib import import_module
 from types import ModuleType
 
 from surefoot.engine.milp.program import Program, Solution
-from surefoot.engine.milp.scaling import Limits, Scaled, scale
+from surefoot.engine.milp.scaling import Limits, scale
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
 from surefoot.errors import InputError, suggestion
 
@@ -58,23 +58,12 @@ def solve_program(
         answer = backend.solve(problem, Limits(seconds, gap, first, settings.threads))
     if answer.status == "infeasible":
         return Solution("infeasible", bound=cutoff)
-    return _unscaled(_replayed(answer, problem), problem, cutoff)
-
-
-def _replayed(answer: Solution, problem: Scaled) -> Solution:
-    """The answer with its objective recomputed; or `unknown`, if its point is not a solution."""
     if answer.values is None:
-        return replace(answer, status="unknown", reason=answer.reason or "the solver stopped without an answer")
-    if not problem.violation(answer.values) <= LARGEST_VIOLATION:
-        return Solution("unknown", reason="the solver's solution does not meet the constraints")
-    return replace(answer, objective=float(problem.costs @ answer.values) + problem.constant)
-
-
-def _unscaled(answer: Solution, problem: Scaled, cutoff: float) -> Solution:
-    bound = answer.bound if problem.least_objective < answer.bound < math.inf else problem.least_objective
-    return replace(
-        answer,
-        values=None if answer.values is None else problem.unscaled(answer.values),
-        objective=answer.objective * problem.objective_unit,
-        bound=min(min(bound, answer.objective) * problem.objective_unit, cutoff),
-    )
+        answer = replace(answer, status="unknown", reason=answer.reason or "the solver stopped without an answer")
+    elif not problem.violation(answer.values) <= LARGEST_VIOLATION:
+        answer = Solution("unknown", reason="the solver's solution does not meet the constraints")
+    objective = math.inf if answer.values is None else float(problem.costs @ answer.values) + problem.constant
+    least = float(problem.costs.clip(max=0) @ problem.upper) + problem.constant  # from the variables' ranges alone
+    bound = min(answer.bound if least < answer.bound < math.inf else least, objective) * problem.objective_unit
+    values = None if answer.values is None else problem.unscaled(answer.values)
+    return Solution(answer.status, values, objective * problem.objective_unit, min(bound, cutoff), answer.reason)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.engine.milp.encoder import encode, encode_region
-from surefoot.engine.milp.program import Program, Variables
+from surefoot.engine.milp.program import Program
 from surefoot.engine.milp.solvers import solve_program
 from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.gradient_attack import confirm
@@ -41,7 +41,11 @@ def _search(query: Query, circuit: Circuit, polyhedron: Polyhedron, settings: Se
     program = Program()
     point = encode_region(program, query.region)
     outputs = encode(program, circuit, point[circuit.free])
-    _minimise_margin(program, outputs, polyhedron, *_margin_range(polyhedron, circuit))
+    least, most = _margin_range(polyhedron, circuit)
+    margin = program.add_variable(least, min(most, MARGIN_ROOM * (most - least)))  # The cap prunes the clearly safe.
+    for row, limit in zip(polyhedron.rows, polyhedron.limits, strict=True):
+        program.add_row(np.append(outputs, margin), np.append(row, -1.0), upper=limit)
+    program.minimise(margin, 1.0)
     candidate = None
     for first in (True, False):
         solution = solve_program(program, settings, first=first)
@@ -58,16 +62,8 @@ def _search(query: Query, circuit: Circuit, polyhedron: Polyhedron, settings: Se
     return Unknown(TOO_THIN, thin=candidate)
 
 
-def _minimise_margin(program: Program, outputs: Variables, polyhedron: Polyhedron, least: float, most: float) -> None:
-    """The margin is max(rows·y − limits). Only values up to a little above zero are feasible, which prunes the rest."""
-    margin = program.add_variable(least, min(most, MARGIN_ROOM * (most - least)))
-    for row, limit in zip(polyhedron.rows, polyhedron.limits, strict=True):
-        program.add_row(np.append(outputs, margin), np.append(row, -1.0), upper=limit)
-    program.minimise(margin, 1.0)
-
-
 def _margin_range(polyhedron: Polyhedron, circuit: Circuit) -> tuple[float, float]:
-    """Bounds on the margin from those on the outputs."""
+    """Bounds on the margin, max(rows·y − limits), from those on the outputs."""
     if not np.any(polyhedron.limits < np.inf):
         return 0.0, 0.0
     low, high = circuit.low[len(circuit.neurons) :], circuit.high[len(circuit.neurons) :]
