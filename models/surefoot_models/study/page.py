@@ -60,13 +60,6 @@ def _warm_ups(maze: Maze, moves: dict[Place, str], count: int, rng: np.random.Ge
 
 def _item(number: int, item: Item) -> dict[str, Any]:
     question = item.question
-    return {
-        "policy": number,
-        "complete_size": question.sizes[0],
-        "contrastive_size": question.sizes[1],
-        "ends_in": question.ends_in,
-        "x": question.place[0],
-        "y": question.place[1],
-        "expected": item.answer,
-        "trees": {kind: _drawn(tree) for kind, tree in item.trees.items()},
-    }
+    names = ("policy", "complete_size", "contrastive_size", "ends_in", "x", "y", "expected")
+    row = dict(zip(names, (number, *question.sizes, question.ends_in, *question.place, item.answer), strict=True))
+    return row | {"trees": {kind: _drawn(tree) for kind, tree in item.trees.items()}}

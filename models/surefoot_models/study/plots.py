@@ -25,15 +25,13 @@ _GREY = "#8794a3"
 
 def write_plots(analysis: Analysis, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
-    paths = []
     for name, (test, title, unit, limits) in _CHARTS.items():
         findings = [finding for finding in analysis.tests if finding.test == test]
         figure = _chart(findings, unit, limits)
         figure.suptitle(title + (" (SYNTHETIC DATA)" if analysis.synthetic else ""), fontweight="bold")
         figure.supxlabel("Means with standard errors. * significant after Benjamini-Hochberg.", fontsize=8)
-        figure.savefig(path := folder / f"{name}.png", dpi=120)
-        paths.append(path)
-    return paths
+        figure.savefig(folder / f"{name}.png", dpi=120)
+    return [folder / f"{name}.png" for name in _CHARTS]
 
 
 def _chart(findings: Sequence[Finding], unit: str, limits: tuple[float, float] | None) -> Figure:

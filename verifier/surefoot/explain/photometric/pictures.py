@@ -6,7 +6,6 @@ import os
 import warnings
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import IO, TypeAlias
 
 import numpy as np
@@ -71,23 +70,13 @@ def from_base64(text: str) -> bytes:
 
 
 def _decoded(source: str | os.PathLike[str] | bytes | IO[bytes]) -> Image.Image:
-    if isinstance(source, bytes):
-        return _decoded_stream(io.BytesIO(source), "The picture")
-    if isinstance(source, str | os.PathLike):
-        try:
-            with Path(source).open("rb") as stream:
-                return _decoded_stream(stream, os.fspath(source))
-        except OSError as error:
-            raise _refusal(f"Cannot read {os.fspath(source)}: {error.strerror}.") from None
-    if not hasattr(source, "read"):
+    name, opened = "The picture", io.BytesIO(source) if isinstance(source, bytes) else source
+    if isinstance(opened, str | os.PathLike):
+        name = opened = os.fspath(opened)
+    elif not hasattr(opened, "read"):
         raise _refusal(f"A picture is a path, bytes, a PIL image or a NumPy array, not a {type(source).__name__}.")
-    return _decoded_stream(source, "The picture")
-
-
-def _decoded_stream(stream: IO[bytes], name: str) -> Image.Image:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(stream, formats=FORMATS)
+        with warnings.catch_warnings(action="ignore"), Image.open(opened, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.load()
@@ -96,6 +85,8 @@ def _decoded_stream(stream: IO[bytes], name: str) -> Image.Image:
     except UnidentifiedImageError:
         raise _refusal(f"{name} is not a PNG, JPEG or PPM file. Save it in one of those formats.") from None
     except Exception as error:  # Pillow's decoders raise many kinds
+        if isinstance(error, OSError) and error.strerror:
+            raise _refusal(f"Cannot read {name}: {error.strerror}.") from None
         raise _refusal(f"{name} is damaged or cut short ({error}). Save it again.") from None
     return image
 

@@ -1,12 +1,11 @@
 """The map of the (α, β) plane, and the largest proved range around the original light."""
 
 import heapq
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.claims.photometric import Interval, Lighting
 from surefoot.engine.networks import lowdim
@@ -53,14 +52,14 @@ def range_of(region: Region) -> LightRange:
     return {"contrast": contrast, "brightness": brightness}
 
 
-@dataclass
 class Plane:
     """A grid over the query's region. Cells are closed, so a counterexample on an edge refutes both neighbours."""
 
-    query: Query
-    edges: tuple[Floats, Floats]
-    proved: list[_Block] = field(default_factory=list)
-    refuted: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    def __init__(self, query: Query, edges: tuple[Floats, Floats]) -> None:
+        self.query, self.edges = query, edges
+        self.proved: list[_Block] = []
+        self.refuted: dict[tuple[int, int], Floats] = {}
+        self._is_proved = np.zeros([len(ends) - 1 for ends in edges], dtype=np.bool_)
 
     def survey(self, lighting: Lighting, target: int, settings: Settings) -> None:
         """Run the corners of all cells. Then prove blocks where none fails, from the original light outwards."""
@@ -81,6 +80,7 @@ class Plane:
                 boxes -= allowed - budget.boxes
                 if isinstance(outcome, Proved):
                     self.proved.append(block)
+                    self._is_proved[np.ix_(*block)] = True
                     continue
                 if isinstance(outcome, Refuted):
                     self.refute(outcome.witness)
@@ -97,7 +97,7 @@ class Plane:
     def cells(self) -> list[Cell]:
         """Cells that tile the region. A block that was proved whole is one cell."""
         cells: list[Cell] = [{**range_of(self._region(block)), "state": "proved"} for block in self.proved]
-        for column, row in np.argwhere(~self._proved_grid()).tolist():
+        for column, row in np.argwhere(~self._is_proved).tolist():
             box = range_of(self._region((range(column, column + 1), range(row, row + 1))))
             if (light := self.refuted.get((column, row))) is None:
                 cells.append({**box, "state": "open"})
@@ -109,10 +109,9 @@ class Plane:
         """The largest box of proved cells that holds the original light; failing that, a box smaller than a cell."""
         if not self.query.region.contains(ORIGINAL):
             return None
-        grid = self._proved_grid()
         spans = (_spans_holding(ends, at) for ends, at in zip(self.edges, ORIGINAL, strict=True))
         for columns, rows in sorted(product(*spans), key=lambda block: -len(block[0]) * len(block[1])):
-            if grid[columns.start : columns.stop, rows.start : rows.stop].all():
+            if self._is_proved[np.ix_(columns, rows)].all():
                 return self._region((columns, rows))
         return self._small_range(settings)
 
@@ -142,12 +141,6 @@ class Plane:
             region = self._region((columns, rows))
             nearest = np.clip(ORIGINAL, region.lower, region.upper)
             heapq.heappush(queue, (distance(nearest, self.query.region), (columns.start, rows.start), (columns, rows)))
-
-    def _proved_grid(self) -> NDArray[np.bool_]:
-        grid = np.zeros([len(ends) - 1 for ends in self.edges], dtype=np.bool_)
-        for block in self.proved:
-            grid[np.ix_(*block)] = True
-        return grid
 
 
 def distance(light: Floats, region: Region) -> float:

@@ -56,7 +56,11 @@ def tree_svg(tree: Tree, title: str, *, verdicts: bool = True) -> str:
     ]
     for path, node in nodes.items():
         x, y, parent = xs[len(path)], ys[path], path[:-1]
-        edge = _edge(xs[len(parent)] + widths[parent], ys[parent], x, y, ANSWERS[path[-1]]) if path else ""
+        start, bend = f"{xs[len(parent)] + widths[parent]:.0f} {ys[parent]:.0f}", x - EDGE + 12
+        edge = path and (
+            f'<path d="M{start}H{bend:.0f}V{y:.0f}H{x:.0f}" fill="none" stroke="{_QUESTION[1]}"/>'
+            f'<text x="{bend + 7:.0f}" y="{y - 5:.0f}" font-size="12">{ANSWERS[path[-1]]}</text>'
+        )
         box = _box(x, y, widths[path], words[path], _style(tree, node, verdicts))
         parts.append(f'<g data-path="{path}">{edge}{box}</g>')
     return "\n".join([*parts, "</svg>"])
@@ -75,14 +79,6 @@ def _style(tree: Tree, node: Node, verdicts: bool) -> str:
     leaf = tree.leaves[node]
     dashes = ' stroke-dasharray="5 3"' if verdicts and leaf.verdict != "proved" else ""
     return 'rx="15" fill="{}" stroke="{}"'.format(*(_CONTRAST if leaf.label == SAME else _ACTION)) + dashes
-
-
-def _edge(start_x: float, start_y: float, x: float, y: float, answer: str) -> str:
-    bend = x - EDGE + 12
-    return (
-        f'<path d="M{start_x:.0f} {start_y:.0f}H{bend:.0f}V{y:.0f}H{x:.0f}" fill="none" stroke="{_QUESTION[1]}"/>'
-        f'<text x="{bend + 7:.0f}" y="{y - 5:.0f}" font-size="12">{answer}</text>'
-    )
 
 
 def _box(x: float, y: float, width: float, words: str, style: str) -> str:
