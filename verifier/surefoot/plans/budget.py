@@ -73,9 +73,8 @@ def most_robust(task: Task, settings: Settings, effort: Effort) -> tuple[Answer,
     bracket, cap = _Bracket(task, first.plan), covering or ENDLESS_CAP
     bracket.climb(cap, settings.share(0.6))
     bracket.close(cap, settings.share(0.7 if effort == Effort.OPTIMAL else 0.9))
-    plan = bracket.plan
-    answer = cheapest(replace(task, delta=plan.delta), settings, effort, plan=plan)
-    if plan.delta < cap and bracket.upper - plan.delta > bracket.tolerance:
+    answer = cheapest(replace(task, delta=bracket.plan.delta), settings, effort, plan=bracket.plan)
+    if bracket.plan.delta < cap and bracket.upper - bracket.plan.delta > bracket.tolerance:
         answer = replace(answer, reason=bracket.reason or TIMED_OUT)
     return answer, bracket.upper if bracket.upper < math.inf else covering
 

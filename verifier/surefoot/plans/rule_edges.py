@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import permutations
 
 from surefoot.features.feature import Point, as_printed
-from surefoot.features.rules import Comparison, Exact, Rule
+from surefoot.features.rules import Comparison, Rule
 
 FURTHEST = 1000
 """How far a number may be nudged, in its units."""
@@ -39,9 +39,7 @@ def onto_edges(rules: Sequence[Rule], original: Point, point: Point, units: Mapp
 def _nudges(test: Comparison, original: Point, point: Point, units: Mapping[str, Fraction]) -> Iterator[Point]:
     """Small changes, to one feature or else to two, that turn the comparison from false to true or the reverse."""
     total, before = test.total(point, original), test.holds(point, original)
-    weights: dict[str, Exact] = {}
-    for term in test.terms:
-        weights[term.feature.name] = weights.get(term.feature.name, 0) + term.weight
+    weights = {one.feature.name: sum(t.weight for t in test.terms if t.feature == one.feature) for one in test.terms}
     free = [name for name, weight in weights.items() if weight and name in units]
     reals = [name for name in free if not any(term.feature.grid for term in test.terms if term.feature.name == name)]
 

@@ -1,7 +1,7 @@
 """The cheapest plan at one δ, for any kind of model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -20,17 +20,8 @@ ENDLESS = "no plan was found, and none can be ruled out while a feature has no r
 class Kind(Protocol):
     """The search for one kind of model: a package, which is loaded, with its kernels, only when a model needs it."""
 
-    def search(
-        self,
-        task: Task,
-        moves: Moves,
-        settings: Settings,
-        effort: Effort,
-        seeds: Sequence[Point],
-        plan: Plan | None,
-        any_plan: bool,
-    ) -> Answer:
-        """As `cheapest`, among finite moves."""
+    search: Callable[[Task, Moves, Settings, Effort, Sequence[Point], Plan | None, bool], Answer]
+    """As `cheapest`, among finite moves. The last three are its `seeds`, `plan` and `any_plan`."""
 
     def warm_up(self) -> None: ...
 

@@ -86,8 +86,7 @@ class Tree:
         nodes, problem, guesses = self.nodes, self.problem, self.incumbent.random_corners(len(batch))
         examine(problem.outer, problem.margins, nodes, batch, guesses, self.incumbent.pool, (self.cutoff, self.demand))
         self.examined += len(batch)
-        batch = batch[nodes.bound[batch] < np.inf]
-        if len(batch):
+        if len(batch := batch[nodes.bound[batch] < np.inf]):
             self._harvest(batch)
             self._set_aside_thin(batch)
 

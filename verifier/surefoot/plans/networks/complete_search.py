@@ -34,7 +34,7 @@ class Bounding:
         """A solver's bound counts for nothing once a proved plan has undercut it."""
         plan, word = self.incumbent.plan, self.master.lower_bound
         undercut = plan is not None and plan.cost < word * (1 - SOLVER_GAP)
-        return max(self.tree.lower_bound if self.tree else 0.0, 0.0 if undercut else word)
+        return float(max(self.tree.lower_bound if self.tree else 0.0, 0.0 if undercut else word))
 
     def briefly(self, stop_at_a_plan: bool) -> None:
         while self.tree and self.tree.examined < BRIEF_NODES and self._goes_on(stop_at_a_plan):
@@ -55,12 +55,9 @@ class Bounding:
                 self._second_opinion()
                 share = 0.0
         if self._settled(GAP) or (stop_at_a_plan and self.incumbent.plan):
-            return self.answer(None)
+            return Answer(self.incumbent.plan, self.lower_bound)
         stuck = self.master.reason or self.incumbent.reason or TOO_THIN
-        return self.answer(TIMED_OUT if self.settings.remaining <= 0 else stuck)
-
-    def answer(self, reason: str | None) -> Answer:
-        return Answer(self.incumbent.plan, float(self.lower_bound), reason)
+        return Answer(self.incumbent.plan, self.lower_bound, TIMED_OUT if self.settings.remaining <= 0 else stuck)
 
     def _second_opinion(self) -> None:
         """Solvers have called feasible problems infeasible. Look briefly for a plan that shows this one did."""

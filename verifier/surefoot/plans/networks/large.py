@@ -39,9 +39,7 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
             aim = 2 * max(aim, margin)
         aim = aim * 1.1 or max(abs(margin) / 50, 1e-6)
         cuts = [*cuts[1 - TANGENTS :], cut]
-        shifted = np.array(cuts)
-        shifted[:, -1] -= aim
-        found, positions = cheapest_under(moves.inner, moves.box, shifted, np.inf)
+        found, positions = cheapest_under(moves.inner, moves.box, np.array(cuts) - np.append(0 * cut[1:], aim), np.inf)
         if not found:
             cuts, misses = [], misses + 1
     if plan is not None:

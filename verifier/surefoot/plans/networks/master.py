@@ -38,8 +38,7 @@ class Master:
         self.scenarios: list[Floats] = []
         self.excluded: list[Floats] = []
         self.lower_bound, self.floor = 0.0, math.inf
-        self.demand, self.demands = 0.0, 0
-        self.closed = False
+        self.demand, self.demands, self.closed = 0.0, 0, False
         self.reason: str | None = None
 
     def step(self, settings: Settings) -> None:

@@ -65,8 +65,7 @@ def margin_rows(task: Task) -> tuple[Floats, Floats]:
 
 def prepare(task: Task, moves: Moves) -> Problem | None:
     """None if the network's values may overflow."""
-    circuit = reduce_network(joint_network(task), moves.hull(task.classifier.space.size), covered=False)
-    if circuit is None:
+    if (circuit := reduce_network(joint_network(task), moves.hull(task.classifier.space.size), covered=False)) is None:
         return None
     inputs, relus = len(circuit.free), len(circuit.neurons)
     rows, limits = margin_rows(task)

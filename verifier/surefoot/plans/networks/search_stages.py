@@ -48,4 +48,4 @@ def search(
     bounding.briefly(stop_at_a_plan=any_plan)
     if effort == Effort.OPTIMAL or (effort == Effort.GOOD and incumbent.plan is None):
         return bounding.to_the_end(stop_at_a_plan=effort == Effort.GOOD)
-    return bounding.answer(None if incumbent.plan else NOT_FOUND)
+    return Answer(incumbent.plan, bounding.lower_bound, None if incumbent.plan else NOT_FOUND)
