@@ -42,7 +42,8 @@ def test_its_key_model_and_certificate_still_serve(upgraded):
 
 @pytest.mark.parametrize("id", AUDITS, ids=["finished", "interrupted"])
 def test_its_audits_end_in_records_that_verify(upgraded, id, lender_file, tmp_path):
-    assert finished(upgraded, url := f"/v1/audits/{id}")["state"] == "done"
+    url = f"/v1/audits/{id}"
+    assert finished(upgraded, url)["state"] == "done"
     assert verdicts(upgraded, url) == audit_verdicts(AUDITS[id])
     zipfile.ZipFile(io.BytesIO(upgraded.get(f"{url}/bundle").content)).extractall(tmp_path)
     assert verify(lender_file, tmp_path)
