@@ -135,3 +135,37 @@ def test_the_graph_fills_in_what_the_file_leaves_out(tmp_path):
 def test_every_file_in_windows_1252_opens(label):
     content = f'feature = [{{name = "é", label = "{label}"}}]'.encode("cp1252")
     assert parse_features(content).features[0].label == label
+
+
+NEW_KEYS = """model = {target_range = [900, inf]}
+time = {unit = "year", max = 5}
+feature = [
+    {name = "sex", type = "category", values = ["f", "m"], encoding = "one_hot_drop_first", protected = true},
+    {name = "age", with_time = 1},
+    {name = "tenure", with_time = 1, change = "any", missing = true},
+]"""
+
+
+def test_time_protection_and_ranges_survive_storage():
+    stored = json.dumps(parse_features(NEW_KEYS).to_mapping(), allow_nan=False)
+    features = FeatureSet.from_mapping(json.loads(stored))
+    assert [one.change for one in features.features] == ["none", "none", "any"]
+    assert (features.target_range, features.favourable) == ((900, float("inf")), "inside")
+    assert (features.time.unit, features.time.max, features.feature("tenure").missing) == ("year", 5, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[900, inf]", "[-inf, inf]", "finite number at one end"),
+        ("[900, inf]", "[nan, 3]", "finite number at one end"),
+        ("[900, inf]", "[900, 3]", "Swap"),
+        ("[900, inf]", "[1, 2], classes = ['a', 'b']", "Remove classes"),
+        ("with_time = 1}", "with_time = 1, protected = true}", "never changes"),
+        ("protected = true", "missing = true", "does not apply"),
+        ("max = 5", "max = 2.5", "whole number"),
+    ],
+)
+def test_keys_that_make_no_sense_are_named(old, new, message):
+    with pytest.raises(InputError, match=message):
+        parse_features(NEW_KEYS.replace(old, new))

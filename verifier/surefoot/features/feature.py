@@ -1,7 +1,7 @@
 """One input of a model, in the user's units and words."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,7 +11,7 @@ Value: TypeAlias = float | int | str
 Point: TypeAlias = dict[str, Value]
 FeatureType: TypeAlias = Literal["real", "integer", "category", "ordinal"]
 Change: TypeAlias = Literal["none", "up", "down", "any"]
-Encoding: TypeAlias = Literal["one_hot", "index"]
+Encoding: TypeAlias = Literal["one_hot", "one_hot_drop_first", "index"]
 
 DUST = 1e-4
 """How far a number may be from a code, a whole number or the end of a range, and still count as it."""
@@ -22,7 +22,7 @@ class Feature:
     """A `[[feature]]` table. The unit of an ordinal, in `max_change` and `cost`, is one level.
 
     `plan_range` and `plan_values` narrow where a plan may move the feature. Unlike `range` and `values`, they have no
-    bearing on noise, cost or feasibility.
+    bearing on noise, cost or feasibility. `missing` is None where the file leaves it to the graph.
     """
 
     name: str
@@ -41,19 +41,30 @@ class Feature:
     encoding: Encoding | None = None
     plan_range: tuple[float, float] | None = None
     plan_values: tuple[str | int, ...] | None = None
+    missing: bool | None = None
+    protected: bool = False
+    with_time: float | None = None
 
     def __post_init__(self) -> None:
         if not self.label:
             object.__setattr__(self, "label", self.name)
+        if self.protected:
+            object.__setattr__(self, "change", "none")
 
     @cached_property
     def is_number(self) -> bool:
         return self.type in ("real", "integer")
 
     @property
+    def hot(self) -> Sequence[int] | None:
+        """The levels that have an input of their own, where it is one-hot encoded outside the graph."""
+        first = {"one_hot": 0, "one_hot_drop_first": 1}.get(self.encoding or "")
+        return None if first is None else range(first, len(self.values))
+
+    @property
     def width(self) -> int:
         """How many of the model's inputs it takes."""
-        return len(self.values) if self.encoding == "one_hot" else 1
+        return 1 if self.hot is None else len(self.hot)
 
     @cached_property
     def levels(self) -> Mapping[Value, int]:

@@ -1,5 +1,6 @@
 """The kinds of entry in users' files, which pydantic checks, and its complaints in our words."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,8 @@ _COMPLAINTS = {
     "string_type": "{key} must be text in quotes, not {found}.",
     "string_too_long": "{key} is longer than the limit of {max_length} characters.",
     "float_type": "{key} must be a number, not {found}.",
+    "bool_type": "{key} must be true or false, not {found}.",
+    "less_than_equal": "{key} must be {le:,} or less, not {found}.",
     "int_type": "{key} must be a whole number, not {found}.",
     "greater_than_equal": "{key} must be {ge} or more, not {found}.",
     "value_error": "{key} {error}",
@@ -72,10 +75,19 @@ def _ordered(ends: tuple[float, ...]) -> tuple[float, ...]:
     return ends
 
 
+def _open_ends(ends: tuple[float | None, ...]) -> tuple[float, ...]:
+    """JSON cannot spell infinity, so there an open end is null."""
+    given = _ordered(tuple((math.inf if at else -math.inf) if end is None else end for at, end in enumerate(ends)))
+    if not any(map(math.isfinite, given)) or any(map(math.isnan, given)):
+        raise ValueError(f"needs a finite number at one end at least, not {shown(list(ends))}.")
+    return given
+
+
 NOT_ZERO = must(lambda value: abs(value) >= 1 / MAX_MAGNITUDE, "must not be 0, or as near to it as {}.")
 Number = Annotated[float, must(lambda x: abs(x) <= MAX_MAGNITUDE, "must be a finite number within ±1e+30, not {}.")]
 Amount = Annotated[Number, must(lambda value: value >= 0, "must be 0 or more, not {}.")]
 Interval: Any = Annotated[listed(Number), AfterValidator(_ordered)]
+OpenInterval: Any = Annotated[listed(float | None), AfterValidator(_open_ends)]
 Text = Annotated[str, Field(max_length=MAX_TEXT), must(str.strip, "must be text in quotes, not {}.")]
 Name = Annotated[
     Any,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from dataclasses import fields as dataclass_fields
 from functools import cached_property
 from os import PathLike
@@ -29,9 +30,13 @@ MAX_RULE_TEXT = 50_000
 """Characters in all rules together."""
 
 _MODEL_KEYS = ("classes", "favourable", "threshold", "max_features_changed")
+RANGE_CLASSES = ("outside", "inside")
+"""The classes of a regressor."""
+
 _FILE = fields.table(
     version=fields.Version,
     model=Any,
+    time=Any,
     feature=fields.listed(Any, MAX_FEATURES),
     rule=fields.listed(Any, MAX_RULES),
     image=Annotated[Any, fields.must(lambda entry: isinstance(entry, Mapping), "must be a table, written [image].")],
@@ -41,7 +46,9 @@ _MODEL = fields.table(
     favourable=fields.Name,
     threshold=Annotated[float, fields.must(lambda p: 0 < p < 1, "is a probability strictly between 0 and 1, not {}.")],
     max_features_changed=Annotated[int, Field(ge=0)],
+    target_range=fields.OpenInterval,
 )
+_TIME = fields.table(unit=fields.Text, max=Annotated[int, Field(ge=0, le=100_000)], cost=fields.Amount)
 _RULE = fields.table(require=str, when=str)
 Values = fields.words(10_000)
 _FEATURE = fields.table(
@@ -61,10 +68,22 @@ _FEATURE = fields.table(
     encoding=Encoding,
     plan_range=fields.Interval,
     plan_values=Values,
+    missing=bool,
+    protected=bool,
+    with_time=Annotated[fields.Amount, fields.NOT_ZERO],
 )
-_FOR_NUMBERS = ("range", "step", "codes", "noise", "plan_range")
+_FOR_NUMBERS = ("range", "step", "codes", "noise", "plan_range", "missing", "with_time")
 _FOR_WORDS = ("values", "encoding", "plan_values")
 _DEFAULTS = {field.name: field.default for field in dataclass_fields(Feature)}
+
+
+@dataclass(frozen=True)
+class Time:
+    """The `[time]` table: what waiting is counted in, the longest wait, and the cost of one unit."""
+
+    unit: str = "month"
+    max: int = 24
+    cost: float = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +102,8 @@ class FeatureSet:
     image: Mapping[str, Any] | None = None
     source: str = "the feature file"
     unnamed: bool = False
+    target_range: tuple[float, float] | None = None
+    time: Time = Time()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -106,15 +127,20 @@ class FeatureSet:
             features = _read_features(given.get("feature", ()))
             with fields.within("[model]"):
                 model = _read_model(given.get("model", {}))
+            with fields.within("[time]"):
+                model["time"] = Time(**_TIME(given.get("time", {})))
             rules = _read_rules(given.get("rule", ()), features)
             return cls(features, rules=rules, image=given.get("image"), source=name, **model)
 
     def to_mapping(self) -> dict[str, Any]:
         """Plain JSON in the layout of the file. Sets that mean the same give equal mappings."""
         model = {key: getattr(self, key) for key in _MODEL_KEYS} | {"classes": self.classes and list(self.classes)}
+        if self.target_range:
+            model["target_range"] = [end if math.isfinite(end) else None for end in self.target_range]
         return _present(
             {
                 "model": _present(model),
+                "time": None if self.time == Time() else asdict(self.time),
                 "feature": [_write_feature(feature) for feature in self.features],
                 "rule": [_present({"require": rule.require_text, "when": rule.when_text}) for rule in self.rules],
                 "image": None if self.image is None else dict(self.image),
@@ -180,7 +206,7 @@ def _read_features(entries: tuple[Any, ...]) -> tuple[Feature, ...]:
         with fields.within(f"feature {shown(name) if isinstance(name, str) else number}"):
             if "name" not in (given := _FEATURE(entry)):
                 raise InputError('it has no name. Add name = "..." with the name of its column.')
-            features.append(Feature(**given))
+            features.append(Feature(**{"change": "none" if "with_time" in given else "any"} | given))
             validate(features[-1])
     for name, count in Counter(feature.name for feature in features).items():
         if count > 1:
@@ -190,7 +216,7 @@ def _read_features(entries: tuple[Any, ...]) -> tuple[Feature, ...]:
 
 def _write_feature(feature: Feature) -> dict[str, Any]:
     """The table as plain JSON, without the keys that have their default."""
-    defaults = _DEFAULTS | {"label": feature.name}
+    defaults = _DEFAULTS | {"label": feature.name, "change": "none" if feature.with_time else "any"}
     given = {key: value for key in defaults if (value := getattr(feature, key)) != defaults[key]}
     return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
 
@@ -198,11 +224,13 @@ def _write_feature(feature: Feature) -> dict[str, Any]:
 def validate(feature: Feature) -> None:
     """Refuse keys that do not go together."""
     for key in _FOR_WORDS if feature.is_number else _FOR_NUMBERS:
-        if getattr(feature, key) != _DEFAULTS[key] and not (key == "noise" and feature.noise == 0):
+        if getattr(feature, key) != _DEFAULTS[key] and not (key in ("noise", "missing") and not getattr(feature, key)):
             types = '"category" or "ordinal"' if feature.is_number else '"real" or "integer"'
             raise InputError(f"{key} does not apply to type {feature.type!r}. Remove it, or set type to {types}.")
     if feature.type == "integer" and feature.grid and not all(float(part).is_integer() for part in feature.grid):
         raise InputError("an integer's step, and the low end of the range that it counts from, must be whole.")
+    if feature.protected and feature.with_time:
+        raise InputError("a protected feature never changes in a plan, so it cannot grow with_time. Remove one key.")
     if not feature.is_number and not feature.values:
         raise InputError(f'type {feature.type!r} needs its values, such as values = ["rent", "own"].')
     if feature.type == "category" and (feature.change in ("up", "down") or feature.max_change is not None):
@@ -214,6 +242,12 @@ def validate(feature: Feature) -> None:
 
 def _read_model(entry: object) -> dict[str, Any]:
     model = _MODEL(entry)
+    if "target_range" in model:
+        if "threshold" in model or set(model.get("classes", RANGE_CLASSES)) != set(RANGE_CLASSES):
+            raise InputError(
+                'with a target_range the classes are "inside" and "outside". Remove classes and threshold.'
+            )
+        model = {"favourable": "inside"} | model | {"classes": RANGE_CLASSES}
     if "favourable" in model:
         model["favourable"] = str(model["favourable"])
     elif "threshold" in model:

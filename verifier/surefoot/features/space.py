@@ -124,10 +124,10 @@ class Space:
         remaining = iter(columns)
         for feature in features:
             start = self.slots[feature.name].start
-            if feature.encoding == "one_hot":
-                if any(next(remaining).categories for _ in feature.values):
+            if feature.hot is not None:
+                if any(next(remaining).categories for _ in feature.hot):
                     raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
-                yield from ((feature, [(start + level, 1)]) for level in range(len(feature.values)))
+                yield from ((feature, [(start + level, 1)]) for level in feature.hot)
             elif categories := next(remaining).categories:
                 yield from _encoded_in_graph(feature, start, categories)
             else:
@@ -179,16 +179,16 @@ def _wrong_count(features: tuple[Feature, ...], needed: int, columns: tuple[Colu
     described = f"{len(features)} features" + (f", which make {needed} inputs" if needed != len(features) else "")
     advice = "List one [[feature]] for each input, in the model's order."
     if any(column.categories for column in columns):
-        if any(feature.encoding == "one_hot" for feature in features):
+        if any(feature.hot for feature in features):
             advice = "Remove the encoding of the categories that the graph encodes itself."
     elif needed < len(columns) and any(feature.values and not feature.encoding for feature in features):
-        advice += ' A category that takes one input for each value needs encoding = "one_hot".'
+        advice += ' A category with an input for each value needs encoding = "one_hot" (or "one_hot_drop_first").'
     return InputError(f"it describes {described}, but the model takes {len(columns)}. {advice}")
 
 
 def _check_order(features: FeatureSet, model_file: ModelFile) -> None:
     theirs = [column.name or "" for column in model_file.columns]
-    ours = ["" if one.encoding == "one_hot" else one.name for one in features.features for _ in range(one.width)]
+    ours = ["" if one.hot else one.name for one in features.features for _ in range(one.width)]
     if len(ours) == len(theirs) and (place := _misplaced(ours, theirs)) is not None:
         number, expected = features.names.index(ours[place]) + 1, theirs[place] or "another"
         raise InputError(
