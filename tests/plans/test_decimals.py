@@ -75,9 +75,11 @@ def test_a_plan_obeys_its_rules_as_it_is_printed(tmp_path, rules, obeyed, optima
 
 
 @pytest.mark.parametrize("engine", ["auto", "milp"])
-def test_a_rule_that_no_decimal_obeys_leaves_the_question_open(tmp_path, engine):
-    model = build(tmp_path, linear([1], -2), numbers("a", range=[0, 9]), [{"require": "3 * a == 10"}])
-    assert model.generate([0], 0.01, timeout=1, engine=engine).status == "unknown"
+@pytest.mark.parametrize("rule", ["3 * a == 10", "3 * a + 6 * b == 10", "7 * a + 21 * b - 14 * c == 10"])
+def test_a_rule_that_no_decimal_obeys_leaves_the_question_open_without_a_time_limit(tmp_path, engine, rule):
+    model = build(tmp_path, linear([1, 1, 0.5], -2), numbers("abc", range=[0, 9]), [{"require": rule}])
+    result = model.generate([0, 0, 0], 0.01, timeout=None, engine=engine)
+    assert (result.status, result.reason) == ("unknown", "no decimals were found that obey the rules exactly")
 
 
 @pytest.mark.parametrize("change", ["none", "up", "any"])

@@ -129,6 +129,9 @@ class Model:
         vary: str | Sequence[str] | None = None,
         also: _Also = None,
         limits: _Limits | None = None,
+        like: Any = None,
+        within: float | None = None,
+        max_changes: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -140,7 +143,8 @@ class Model:
 
         `optimal` goes on until the cost is proved least, `radius` measures the plan's own radius, and `count` asks for
         plans that change different features. The plan also holds for the models in `also`, and keeps to the person's
-        own `limits`. A semi-factual moves the features in `vary`, each given as NAME, NAME:up or NAME:down.
+        own `limits` and to `max_changes` features. It lies `within` a distance of someone in `like`, a path or a
+        frame, who gets the target. A semi-factual moves the features in `vary`, each as NAME, NAME:up or NAME:down.
         """
         job = Generate(
             id=_id(point),
@@ -154,9 +158,12 @@ class Model:
             count=count,
             vary=vary,
             limits=limits,
+            like=like is not None,
+            within=within,
+            max_changes=max_changes,
             options=Options(timeout, certificate, noise, engine, solver, threads),
         )
-        return job.answer(*self._with(also))
+        return job.answer(*self._with(also, like))
 
     @_job
     def frontier(
@@ -168,6 +175,9 @@ class Model:
         optimal: bool = False,
         also: _Also = None,
         limits: _Limits | None = None,
+        like: Any = None,
+        within: float | None = None,
+        max_changes: int | None = None,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -178,9 +188,18 @@ class Model:
         """Cost against δ for one person: a plan for each of `deltas`."""
         options = Options(timeout, certificate, noise, engine, solver, threads)
         job = Frontier(
-            id=_id(point), point=point, deltas=deltas, target=target, optimal=optimal, limits=limits, options=options
+            id=_id(point),
+            point=point,
+            deltas=deltas,
+            target=target,
+            optimal=optimal,
+            limits=limits,
+            like=like is not None,
+            within=within,
+            max_changes=max_changes,
+            options=options,
         )
-        return job.answer(*self._with(also)).plans
+        return job.answer(*self._with(also, like)).plans
 
     @_job
     def image(
@@ -277,12 +296,14 @@ class Model:
 
     letter.__signature__ = inspect.signature(generate).replace(return_annotation="str")  # type: ignore[attr-defined]
 
-    def _with(self, also: _Also) -> list[Classifier]:
-        """This model, and then the others. A path is read under this one's features."""
+    def _with(self, also: _Also, like: Any = None) -> list[Classifier]:
+        """This model, with the people in `like`, and then the others. A path is read under this one's features."""
+        from surefoot.inputs.people import with_people
+
         others = also if isinstance(also, Sequence) and not isinstance(also, str) else [] if also is None else [also]
-        return [
+        return [with_people(self.classifier, like)] + [
             one.classifier if isinstance(one, Model) else load_classifier(locate(one)[0], self.features)
-            for one in (self, *others)
+            for one in others
         ]
 
 

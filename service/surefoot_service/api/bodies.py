@@ -92,6 +92,9 @@ class PlanQuestion(PointQuestion):
     limits: dict[str, dict[str, Any]] | None = Field(
         None, description='For this person: {name: {"change": "none"} or {"max_change": 5} or {"range": [a, b]}}.'
     )
+    like: bool = Field(False, description="Stay near one of the people uploaded with the model who gets the target.")
+    within: Amount | None = Field(None, gt=0, description="How near. By default, as they are to each other.")
+    max_changes: int | None = Field(None, ge=0, strict=True, description="Change at most this many features.")
     also: list[ModelName] = Field([], max_length=MAX_FURTHER_MODELS, description="Further models that must agree.")
 
     @field_validator("limits", mode="before")

@@ -15,7 +15,7 @@ from surefoot_service.api.problems import Problem, not_found
 from surefoot_service.api.uploads import OptionalFile, OptionalFiles, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.store import audits, models
 from surefoot_service.work import descriptions
-from surefoot_service.work.catalog import FEATURE_FILE, GRAPH_FOLDER, UPLOADED_ID, uploaded
+from surefoot_service.work.catalog import FEATURE_FILE, GRAPH_FOLDER, PEOPLE_FILE, UPLOADED_ID, uploaded
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
 
@@ -37,6 +37,7 @@ class ModelDescription(ModelEntry):
     max_features_changed: int | None
     features: list[dict[str, Any]] = Field(description="As in the feature file, with the defaults filled in.")
     rules: list[str]
+    like: bool = Field(False, description="Whether a table of real people is kept with it.")
     examples: list[dict[str, Any]] = Field(description="Bundled inputs: an `id`, and a `point` or an `image`.")
 
 
@@ -53,6 +54,7 @@ async def upload_model(
     onnx: Annotated[RequiredFile, File(description="The ONNX file.")],
     features: Annotated[OptionalFile, File(description="The feature file, in TOML.")] = None,
     data: Annotated[OptionalFiles, File(description="External data, under the graph's names for it.")] = None,
+    like: Annotated[OptionalFile, File(description="A table of real people. It is kept, and never served.")] = None,
 ) -> Json:
     """Register a model. Its `id` is a hash of its files: the same files give the same id, with status 200."""
     name = safe_name(onnx, "model.onnx")
@@ -61,10 +63,12 @@ async def upload_model(
         await _save_external(list(filter(was_chosen, data or ())), folder / GRAPH_FOLDER)
         if features and was_chosen(features):
             await save(features, folder / FEATURE_FILE)
+        if like and was_chosen(like):
+            await save(like, folder / PEOPLE_FILE)
         model = uploaded(folder, name)
         description = await service.read(descriptions.describe, model, field="onnx")
-        features_hash = sha256_of(model.features) if model.features else None
-        id = models.content_id(description["sha256"], features_hash, description["external"])
+        features_hash, people_hash = (sha256_of(path) if path else None for path in (model.features, model.like))
+        id = models.content_id(description["sha256"], features_hash, description["external"], people_hash)
         if not await service.store(models.add, id, description | {"id": id, "name": name}, folder):
             response.status_code = 200
     response.headers["Location"] = f"{router.prefix}/{id}"

@@ -102,6 +102,20 @@ class OnRows(Solving):
         return {"options": self.options(self.certificates, self.noise), "target": self.target}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Like:
+    """The options that keep plans realistic."""
+
+    like: Annotated[str | None, Option(metavar="DATA", help="Stay near one of these people who gets the target.")] = (
+        None
+    )
+    within: Annotated[float | None, Option(metavar="R", help="How near. By default, as they are to each other.")] = None
+    max_changes: Annotated[int | None, Option(metavar="K", min=0, help="Change at most K features.")] = None
+
+    def for_job(self) -> dict[str, Any]:
+        return {"like": self.like is not None, "within": self.within, "max_changes": self.max_changes}
+
+
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it: a parameter whose type is a dataclass stands for that class's fields."""
     own = inspect.signature(command, eval_str=True).parameters

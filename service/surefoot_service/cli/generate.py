@@ -38,6 +38,7 @@ def generate(
     model: common.ModelArgument,
     points: common.PointsArgument,
     shared: common.OnRows,
+    near: common.Like,
     delta: common.DeltaOption = None,
     budget: _Budget = None,
     optimal: _Optimal = False,
@@ -67,7 +68,7 @@ def generate(
         "--vary": bool(vary),
     }
     _refuse_clashes(given)
-    asked = shared.for_job() | {"optimal": optimal}
+    asked = shared.for_job() | near.for_job() | {"optimal": optimal}
     from_table = delta is None and budget is None and not given["--frontier"]
     delta = 0.0 if from_table else delta
     job = (
@@ -78,7 +79,7 @@ def generate(
     tasks = Tasks(
         points, None, shared.encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column
     )
-    run_rows(job, [model, *(also or ())], tasks, shared)
+    run_rows(job, [model, *(also or ())], tasks, shared, near.like)
 
 
 def _refuse_clashes(given: dict[str, bool]) -> None:

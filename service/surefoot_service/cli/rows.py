@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from surefoot.errors import InputError
 from surefoot.explain.results import BadRow, Result
+from surefoot.inputs.people import with_people
 from surefoot.jobs.job import Question
 from surefoot.jobs.points import AroundPoint
 from surefoot.run.rows import open_runner
@@ -25,11 +26,13 @@ COUNTED_CELLS = 200_000
 WIDEST_ID = 24
 
 
-def run_rows(job: Question[Any], names: Sequence[str], source: Tasks, shared: OnRows) -> NoReturn:
+def run_rows(
+    job: Question[Any], names: Sequence[str], source: Tasks, shared: OnRows, like: str | None = None
+) -> NoReturn:
     """`job` holds what all rows share. Of the models in `names`, the others are read under the first's features."""
     if isinstance(job, AroundPoint) and shared.noise == "changed" and source.originals is None:
         raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
-    model, workers = load_model(names[0], shared.features), shared.workers
+    model, workers = with_people(load_model(names[0], shared.features), like, shared.encoding), shared.workers
     models = [model, *(load_model(name, model.features) for name in names[1:])]
     job.check_against(*models)
     tasks = source.read(model.features)

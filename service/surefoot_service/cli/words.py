@@ -9,6 +9,7 @@ from surefoot.explain.steps import step_words
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import named_after
+from surefoot.features.waiting import aged, wait_words
 from surefoot.jobs.points import decide
 from surefoot_service.cli.common import STATUSES, Status
 from surefoot_service.cli.screen import Entry
@@ -113,7 +114,12 @@ def _steps(result: PlanResult, features: FeatureSet) -> list[str]:
         if not (moves := _moves(result, features)):
             return [f"{result.target} holds here, but no move could be proved"]
         return [f"still {result.target} even if {moves[0]}", *(f"and {move}" for move in moves[1:])]
-    steps = [step_words(features.by_name[name], move["from"], move["to"]) for name, move in result.changes.items()]
+    start = aged(
+        features, (result.point or {}) | {name: move["from"] for name, move in result.changes.items()}, result.wait
+    )
+    moves = ((name, start[name], move["to"]) for name, move in result.changes.items())
+    steps = [wait_words(features, result.wait)] if result.wait else []
+    steps += [step_words(features.by_name[name], old, new) for name, old, new in moves if old != new]
     return steps or [f"no change needed: {result.target} already holds"]
 
 
@@ -133,6 +139,8 @@ def _qualities(result: PlanResult) -> list[str]:
             )
         elif result.cost_lower_bound:
             notes.append(f"no plan costs less than {_down(result.cost_lower_bound)}")
+    if result.distance is not None:
+        notes.append(f"{_near(result.distance)} from the nearest peer, of {_near(result.within)} allowed")
     if result.delta_upper_bound is not None:
         notes.append(f"no plan within the budget goes beyond δ = {_up(result.delta_upper_bound)}")
     if result.radius is not None and result.radius.proved is not None:

@@ -12,11 +12,12 @@ from surefoot_service.store.files import read_file, write_file
 from surefoot_service.store.tables import model_files, models
 
 
-def content_id(onnx: str, features: str | None, external: dict[str, str]) -> str:
+def content_id(onnx: str, features: str | None, external: dict[str, str], people: str | None = None) -> str:
     """The id of a model, from its files' hashes. An ONNX file on its own goes by its own hash."""
-    if features is None and not external:
+    if features is None and not external and people is None:
         return onnx
-    return hashlib.sha256(json.dumps([onnx, features, external], sort_keys=True).encode()).hexdigest()
+    parts = [onnx, features, external, *filter(None, [people])]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path) -> bool:

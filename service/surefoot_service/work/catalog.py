@@ -18,12 +18,14 @@ UPLOADED_ID = re.compile("[0-9a-f]{64}")
 
 GRAPH_FOLDER = "graph"
 FEATURE_FILE = "features.toml"
+PEOPLE_FILE = "people"
+"""The table of real people. No route may serve it."""
 
 
 def uploaded(folder: Path, name: str) -> ModelFiles:
-    """The ONNX file `name` lies with its external data in one folder, and any feature file beside that."""
-    features = folder / FEATURE_FILE
-    return ModelFiles(folder / GRAPH_FOLDER / name, features if features.exists() else None)
+    """The ONNX file `name` lies with its external data in one folder, and any feature file and people beside that."""
+    beside = (folder / FEATURE_FILE, folder / PEOPLE_FILE)
+    return ModelFiles(folder / GRAPH_FOLDER / name, *(path if path.exists() else None for path in beside))
 
 
 @dataclass(frozen=True)

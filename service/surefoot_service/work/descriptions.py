@@ -19,10 +19,15 @@ MAX_LISTED_FEATURES = 2000
 
 def describe(model: ModelFiles) -> dict[str, Any]:
     """Loads the files afresh, and keeps nothing: an upload lies in a folder that is about to go."""
+    from surefoot.inputs.people import with_people
+
     with _blaming("onnx"):
         file = read_model(model.onnx)
     with _blaming("features" if model.features else "onnx"):
-        return _description(Classifier(file, load_features(model.features)))
+        classifier = Classifier(file, load_features(model.features))
+    with _blaming("like"):
+        with_people(classifier, model.like, name="The table of people")
+    return _description(classifier) | {"like": model.like is not None}
 
 
 @contextmanager

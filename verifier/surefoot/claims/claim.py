@@ -32,6 +32,9 @@ class Claim(BaseModel):
     each_model: ClassVar[bool] = False
     """Whether the claim may be made of further models, each on its own, with one proof for each."""
 
+    unless_none: ClassVar[tuple[str, ...]] = ()
+    """Fields that a certificate leaves out where they are None, so that a release without them can read it."""
+
     @property
     def other_models(self) -> int:
         """How many further models the queries read. They arrive as `others`, under the same features."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -22,6 +23,9 @@ from surefoot.graph.query import Query, Region
 
 class Classifier:
     """Classes are numbered by their place in `classes`. `favourable` is such a number, where the features name one."""
+
+    people: Mapping[int, Any] | None = None
+    """Real people by the class that they get, where a table of them is kept with the model. No claim reads them."""
 
     def __init__(self, file: ModelFile, features: FeatureSet | None = None) -> None:
         self.file = file

@@ -11,8 +11,9 @@ from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
-from surefoot.features.actions import Room, changed, cost, full_room, unreachable, with_limits
+from surefoot.features.actions import Room, changed, cost, room_in_time, unreachable, waited, with_limits
 from surefoot.features.feature import Feature, Point
+from surefoot.features.waiting import aged, wait_words
 from surefoot.graph.query import Query, Region
 
 Limits: TypeAlias = dict[str, dict[str, Any]]
@@ -32,25 +33,34 @@ class PlanClaim(Claim):
     point: Point
     noise: Noise = "all"
     limits: Limits | None = None
+    max_changes: int | None = None
+    wait: int | None = None
 
     each_model: ClassVar[bool] = True
+    unless_none = ("max_changes", "wait")
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         original = exact_point(classifier, self.original, "starting point")
         point = exact_point(classifier, self.point, "plan")
-        if broken := unreachable(with_limits(classifier.features, self.limits), original, point):
+        features = with_limits(classifier.features, self.limits, self.max_changes)
+        if broken := unreachable(features, original, point):
             raise FalseClaim(f"the plan cannot be reached: {listing(broken)}")
-        true_cost = cost(classifier.features, original, point)
+        if (wait := waited(features, original, point)) != (self.wait or 0):
+            raise FalseClaim(f"the plan's wait is {wait}, not {self.wait or 0}")
+        true_cost = cost(features, original, point)
         if not math.isclose(true_cost, self.cost, rel_tol=COST_TOLERANCE):
             raise FalseClaim(f"the plan costs {number(true_cost)}, not {number(self.cost)}")
         region = noise_box(classifier, point, self.delta, self.noise, original)
         return [classifier.query(region, classifier.class_index(self.target))]
 
     def describe(self, classifier: Classifier) -> list[str]:
-        moves = (
-            f"{item.name} from {number(self.original[item.name])} to {number(self.point[item.name])} "
+        features = classifier.features
+        start = aged(features, self.original, self.wait)
+        moves = [f"{wait_words(features, self.wait)} (at {features.time.cost:.6g} each)"] if self.wait else []
+        moves += (
+            f"{item.name} from {number(start[item.name])} to {number(self.point[item.name])} "
             f"(at {item.unit_cost:.6g} a unit)"
-            for item in changed(classifier.features, self.original, self.point)
+            for item in changed(features, start, self.point)
         )
         rules = listing(rule.describe() for rule in classifier.features.rules)
         return [
@@ -59,6 +69,7 @@ class PlanClaim(Claim):
             f"The changes: {listing(moves)}.",
             f"They cost {self.cost:.9g}, which is not claimed to be the least.",
             f"They keep to every feature's limits{', and to the person’s own' if self.limits else ''}.",
+            *([] if self.max_changes is None else [f"There are at most {self.max_changes} of them."]),
             f"The rules that they obey: {rules}.",
             *noise_words(classifier, noise_scales(classifier, self.point, self.noise, self.original), self.noise),
         ]
@@ -85,6 +96,7 @@ class NoPlanClaim(Claim):
             if feature.is_number:
                 lower[slot], upper[slot] = _hull(free)
                 whole[slot] = feature.type == "integer" and feature.step is None and float(free.value).is_integer()
+                whole[slot] &= not feature.with_time
             else:
                 upper[slot] = [value in free.choices for value in feature.values]
                 lower[slot] = upper[slot] * free.fixed
@@ -105,7 +117,7 @@ class NoPlanClaim(Claim):
     def _rooms(self, classifier: Classifier) -> list[tuple[Feature, Room]]:
         original = exact_point(classifier, self.original, "starting point")
         limited = with_limits(classifier.features, self.limits)
-        return [(feature, full_room(feature, original[feature.name])) for feature in limited.features]
+        return [(feature, room_in_time(limited, feature, original[feature.name])) for feature in limited.features]
 
 
 def _hull(free: Room) -> tuple[float, float]:
@@ -116,4 +128,5 @@ def _room_words(feature: Feature, free: Room) -> str:
     if not feature.is_number:
         return f"to any of {' / '.join(map(number, free.choices))}"
     low, high = _hull(free)
-    return f"from {number(low)} to {number(high)}{' in whole numbers' if feature.type == 'integer' else ''}"
+    how = ", waiting included" if feature.with_time else " in whole numbers" if feature.type == "integer" else ""
+    return f"from {number(low)} to {number(high)}{how}"

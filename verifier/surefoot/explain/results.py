@@ -101,6 +101,7 @@ class PlanResult(Result):
     `evidence` is what the plan's robustness, or `none_exists`, rests on; `optimality_evidence` is what the bound on
     its cost rests on. `blocking_limit` is a limit whose lifting gives a plan where none exists. A semi-factual has
     `ranges`, and the `fraction` of their room that its features go; or, where none exists, a `counterexample`.
+    `wait` is in the feature file's units of time. `distance` is that to the nearest peer, and at most `within`.
     """
 
     status: Literal["found", "none_exists", "unknown"]
@@ -114,6 +115,9 @@ class PlanResult(Result):
     optimal: bool = False
     evidence: Evidence | None = None
     optimality_evidence: Evidence | None = None
+    wait: int | None = None
+    distance: float | None = None
+    within: float | None = None
     delta_upper_bound: float | None = None
     blocking_limit: dict[str, Any] | None = None
     ranges: dict[str, list[float | int | str]] | None = None

@@ -16,6 +16,7 @@ from surefoot.features import fields
 from surefoot.features.feature import DUST, Change, Feature, Point, Value, as_printed, shown
 from surefoot.features.file import FeatureSet, Values, validate
 from surefoot.features.points import off_grid, read_value
+from surefoot.features.waiting import aged, grown, longest_wait, wait_until
 
 FLOAT_ROUNDING = 2.0**-47
 """What a few float64 operations may leave on a number, as a share of its size."""
@@ -71,6 +72,17 @@ def full_room(feature: Feature, value: Value) -> Room:
     return _between(feature, value, min(ends), max(ends))
 
 
+def room_in_time(features: FeatureSet, feature: Feature, value: Value) -> Room:
+    """The full room; or, for a feature that grows, an interval that holds its room after every allowed wait."""
+    free, latest = full_room(feature, value), grown(feature, value, features.time.max)
+    if latest == value:
+        return free
+    here, latest = float(value), float(latest)
+    if feature.change == "none":
+        return Room(value, here, latest)
+    return Room(value, min(here, _reach(feature, here)[0]), max(latest, _reach(feature, latest)[1]))
+
+
 def _between(feature: Feature, value: Value, low: float, high: float) -> Room:
     return Room(value, low, high, tuple(code for code in feature.codes if low - DUST <= code <= high + DUST))
 
@@ -114,9 +126,38 @@ def changed(features: FeatureSet, original: Point, point: Point) -> list[Feature
 
 
 def cost(features: FeatureSet, original: Point, point: Point) -> float:
-    """Σ unit cost · |change|."""
-    moved = changed(features, original, point)
-    return sum((one.unit_cost * abs(distance(one, original[one.name], point[one.name])) for one in moved), 0.0)
+    """The cost of the wait, once, and Σ unit cost · |change| from where that leaves the person."""
+    return _cost(features, original, point, waited(features, original, point))
+
+
+def _cost(features: FeatureSet, original: Point, point: Point, wait: int) -> float:
+    start = aged(features, original, wait)
+    moved = changed(features, start, point)
+    moves = (one.unit_cost * abs(distance(one, start[one.name], point[one.name])) for one in moved)
+    return sum(moves, float(wait * features.time.cost))
+
+
+def waited(features: FeatureSet, original: Point, point: Point) -> int:
+    """The cheapest wait that accounts for the features that grow with time; 0 if none does."""
+    if all(point[one.name] == original[one.name] for one in features.ageing):
+        return 0
+    passive, fits = [one for one in features.ageing if one.change == "none"], []
+    first = max((wait_until(one, original[one.name], point[one.name], features.time.max) for one in passive), default=0)
+    for wait in range(first, 1 + (first if len(passive) == len(features.ageing) else longest_wait(features, original))):
+        start = aged(features, original, wait)
+        if any(start[one.name] != point[one.name] for one in passive):
+            break
+        onto_code = any(one.holds_code(start[one.name]) for one in changed(features, original, start))
+        if not onto_code and not any(_refusal(one, start[one.name], point[one.name]) for one in features.ageing):
+            too_many = _too_many(features, len(changed(features, start, point)), wait)
+            fits.append((bool(too_many), _cost(features, original, point, wait), wait))
+    return min(fits)[2] if fits else 0
+
+
+def _too_many(features: FeatureSet, moves: int, wait: int) -> list[str]:
+    """Waiting counts as one change, however many features grow."""
+    steps, most = moves + (wait > 0), features.max_features_changed
+    return [f"{steps} features change, but at most {most} may"] if most is not None and steps > most else []
 
 
 def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign: bool = False) -> list[str]:
@@ -124,13 +165,13 @@ def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign:
 
     A `foreign` point is another tool's, worked out in floats: it may miss a rule by the rounding of its numbers.
     """
-    moved, found = changed(features, original, point), []
+    start = aged(features, original, wait := waited(features, original, point))
+    moved, found = changed(features, start, point), []
     for feature in moved:
-        old, new = original[feature.name], point[feature.name]
+        old, new = start[feature.name], point[feature.name]
         if refusal := _refusal(feature, old, new):
             found.append(f"{feature.name} goes from {shown(old)} to {shown(new)}, but {refusal}")
-    if features.max_features_changed is not None and len(moved) > features.max_features_changed:
-        found.append(f"{len(moved)} features change, but at most {features.max_features_changed} may")
+    found += _too_many(features, len(moved), wait)
     for rule in features.rules:
         sizes = (abs(float(at[t.feature.name])) for t in rule.terms if t.feature.is_number for at in (original, point))
         if not rule.holds(point, original, FLOAT_ROUNDING * max(sizes, default=0.0) if foreign else 0.0):
@@ -143,7 +184,7 @@ def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
     if new == old:
         return None
     if feature.change == "none":
-        return "it cannot change"
+        return "no allowed wait has all that grows with time where it is" if feature.with_time else "it cannot change"
     if feature.holds_code(old):
         return "it holds a code for no data, which cannot change"
     move = distance(feature, old, new)
@@ -176,11 +217,18 @@ def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
     return cleaned
 
 
-def with_limits(features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | None) -> FeatureSet:
+def with_limits(
+    features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | None, max_changes: int | None = None
+) -> FeatureSet:
     """The features with one person's own limits added: `change`, `max_change`, `range` or `values`, by feature.
 
     A plan must meet both the file and the limits, so limits never widen anything. Noise and costs stay as they are.
+    The `change` and `max_change` of a feature that grows with time also shorten the wait.
     """
+    if max_changes is not None and (
+        features.max_features_changed is None or max_changes < features.max_features_changed
+    ):
+        features = replace(features, max_features_changed=max_changes)
     if limits is None or limits == {}:
         return features
     narrowed = dict(features.by_name)
@@ -191,6 +239,10 @@ def with_limits(features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | 
             feature = features.feature(name)
             with fields.within(name):
                 narrowed[name] = _narrowed(feature, _LIMITS(limit))
+            if feature.with_time and ("max_change" in limit or limit.get("change") in ("none", "down")):
+                growth = 0.0 if limit.get("change") in ("none", "down") else float(limit["max_change"])
+                most = min(as_printed(growth) // as_printed(feature.with_time), features.time.max)
+                features = replace(features, time=replace(features.time, max=most))
     return replace(features, features=tuple(narrowed.values()))
 
 

@@ -113,6 +113,10 @@ class FeatureSet:
     def by_name(self) -> Mapping[str, Feature]:
         return dict(zip(self.names, self.features, strict=True))
 
+    @cached_property
+    def ageing(self) -> tuple[Feature, ...]:
+        return tuple(feature for feature in self.features if feature.with_time)
+
     def feature(self, name: str) -> Feature:
         """The feature that a user named."""
         if name not in self.by_name:

@@ -27,7 +27,7 @@ class Job(ABC, Generic[Answer]):
         """How long it takes at most. A worker that is still at it a little later is stopped."""
         return self.options.seconds
 
-    def within(self, seconds: float) -> Self:
+    def lasting(self, seconds: float) -> Self:
         return replace(self, options=replace(self.options, timeout=seconds))
 
     def check_against(self, model: Classifier, *others: Classifier) -> None:

@@ -49,10 +49,10 @@ def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:
         raise InputError(f"There is no option {name!r}.{suggestion(name, known)}", name)
 
 
-def count(name: str, value: object, most: int) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and 1 <= int(value) <= most:
+def count(name: str, value: object, most: int, least: int = 1) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
         return int(value)
-    raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r:.80}.", name)
+    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.80}.", name)
 
 
 def amount(name: str, value: object, positive: bool = False) -> float:

@@ -13,6 +13,7 @@ from surefoot.explain.results import FrontierResult, PlanResult
 from surefoot.explain.semifactual import semifactual
 from surefoot.features.actions import with_limits
 from surefoot.features.feature import Point
+from surefoot.features.file import MAX_FEATURES
 from surefoot.jobs.job import Question, Row
 from surefoot.jobs.options import amount, choice, count
 
@@ -26,11 +27,23 @@ DEFAULT_DELTAS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1)
 
 @dataclass(frozen=True, kw_only=True)
 class ForPerson(Question[Row]):
-    """Plans hold in the other models too, and keep to the person's own `limits`. `optimal` proves their cost least."""
+    """Plans hold in the other models too, and keep to the person's own `limits`. `optimal` proves their cost least.
+
+    With `like`, or `within`, they lie near one of the main model's people who gets the target.
+    """
 
     point: Any = None
     optimal: bool = False
     limits: Mapping[str, Mapping[str, Any]] | None = None
+    like: bool = False
+    within: float | None = None
+    max_changes: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.within is not None:
+            object.__setattr__(self, "within", amount("within", self.within))
+        if self.max_changes is not None:
+            object.__setattr__(self, "max_changes", count("max_changes", self.max_changes, MAX_FEATURES, least=0))
 
     @property
     def needs_plans(self) -> bool:
@@ -42,6 +55,16 @@ class ForPerson(Question[Row]):
             listed = ", ".join(map(repr, model.classes[:12]))
             message = f"A plan needs a target. Name one of {listed}, or set `favourable` in the feature file."
             raise InputError(message, "target")
+        if self.needs_plans:
+            self._nearness(model)
+
+    def _nearness(self, model: Classifier) -> dict[str, Any]:
+        if not self.like and self.within is None:
+            return {}
+        from surefoot.inputs.people import peers_of
+
+        peers = peers_of(model, model.target(self.target, {}))
+        return {"peers": peers, "within": peers.usual_distance if self.within is None else self.within}
 
     def warm_up(self, model: Classifier, *others: Classifier) -> None:
         super().warm_up(model, *others)
@@ -54,11 +77,12 @@ class ForPerson(Question[Row]):
         """The other models are read under the main one's features."""
         from surefoot.plans.task import Task
 
+        asked = self._nearness(model) | {"limits": self.limits or {}, "max_changes": self.max_changes}
         model, point = model.read(self.point)
         models = (model, *(classifier_for(other.file, model.features) for other in others))
         targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)
-        features = with_limits(model.features, self.limits)
-        return Task(models, targets, features, point, 0.0, self.options.noise, limits=self.limits or {})
+        features = with_limits(model.features, self.limits, self.max_changes)
+        return Task(models, targets, features, point, 0.0, self.options.noise, **asked)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +102,12 @@ class Generate(ForPerson[PlanResult]):
     near: Point | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         choice("kind", self.kind, Kind)
         if self.kind == "semifactual":
             _refuse_for_semifactual(budget=self.budget is not None, optimal=self.optimal, count=self.count != 1)
+            _refuse_for_semifactual(within=self.within is not None, max_changes=self.max_changes is not None)
+            _refuse_for_semifactual(like=self.like)
         elif self.vary:
             raise InputError("vary applies to kind 'semifactual' only. Leave it out.", "vary")
         elif (self.delta is None) == (self.budget is None):
@@ -119,6 +146,7 @@ class Frontier(ForPerson[FrontierResult]):
     deltas: Iterable[float] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         deltas = [amount("deltas", delta) for delta in (DEFAULT_DELTAS if self.deltas is None else self.deltas)]
         if not 1 <= len(deltas) <= MAX_DELTAS:
             raise InputError(f"deltas must list from 1 to {MAX_DELTAS} values, not {len(deltas)}.", "deltas")

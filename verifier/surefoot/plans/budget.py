@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.plans.search import cheapest
+from surefoot.plans.cases import cheapest
 from surefoot.plans.task import Answer, Effort, Plan, Task
 
 TOLERANCE = 1e-4

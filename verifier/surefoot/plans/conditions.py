@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from surefoot.features.feature import Point, as_printed
 from surefoot.features.rules import Comparison, Exact
 from surefoot.graph.layers import Floats
-from surefoot.plans.axes import Axis, Piece
-from surefoot.plans.task import Task
+from surefoot.inputs.people import People, cell
+from surefoot.plans.axes import Axis, Piece, WaitingAxis
+from surefoot.plans.task import BUDGET_DUST, Task
 
 ROUNDING = 2.0**-46
 """How far a sum in floats may be from the same sum of printed decimals, as a share of the size of its parts."""
@@ -62,6 +63,9 @@ class Layout:
     def columns(self) -> dict[str, np.ndarray]:
         return dict(zip(Piece._fields, map(np.array, zip(*self.pieces, strict=True)), strict=True))
 
+    def among(self, names: frozenset[str]) -> np.ndarray:
+        return np.array([axis.feature.name in names for axis in self.axes])[self.owner]
+
     def extremes(self, inequality: Inequality) -> tuple[float, float]:
         """The least and the most that an inequality's sum can be."""
         length = self.columns["start"] + self.columns["end"] - 2 * self.columns["anchor"]
@@ -78,14 +82,38 @@ def clauses(task: Task, layout: Layout, excluded: Sequence[Floats] = ()) -> Iter
             escapes = [way for test in rule.when for way in _ways(task, layout, test, negated=True)]
             for test in rule.require:
                 yield from _simplified(layout, escapes + _ways(task, layout, test))
-    most = task.features.max_features_changed
-    caps = [(names, len(names) - 1) for names in task.avoid] + ([(None, most)] if most is not None else [])
-    for names, cap in caps:
-        counted = np.array([names is None or axis.feature.name in names for axis in layout.axes])[layout.owner]
-        changes = 1.0 * (layout.columns["changed"] & counted)
-        yield from _simplified(layout, [[Inequality(-changes, 0 * changes, cap)]])
+    waits = [at for at, axis in enumerate(layout.axes) if isinstance(axis, WaitingAxis)]
+    for one, other in pairwise(waits + waits[:1]) if len(waits) > 1 else ():  # Each is at least the next, in a ring.
+        sign = 1.0 * (layout.owner == one) - (layout.owner == other)
+        yield [[Inequality(sign * layout.columns["anchor"], sign, 0.0)]]
+    caps = [(layout.columns["changed"] & layout.among(names), len(names) - 1) for names in task.avoid]
+    if (most := task.features.max_features_changed) is not None:
+        moved = layout.columns["anchor"] != np.array([axis.home for axis in layout.axes])[layout.owner]
+        caps.append((moved & ~np.isin(layout.owner, waits[1:]), most - bool(task.wait)))
+    for counted, cap in caps:
+        yield from _simplified(layout, [[Inequality(-1.0 * counted, 0.0 * counted, cap)]])
+    if task.peers is not None:
+        yield from _simplified(layout, [[_near(layout, task.peers, task.within)]])
     for positions in excluded:
         yield from _simplified(layout, _elsewhere(layout, positions))
+
+
+def _near(layout: Layout, peer: People, within: float) -> Inequality:
+    """The distance to one peer is `within` that. No piece passes the peer's value, so its term is linear."""
+    base, slope, size = np.zeros(len(layout.pieces)), np.zeros(len(layout.pieces)), within
+    for index, (piece, at) in enumerate(zip(layout.pieces, layout.owner, strict=True)):
+        axis, theirs, weight = layout.axes[at], peer.values[at, 0], peer.weights[at]
+        own, coded = cell(axis.feature, axis.value(piece.anchor))
+        if coded or peer.coded[at, 0]:
+            base[index] = own != theirs
+        else:
+            middle = own + piece.value[1] * ((piece.start + piece.end) / 2 - piece.anchor)
+            base[index], size = weight * abs(own - theirs), size + weight * (abs(own) + abs(theirs))
+            slope[index] = math.copysign(weight * piece.value[1], middle - theirs)
+    real = any(not axis.whole and not axis.room.fixed for axis in layout.axes)  # These are rounded afterwards.
+    return Inequality(
+        -base, -slope, within, strict=real and within > 0, dust=ROUNDING * size + 2 * BUDGET_DUST * within
+    )
 
 
 def _ways(task: Task, layout: Layout, test: Comparison, negated: bool = False) -> Clause:

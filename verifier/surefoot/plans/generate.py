@@ -12,8 +12,8 @@ from surefoot.explain.results import PlanResult, RadiusResult
 from surefoot.features.feature import Point
 from surefoot.plans.blocking_limit import blocking_limit
 from surefoot.plans.budget import most_robust
+from surefoot.plans.cases import cheapest
 from surefoot.plans.results import result_of
-from surefoot.plans.search import cheapest
 from surefoot.plans.task import SOLVER_GAP, Answer, Effort, Plan, Task
 
 CHOICE_PATIENCE = 10.0

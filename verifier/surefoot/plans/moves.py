@@ -12,9 +12,10 @@ import numpy as np
 from surefoot.explain.integer_inputs import in_whole_steps
 from surefoot.features.feature import Point, as_printed
 from surefoot.features.rules import Rule
+from surefoot.features.waiting import aged, grown, longest_wait
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Region
-from surefoot.plans.axes import Axis, category_axis, number_axis
+from surefoot.plans.axes import Axis, WaitingAxis, after_waiting, category_axis, number_axis, waiting_axis
 from surefoot.plans.conditions import Clause, Inequality, Layout, clauses
 from surefoot.plans.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops, snap, stops_of
 from surefoot.plans.rule_edges import onto_edges
@@ -107,6 +108,7 @@ class Moves:
             yield tried[-1][0]
         if self.rules:
             movable = [f for f, axis in enumerate(self.axes) if axis.feature.is_number and not axis.room.fixed]
+            movable = [f for f in movable if not isinstance(self.axes[f], WaitingAxis)]
             for free, (rounded, digits) in product(dict.fromkeys(map(tuple, (moved, reals, movable))), tried):
                 yield from self._nudged(rounded, {f: self._places(f, positions[f], digits) for f in free})
         yield positions
@@ -131,12 +133,16 @@ class Moves:
 
 @np.errstate(over="ignore", invalid="ignore")
 def allowed_moves(task: Task, reach: float, excluded: Sequence[Floats] = ()) -> Moves:
-    """The task's moves, without the `excluded` positions. Rooms that have no end are cut at a cost of `reach`."""
+    """The task's moves, without the `excluded` positions. Rooms that have no end are cut at a cost of `reach`.
+
+    It has one peer at most, and a set wait if a feature that ages has moves of its own: `cases` sees to both.
+    """
     layout = Layout(list(_axes(task, reach)))
     columns, conditions = layout.columns, list(clauses(task, layout, excluded))
     choices = [len(clause) for clause in conditions if len(clause) > 1]
     picks = np.array([way for count in choices for way in range(count)], dtype=np.float64)
     quantities = np.pad([columns["cost"], columns["low"], columns["high"]], ((0, 0), (0, len(picks)), (0, 0)))
+    quantities[COST, : len(layout.axes[0].pieces), 0] += (task.wait or 0) * task.features.time.cost
     rows = list(_rows(layout, conditions, len(picks)))
     table = np.vstack([quantities[..., 0], *(base for base, _, _ in rows)])
     outer = Pieces(
@@ -156,14 +162,25 @@ def allowed_moves(task: Task, reach: float, excluded: Sequence[Floats] = ()) -> 
 
 
 def _axes(task: Task, reach: float) -> Iterator[Axis]:
-    shaken, slots = task.noise_box(task.original), task.classifier.space.slots
-    for feature in task.features.features:
-        value, at = task.original[feature.name], slots[feature.name].start
-        if feature.is_number:
-            held = in_whole_steps(feature) if feature.name in task.integers else feature
-            yield number_axis(held, value, at, task.delta, (shaken.lower[at], shaken.upper[at]), reach)
-        else:
+    """They start after the task's wait. If it has none, the first axis of waiting carries the cost of that."""
+    features, start = task.features, aged(task.features, task.original, task.wait)
+    shaken, slots = task.noise_box(start), task.classifier.space.slots
+    longest, price = longest_wait(features, start) if task.wait is None else 0, features.time.cost
+    for place, feature in enumerate(features.features):
+        value, before, at = start[feature.name], task.original[feature.name], slots[feature.name].start
+        if not feature.is_number:
             yield category_axis(feature, value, at)
+            continue
+        kinks = [] if task.peers is None or task.peers.coded[place, 0] else [float(task.peers.values[place, 0])]
+        kinks += [] if value == before else [math.nextafter(float(before), -math.inf), float(before)]
+        held = in_whole_steps(feature) if feature.name in task.integers else feature
+        axis = number_axis(held, value, at, task.delta, (shaken.lower[at], shaken.upper[at]), reach, kinks)
+        if value != before:
+            still = task.noise_box(task.original)
+            axis = after_waiting(axis, before, (still.lower[at], still.upper[at]))
+        elif grown(feature, value, longest) != value:
+            axis, price = waiting_axis(axis, longest, price, task.delta * feature.noise_scale, kinks), 0.0
+        yield axis
 
 
 def _rows(layout: Layout, conditions: list[Clause], picks: int) -> Iterator[tuple[Floats, Floats, Inequality]]:

@@ -9,6 +9,7 @@ from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.results import PlanResult, changes_between
+from surefoot.features.actions import waited
 from surefoot.graph.query import Proved
 from surefoot.plans.task import Answer, Plan, Task
 from surefoot.proof.certificate import Draft
@@ -21,7 +22,8 @@ NO_PLAN_PATIENCE = 2.0
 def result_of(task: Task, answer: Answer, delta: float | None, settings: Settings) -> PlanResult:
     """`delta` is the δ that was asked for, if one was."""
     target = task.classifier.classes[task.targets[0]]
-    row = PlanResult(status="unknown", target=target, delta=delta, reason=answer.reason)
+    within = None if task.peers is None else task.within
+    row = PlanResult(status="unknown", target=target, delta=delta, reason=answer.reason, within=within)
     limits = {
         name: {key: np.asarray(value, dtype=object).tolist() for key, value in own.items()}
         for name, own in task.limits.items()
@@ -44,6 +46,8 @@ def _found(row: PlanResult, task: Task, plan: Plan, lower: float, asked: dict[st
         changes=changes_between(task.original, plan.point),
         delta=plan.delta,
         cost=plan.cost,
+        wait=waited(task.features, task.original, plan.point),
+        distance=None if task.peers is None else min(task.peers.distance(plan.point), task.within),
         cost_lower_bound=lower,
         optimal=plan.cost <= lower * (1 + OPTIMAL_WITHIN),
         evidence="proof" if all(proved.evidence == "proof" for proved in plan.proofs) else "solver",
@@ -52,6 +56,7 @@ def _found(row: PlanResult, task: Task, plan: Plan, lower: float, asked: dict[st
     proofs = [proved.proof for proved in plan.proofs if proved.proof is not None]
     if len(proofs) < len(plan.proofs):
         return row
+    asked = asked | {"max_changes": task.max_changes, "wait": row.wait or None}
     claim = PlanClaim(delta=plan.delta, cost=plan.cost, point=plan.point, noise=task.noise, **asked)
     return replace(row, _draft=Draft(task.models, claim, proofs))
 

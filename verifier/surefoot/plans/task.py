@@ -18,12 +18,13 @@ from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Proved, Query, Refuted, Region, Unknown
+from surefoot.inputs.people import People
 
 SOLVER_GAP = 1e-4
 """The relative gap to which a solver works. A plan that undercuts its bound by more shows that it erred."""
 
 BUDGET_DUST = 1e-12
-"""A cost may pass the budget by this share of it, so that 0.1 + 0.2 is within 0.3."""
+"""A cost may pass the budget, and a distance its bound, by this share of it, so that 0.1 + 0.2 is within 0.3."""
 
 MOST_ROUNDING = 1e-6
 """The largest share of the budget that is put down to the rounding of large values."""
@@ -35,6 +36,7 @@ class Task:
 
     `targets` has the class for each of `models`. A plan may not change all the features of any set in `avoid`.
     `limits` are the person's own: they have narrowed `features`, and certificates state them apart from the file.
+    So has `max_changes`. A plan lies `within` that distance of one of the `peers`. `wait` fixes the wait, if set.
     """
 
     models: tuple[Classifier, ...]
@@ -46,6 +48,10 @@ class Task:
     budget: float = math.inf
     avoid: Sequence[frozenset[str]] = ()
     limits: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    max_changes: int | None = None
+    peers: People | None = None
+    within: float = math.inf
+    wait: int | None = None
 
     @property
     def classifier(self) -> Classifier:
@@ -73,6 +79,7 @@ class Task:
             self.cost(point) <= self.most
             and not any(names <= self.changed(point) for names in self.avoid)
             and not actions.unreachable(self.features, self.original, point)
+            and (self.peers is None or self.peers.distance(point) <= self.within * (1 + BUDGET_DUST))
             and all(
                 point[name] == self.original[name] or is_holdable(self.features.feature(name), point[name], bits)
                 for name, bits in self.integers.items()

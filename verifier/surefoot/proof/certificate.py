@@ -29,12 +29,13 @@ class Draft:
     def document(self) -> dict[str, Any]:
         main, *others = self.models
         shared = {"threshold": main.features.threshold, "features": main.definitions}
+        unused = {name for name in self.claim.unless_none if getattr(self.claim, name) is None}
         return {
             "format": FORMAT,
             "version": VERSION,
             "model": Fingerprint.of(main.file).model_dump(),
             "also": [Fingerprint.of(other.file).model_dump() for other in others],
-            "claim": self.claim.model_dump(mode="json") | shared,
+            "claim": self.claim.model_dump(mode="json", exclude=unused) | shared,
             "counterexample": None if self.counterexample is None else dict(self.counterexample),
             "proofs": list(self.proofs),
         }

@@ -19,6 +19,7 @@ class ModelFiles:
 
     onnx: Path
     features: Path | None = None
+    like: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -44,5 +45,8 @@ def pack(source: ModelSource) -> Parcel:
 def _cached(source: ModelFiles | Parcel, _thread: int) -> Classifier:
     """Each thread has a model of its own, as the engine keeps buffers with it."""
     from surefoot.claims.load import load_classifier
+    from surefoot.inputs.people import with_people
 
-    return pickle.loads(source.content) if isinstance(source, Parcel) else load_classifier(source.onnx, source.features)
+    if isinstance(source, Parcel):
+        return pickle.loads(source.content)
+    return with_people(load_classifier(source.onnx, source.features), source.like, name="The table of people")

@@ -26,7 +26,7 @@ async def ask(pool: Pool, models: Models, job: Job[Any], view: View) -> Any:
     patience = min(max(timeout / 2, LEAST_PATIENCE), MOST_PATIENCE)
     try:
         async with pool.lease(partial(_prepare, models, job), patience=patience) as lease:
-            job = job.within(max(timeout - lease.waited, timeout / 2))
+            job = job.lasting(max(timeout - lease.waited, timeout / 2))
             return await lease.worker.call(calls.answer_one, models, job, view, limit=hard_limit(job.seconds))
     except WorkerLost as error:
         lost = job.unknown(error.reason)

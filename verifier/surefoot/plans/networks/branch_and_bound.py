@@ -20,6 +20,9 @@ MEMORY = 40e6
 PATIENCE = 5000
 """Boxes to examine in the hope of a plan that is cheaper than all that were set aside."""
 
+MOST_UNPRINTABLE = 40
+"""After so many candidates without decimals that obey the rules, a box whose candidate has none is set aside."""
+
 BATCH_WORK = 3e7
 """About how many multiplications pass between two looks at the clock."""
 
@@ -99,8 +102,10 @@ class Tree:
         good = batch[(nodes.margin[batch] >= incumbent.clearance) & (nodes.cost[batch] <= self.cutoff)]
         if len(good):
             positions = nodes.point[good[nodes.cost[good].argmin()]]
-            rounded = incumbent.rounded(positions)
-            if rounded is None or incumbent.offer(rounded) != "proved" or not self.problem.moves.discrete:
+            before, rounded = incumbent.unprintable, incumbent.rounded(positions)
+            if incumbent.unprintable > max(before, MOST_UNPRINTABLE):
+                self.floor, nodes.bound[good] = float(nodes.bound[good].min(initial=self.floor)), np.inf
+            elif rounded is None or incumbent.offer(rounded) != "proved" or not self.problem.moves.discrete:
                 incumbent.search_from([positions])
         elif self.examined >= self.next_descent:
             self.next_descent = self.examined + self.examined // 10 + 100

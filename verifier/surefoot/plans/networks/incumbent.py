@@ -20,6 +20,8 @@ TIE = 1e-9
 THINNEST = 1e-7
 """The least clearance that is asked for once a proof has failed."""
 
+UNPRINTABLE = "no decimals were found that obey the rules exactly"
+
 POOL = 10
 RETRIES = 12
 FIRST_PATIENCE = 4.0
@@ -34,6 +36,7 @@ class Incumbent:
     of `clearance`, which rises after each proof that fails for either reason. `pool` holds the scenarios that attacks
     start from, the prover's counterexamples among them. `reason` is the last cause of an undecided proof.
     The local search aims at a margin of `least_aim` or more, which should cost less than the share `gap`.
+    `unprintable` counts the candidates, since the last plan, near which no decimals obeyed the rules.
     """
 
     def __init__(self, task: Task, problem: Problem, settings: Settings, plan: Plan | None, gap: float) -> None:
@@ -45,7 +48,7 @@ class Incumbent:
         self.least_aim = gap / 4 * self.scale
         self.thin = self.hard = -TIE
         self.patient = False
-        self.slowest = 0.0
+        self.slowest, self.unprintable = 0.0, 0
         self.reason: str | None = None
 
     @property
@@ -101,12 +104,16 @@ class Incumbent:
             return positions if self._is_gain(positions, np.inf) else None
         margin = self.problem.attack(positions, self.pool)[0]
         dearest = self.task.cost(moves.point(positions)) * (1 + 1e-4)
-        dearer, most = [], dearest if self.task.allows(moves.point(positions)) else np.inf
+        printable = self.task.allows(moves.point(positions))
+        dearer, most = [], dearest if printable else np.inf
         for option in moves.roundings(positions):
+            printable = printable or self.task.allows(moves.point(option))
             if self._is_gain(option, most) and self.problem.attack(option, self.pool)[0] >= margin - abs(margin) / 2:
                 if (cost := self.task.cost(moves.point(option))) <= dearest:
                     return option
                 dearer.append((cost, option))
+        if not printable:
+            self.unprintable, self.reason = self.unprintable + 1, UNPRINTABLE
         return min(dearer, key=lambda pair: pair[0])[1] if dearer else None
 
     def _is_gain(self, positions: Floats, dearest: float) -> bool:
@@ -123,6 +130,7 @@ class Incumbent:
         outcome = prove(self.task, self.problem.moves.point(positions), settings)
         if isinstance(outcome, Plan):
             self.plan, self.slowest = outcome, max(self.slowest, time.monotonic() - start)
+            self.unprintable = 0
             return "proved"
         self._learn(positions, outcome)
         return "ruled out" if isinstance(outcome, Refuted) else "undecided"
