@@ -52,7 +52,7 @@ def test_samples_that_affect_each_other_are_one_sample(graph_of):
 
 def test_nodes_out_of_order_and_unused_nodes(graph_of):
     graph = graph_of([1, 2])
-    graph.Tanh("x")
+    graph.Sin("x")
     output = graph.dense(graph.Relu("x"), 2, 2)
     graph.nodes.reverse()
     assert graph.read(output).network.neurons == 2
@@ -136,12 +136,11 @@ def test_a_damaged_file_is_refused_or_read_but_never_crashes(graph_of):
 
 
 REFUSED = {
-    r"node 'tanh0' \(Tanh\): this operator is not supported.*Relu, LeakyRelu": lambda g: g.Tanh("x"),
+    r"node 'sin0' \(Sin\): this operator is not supported.*Relu, LeakyRelu": lambda g: g.Sin("x"),
     r"'c0' holds NaN or infinite weights": lambda g: g.MatMul("x", [[1.0], [np.nan]]),
     r"add0.*NaN or infinite": lambda g: g.Add("x", np.inf),
     r"'alpha' holds NaN": lambda g: g.LeakyRelu("x", alpha=np.nan),
-    r"mul0.*must be a constant": lambda g: g.Mul("x", "x"),
-    r"div0.*must be a constant": lambda g: g.Div(1.0, "x"),
+    r"pow0.*must be a constant": lambda g: g.Pow("x", "x"),
     r"divides by zero": lambda g: g.Div("x", [1.0, 0.0]),
     r"weights take 3 numbers": lambda g: g.dense("x", 3, 2),
     r"add0.*malformed": lambda g: g.Add("x", g.normal(3)),

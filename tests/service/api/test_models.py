@@ -63,10 +63,10 @@ def test_a_file_name_is_never_a_path(client, tmp_path, sent, kept):
 
 def test_bad_uploads_are_blamed_by_name_and_not_stored(client, server, lender_file, tmp_path):
     before = client.get("/v1/models").json()
-    tanh = save_onnx(tmp_path / "tanh.onnx", random_weights(0, [3, 2]), head="Tanh").read_bytes()
+    sine = save_onnx(tmp_path / "sine.onnx", random_weights(0, [3, 2]), head="Sin").read_bytes()
     for files, field, words in [
         ({"onnx": ("notes.onnx", b"just text")}, "onnx", "notes.onnx"),
-        ({"onnx": ("tanh.onnx", tanh)}, "onnx", "Tanh"),
+        ({"onnx": ("sine.onnx", sine)}, "onnx", "Sin"),
         ({"onnx": lender_file.read_bytes(), "features": b"[[feature"}, "features", "TOML"),
         ({"onnx": lender_file.read_bytes(), "features": b"[[feature]]\nname = 'a'"}, "features", "3"),
         ({"features": FEATURES}, "onnx", "required"),

@@ -8,6 +8,7 @@ from typing import Protocol, cast
 from surefoot.claims.classifier import Classifier
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.features.feature import Feature, Point
+from surefoot.graph.layers import Relu
 from surefoot.plans.moves import Moves, allowed_moves
 from surefoot.plans.task import Answer, Effort, Plan, Task
 
@@ -27,7 +28,8 @@ class Kind(Protocol):
 
 
 def _kind_of(models: Sequence[Classifier]) -> Kind:
-    return cast(Kind, import_module("surefoot.plans.networks"))
+    plain = all(model.space.network.kinds <= {Relu} for model in models)
+    return cast(Kind, import_module("surefoot.plans." + ("networks" if plain else "mixed")))
 
 
 def warm_up(models: Sequence[Classifier]) -> None:

@@ -1,6 +1,6 @@
 """Sound bounds on every value of a network, for the unsafe runs that start in one part of a region.
 
-A run is an input together with a rounding error for each affine layer, within the float cover. The invariant of
+A run is an input together with a rounding error for each layer, within the float cover. The invariant of
 `Bounds`: every unsafe run that belongs to this part has low ≤ value ≤ high throughout, and cut(input) ≤ 0. Each
 method keeps that true whatever hints it is given, so wrong hints can only leave the bounds loose.
 """
@@ -18,12 +18,14 @@ import numpy as np
 from scipy.sparse import issparse
 
 from surefoot.graph.cover import cover_of
+from surefoot.graph.curves import Curve, Smooth
 from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
-from surefoot.proof.linear import Linear, lowered
+from surefoot.proof.curves import Band
+from surefoot.proof.linear import Linear, clip_box, lowered
 
 ByLayer: TypeAlias = Mapping[int, Floats]
-"""A number for each neuron of some ReLU layers, by the index of the layer's result."""
+"""A number for each neuron of some ReLU layers or curves, by the index of the layer's result."""
 
 STEEP = 1.0009765625
 """A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
@@ -50,6 +52,21 @@ def terms_of(layer: Affine) -> list[tuple[int, Matrix, Matrix]]:
     return [(source, weights, abs(weights)) for source, weights in dense]
 
 
+@kept_while_alive
+def _columns_read(layer: Affine) -> list[Floats]:
+    """By term, 1 for each column that has a weight. The others may hold a missing value's huge code."""
+    return [np.sign(absolute.sum(axis=0)) for _, _, absolute in terms_of(layer)]
+
+
+@kept_while_alive
+def only_copies(layer: Affine) -> bool:
+    """Whether each result is 0 or an earlier number as it is, which no arithmetic can spoil."""
+    if layer.roundings or layer.bias.any() or layer.bias_size.any():
+        return False
+    copies = sum((weights != 0).sum(axis=1) for _, weights in layer.terms)
+    return bool(np.max(copies) <= 1 and np.sum(copies) == sum((weights == 1).sum() for _, weights in layer.terms))
+
+
 def chord(low: Floats, high: Floats) -> Floats:
     """The slope of the line that meets a ReLU at both ends of its range."""
     return np.where(low >= 0, 1.0, np.where(high <= 0, 0.0, high / (high - low)))
@@ -62,8 +79,9 @@ def _given(slopes: Floats | None, default: np.ndarray) -> np.ndarray:
 class Bounds:
     """`low`, `high`, `size` and `noise` hold an array for each value; the last two matter for affine layers only.
 
-    `size` and `noise` are those of the float cover. Methods replace these arrays and never write into them, so that
-    copies can share them. Only the input's box is changed in place.
+    `size` and `noise` are those of the float cover. `bands` holds the lines around each curve, and `strict` what a
+    split keeps a value strictly below. Methods replace these and never write into them, so that copies can share them.
+    Only the input's box is changed in place.
     """
 
     def __init__(self, network: Network, region: Region, covered: bool, deadline: float = math.inf) -> None:
@@ -73,6 +91,8 @@ class Bounds:
         self.size = [np.full(size, np.inf) for size in network.sizes]
         self.noise = list(self.size)
         self.low[0], self.high[0] = region.widened()
+        self.bands: Mapping[int, Band] = {}
+        self.strict: Mapping[int, Floats] = {}
         self.cut: Linear | None = None
         self.roundings = sum(network.sizes) + 4 * sum(len(a.terms) for a in network.layers if isinstance(a, Affine))
 
@@ -98,6 +118,28 @@ class Bounds:
         new_low[units], new_high[units] = low, high
         self.narrow(value, new_low, new_high)
 
+    def last(self, value: int) -> Floats:
+        """The greatest threshold that each element can reach."""
+        if value not in self.strict:
+            return self.high[value]
+        return np.clip(np.nextafter(self.strict[value], -np.inf), self.low[value], self.high[value])
+
+    def confine(self, value: int, unit: int, at: float, below: bool, clip: bool) -> None:
+        """Keep the runs in which one element is below `at`; or the others. With `clip`, shrink the box around them."""
+        row = np.zeros((1, self.network.sizes[value]))
+        row[0, unit] = 1.0 if below else -1.0
+        self.narrow_some(value, unit, *((-np.inf, at) if below else (at, np.inf)))
+        if below:
+            limits = np.minimum(self.strict.get(value, np.inf), np.where(row[0], at, np.inf))
+            self.strict = {**self.strict, value: limits}
+        if clip:
+            line = self.substitute(value, row)
+            excess = Linear(line.rows, lowered(line.constants - row.sum() * at, np.abs(line.constants) + abs(at), 1))
+            if excess.minimum(self.low[0], self.high[0])[0] > 0:
+                self.cut = excess
+            else:
+                clip_box(self.low[0], self.high[0], excess)
+
     def minimum(self, functions: Linear) -> Floats:
         """A lower bound of linear functions of the input."""
         return functions.levelled(self.region, self.high[0]).minimum(self.low[0], self.high[0], self.cut)
@@ -109,13 +151,26 @@ class Bounds:
         layer = self.network.layers[value - 1]
         if isinstance(layer, Relu):
             self.narrow(value, np.maximum(self.low[layer.source], 0), np.maximum(self.high[layer.source], 0))
-            return
+        elif isinstance(layer, Curve):
+            outline = layer.outline(
+                self.low[layer.source], self.high[layer.source], self.last(layer.source), self.covered
+            )
+            self.bands = {**self.bands, value: Band.around(outline)}
+            self.narrow(value, outline.least, outline.most)
+        elif only_copies(layer):
+            ends = (sum(w @ end[source] for source, w, _ in terms_of(layer)) for end in (self.low, self.high))
+            self.narrow(value, *ends)
+            self.size[value], self.noise[value] = self.reach(value), np.zeros(len(layer.bias))
+        else:
+            self._affine(value, layer)
+
+    def _affine(self, value: int, layer: Affine) -> None:
         size, middle = np.maximum(layer.bias_size, np.abs(layer.bias)), layer.bias
         parts, spread = np.ones(len(size)), np.zeros(len(size))
-        for source, weights, absolute in terms_of(layer):
+        for (source, weights, absolute), read in zip(terms_of(layer), _columns_read(layer), strict=True):
             low, high, reach = self.low[source], self.high[source], self.reach(source)
             products = absolute @ np.array([reach, (high - low) / 2, np.ones(len(reach))]).T
-            size, spread, parts = size + products[:, 0], spread + products[:, 1], parts + reach.sum() + products[:, 2]
+            size, spread, parts = size + products[:, 0], spread + products[:, 1], parts + reach @ read + products[:, 2]
             middle = middle + weights @ ((low + high) / 2)
         cover = cover_of(layer, self.covered)
         if not (np.all(size + parts <= cover.limit) and math.isfinite(cover.rate)):
@@ -128,12 +183,15 @@ class Bounds:
         low, minus_high = lowered(np.array([middle, -middle]) - spread, size, self.roundings)
         self.narrow(value, low, -minus_high)
 
-    def substitute(self, value: int, rows: Floats, hints: Hints = NO_HINTS) -> Linear:
+    def substitute(
+        self, value: int, rows: Floats, hints: Hints = NO_HINTS, trace: dict[int, Floats] | None = None
+    ) -> Linear:
         """Functions of the input that are at most rows · value in every run (CROWN, with Lagrange multipliers).
 
         Going back through the layers, λ holds the coefficients of a value. An affine layer hands λ·W to its sources,
         and adds λ·b − |λ|·noise to the constant. A ReLU h = max(z, 0) hands any ν at all to z, and adds the least of
         λ·h − ν·z, which is found at an end of z's range or at 0. Hints only choose ν = slope·λ + multiplier.
+        A curve does the same over its outline. Each λ is left in `trace`, for a search that looks for good hints.
 
         An error in a coefficient matters only in proportion to the value that it multiplies. So `size` adds up
         |coefficient| · |value| over every product formed, and one outward rounding at the end covers them all.
@@ -145,6 +203,8 @@ class Bounds:
             if index not in pending and index not in hints.multipliers:
                 continue
             held = pending.pop(index) if index in pending else np.zeros((len(rows), self.network.sizes[index]))
+            if trace is not None:
+                trace[index] = held
             if isinstance(layer, Relu):
                 low, high = self.low[layer.source], self.high[layer.source]
                 below = _given(hints.below.get(index), high > -low * STEEP)
@@ -153,6 +213,12 @@ class Bounds:
                 z = np.array([low, np.minimum(np.maximum(low, 0), high), high])[:, None]
                 constants += (held * np.maximum(z, 0) - passed * z).min(axis=0).sum(axis=1)
                 size += (np.abs(held) + np.abs(passed)) @ self.reach(layer.source)
+                handed = [(layer.source, passed)]
+            elif isinstance(layer, Curve):
+                band = self.bands[index]
+                passed, least = band.least(held, hints.multipliers.get(index))
+                constants += least.sum(axis=1)
+                size += np.abs(held) @ band.size + np.abs(passed) @ band.reach
                 handed = [(layer.source, passed)]
             else:
                 absolute = np.abs(held)
@@ -176,10 +242,16 @@ class Bounds:
             self.narrow_some(source, units, least[: len(units)], -least[len(units) :])
 
     def backward(self) -> None:
-        """Narrow every value by intervals, and each ReLU input that still straddles 0 by substitution as well."""
+        """Narrow every value by intervals, and by substitution what a curve reads, or a ReLU that is undecided."""
         for value, layer in enumerate(self.network.layers, start=1):
             if isinstance(layer, Relu):
                 self.tighten(layer.source, np.flatnonzero((self.low[layer.source] < 0) & (self.high[layer.source] > 0)))
+            elif not isinstance(layer, Affine) and layer.source:
+                self.tighten(layer.source, np.flatnonzero(self.low[layer.source] < self.high[layer.source]))
+                for slope in (0.5, 1.0) if isinstance(layer, Smooth) and layer.name in ("log", "power") else ():
+                    # These slopes show that |z| and max(z, c) stay in the function's domain.
+                    slopes = {at: np.where(self.low[at] > 0, 1, slope * (self.high[at] > 0)) for at in range(value)}
+                    self.tighten(layer.source, np.flatnonzero(self.low[layer.source] <= 0), Hints(slopes, {}, {}))
             self.intervals(value)
 
     def forward(self) -> None:
@@ -206,6 +278,13 @@ class Bounds:
                 size = np.abs(form).sum(axis=1) + (slope > 0) * self.reach(source) + gap
                 form[:, 0] += gap / 2
                 spread = (slope * spreads[source] + gap / 2) * (1 + slack) + slack * size
+            elif isinstance(layer, Curve):
+                band = self.bands[value]
+                form = forms[layer.source] * band.slope[:, None]
+                size = np.abs(form).sum(axis=1) + band.size
+                form[:, 0] += (band.under + band.over) / 2
+                spread = np.abs(band.slope) * spreads[layer.source] + (band.over - band.under) / 2
+                spread = spread * (1 + slack) + slack * size
             else:
                 form = np.zeros((len(layer.bias), 1 + len(free)))
                 form[:, 0] = layer.bias

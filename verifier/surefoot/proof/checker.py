@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.graph.curves import Curve
 from surefoot.graph.layers import Floats, Relu
 from surefoot.graph.query import Polyhedron, Query
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
@@ -43,7 +44,7 @@ def check_proof(query: Query, proof: object, deadline: float = math.inf) -> None
     """
     if not (isinstance(proof, dict) and set(proof) == {"neurons", "steps"} and isinstance(proof["steps"], list)):
         raise ProofMalformed("a proof is an object with the lists 'neurons' and 'steps'")
-    replay = _Replay(query, proof["neurons"], deadline)
+    replay = Replay(query, proof["neurons"], deadline)
     with np.errstate(all="ignore"):
         for number, step in enumerate(proof["steps"], start=1):
             if time.monotonic() > deadline:
@@ -72,7 +73,9 @@ class _Part:
             self.open = frozenset()
 
 
-class _Replay:
+class Replay:
+    """The stack of parts, as the steps taken so far have left it."""
+
     def __init__(self, query: Query, neurons: object, deadline: float) -> None:
         self.query = query
         network = query.network
@@ -82,11 +85,11 @@ class _Replay:
         self.stack = [_Part(bounds, frozenset(range(len(query.unsafe))))]
         self.stack[0].settle()
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
-        self.relus = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu)]
-        self.starts = list(accumulate((network.sizes[value] for value, _ in self.relus), initial=0))
-        if not isinstance(neurons, list) or len(neurons) > network.neurons:
+        self.bent = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu | Curve)]
+        self.starts = list(accumulate((network.sizes[value] for value, _ in self.bent), initial=0))
+        if not isinstance(neurons, list) or len(neurons) > self.starts[-1]:
             raise ProofMalformed("'neurons' must list some of the network's ReLUs")
-        self.neurons = np.array([_index(neuron, network.neurons) for neuron in neurons], dtype=np.int64)
+        self.neurons = np.array([_index(neuron, self.starts[-1]) for neuron in neurons], dtype=np.int64)
 
     def take(self, step: object) -> None:
         if not self.stack:
@@ -101,6 +104,9 @@ class _Replay:
                 self._split(part, 0, _index(dimension, self.query.network.inputs), _number(at))
             case ["split_relu", neuron]:
                 self._split(part, *self._place(neuron), 0.0)
+            case ["split_value", value, unit, at]:
+                value = _index(value, len(sizes := self.query.network.sizes))
+                self._split_value(part, value, _index(unit, sizes[value]), _number(at))
             case ["split_unsafe", polyhedron]:
                 chosen = {_index(polyhedron, len(self.query.unsafe))}
                 first = self._push(part)
@@ -132,6 +138,11 @@ class _Replay:
         first.settle()
         part.settle()
 
+    def _split_value(self, part: _Part, value: int, unit: int, at: float) -> None:
+        for side, below in ((self._push(part), True), (part, False)):
+            side.bounds.confine(value, unit, at, below, clip=bool(value and side.open and side.bounded))
+            side.settle()
+
     def _pass(self, part: _Part, forward: bool) -> None:
         free = np.count_nonzero(part.bounds.low[0] < part.bounds.high[0])
         if forward and free * sum(self.query.network.sizes) > MAX_FORWARD_ENTRIES:
@@ -143,7 +154,7 @@ class _Replay:
 
     def _tighten(self, part: _Part, chosen: ByLayer, hints: Hints) -> None:
         if _workable(part):
-            for value, relu in self.relus:
+            for value, relu in self.bent:
                 part.bounds.tighten(relu.source, np.flatnonzero(chosen[value] == 1), hints)
             part.settle()
 
@@ -190,13 +201,13 @@ class _Replay:
         part.settle()
 
     def _place(self, given: object) -> tuple[int, int]:
-        """The value and the position in it of a ReLU's input."""
+        """The value and the position in it of a neuron's input."""
         neuron = _index(given, self.starts[-1])
         layer = bisect_right(self.starts, neuron) - 1
-        return self.relus[layer][1].source, neuron - self.starts[layer]
+        return self.bent[layer][1].source, neuron - self.starts[layer]
 
     def _by_layer(self, numbers: Floats) -> ByLayer:
-        return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.relus)}
+        return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.bent)}
 
     def _slopes(self, text: Any, packed: bool = False) -> ByLayer:
         count = len(self.neurons)

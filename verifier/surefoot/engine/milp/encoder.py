@@ -31,11 +31,11 @@ def encode(program: Program, circuit: Circuit, inputs: Variables) -> Variables:
         if row >= relus or circuit.low[row] >= 0:
             program.add_row(variables, coefficients, least, most)
         elif not circuit.high[row] <= 0:
-            _add_relu(program, variables, coefficients, (least, most), (circuit.low[row], circuit.high[row]))
+            add_relu(program, variables, coefficients, (least, most), (circuit.low[row], circuit.high[row]))
     return results[relus:]
 
 
-def _add_relu(
+def add_relu(
     program: Program, variables: Variables, coefficients: Floats, bias: tuple[float, float], bounds: tuple[float, float]
 ) -> None:
     """h = max(z, 0), for z = w·v + b with low ≤ z ≤ high, by one binary `on` (Tjeng, Xiao and Tedrake 2019):

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from surefoot.errors import InputError
 from surefoot.graph.cover import cover_of
+from surefoot.graph.curves import Curve
 from surefoot.graph.file import Head
 from surefoot.graph.layers import Affine, Floats, Network
 from surefoot.graph.onnx.inputs import Layout
@@ -96,7 +97,7 @@ def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Float
     """
     rng, values = np.random.default_rng(0), network.values(points)
     layers = enumerate(network.layers, start=1)
-    errors = {number: _layer_error(layer, values) for number, layer in layers if isinstance(layer, Affine)}
+    errors = {number: _layer_error(layer, values) for number, layer in layers if isinstance(layer, Affine | Curve)}
     effect = errors.get(len(network.layers), np.zeros_like(values[-1]))
     for draw in range(0 if len(network.layers) == 1 else 1 + RANDOM_DRAWS if deep else 2):
         signed = {at: error * rng.uniform(-1, 1, error.shape) if draw else error for at, error in errors.items()}
@@ -107,7 +108,9 @@ def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Float
     return values[-1], np.where(bounded[:, None], room, np.nan)
 
 
-def _layer_error(layer: Affine, values: list[Floats]) -> Floats:
+def _layer_error(layer: Affine | Curve, values: list[Floats]) -> Floats:
+    if isinstance(layer, Curve):
+        return layer.allowance(values[layer.source])
     cover, terms = cover_of(layer, covered=True), [(np.abs(values[at]), abs(weights)) for at, weights in layer.terms]
     size = layer.bias_size + sum((weights @ value.T).T for value, weights in terms)
     reach = 1 + sum(value.sum(axis=1)[:, None] + weights.sum(axis=1) for value, weights in terms)

@@ -1,13 +1,15 @@
 """Turns tensors into layers, as late as the float cover allows."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from surefoot.errors import InputError
-from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Layer, Matrix, Network, Relu
+from surefoot.graph.curves import Smooth
+from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Layer, Matrix, Network, Nonlinear, Relu
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.tensor import (
     NOTHING,
@@ -90,12 +92,19 @@ class Builder:
         return replace(rounded(times(tensor, factors), roundings), stretch=tensor.stretch * stretch)
 
     def relu(self, tensor: Tensor) -> Tensor:
+        return self.nonlinear(tensor, Relu)
+
+    def curve(self, tensor: Tensor, name: str, parameter: Floats | float = 0.0) -> Tensor:
+        return self.nonlinear(tensor, lambda source: Smooth(source, name, parameter))
+
+    def nonlinear(self, tensor: Tensor, make: Callable[[int], Nonlinear]) -> Tensor:
+        """Each element through a layer, which `make` gives for the number of the value that it reads."""
         self._neurons += tensor.size
         limits.NEURONS.check(self._neurons)
         source = self._whole_layer(tensor)
-        if source is None or isinstance(self.layers[source - 1], Relu):
+        if source is None or not isinstance(self.layers[source - 1], Affine):
             source = self.stored(tensor).terms[0][0]
-        self.layers.append(Relu(source))
+        self.layers.append(make(source))
         return value(len(self.layers), tensor.shape, tensor.dtype)
 
     def largest(self, tensor: Tensor, groups: Indices) -> Tensor:
@@ -123,7 +132,7 @@ class Builder:
         for number in range(last, 0, -1):
             if number in needed:
                 layer = self.layers[number - 1]
-                needed.update([layer.source] if isinstance(layer, Relu) else (source for source, _ in layer.terms))
+                needed.update([layer.source] if isinstance(layer, Nonlinear) else (source for source, _ in layer.terms))
         numbers = {old: new for new, old in enumerate(sorted(each for each in needed if each > 0), start=1)}
         layers = tuple(_renumbered(self.layers[old - 1], numbers, placements) for old in numbers)
         return Network(placements[0].shape[1], layers)
@@ -158,8 +167,8 @@ def _tidy(weights: Matrix) -> Matrix:
 
 
 def _renumbered(layer: Layer, numbers: dict[int, int], placements: dict[int, sparse.csr_array]) -> Layer:
-    if isinstance(layer, Relu):
-        return Relu(numbers[layer.source])
+    if isinstance(layer, Nonlinear):
+        return replace(layer, source=numbers[layer.source])
     terms = (
         (numbers[source], weights) if source > 0 else (0, _placed(weights, placements[source]))
         for source, weights in layer.terms

@@ -11,7 +11,7 @@ from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.runtime import run_node
-from surefoot.graph.onnx.tensor import Tensor, constant
+from surefoot.graph.onnx.tensor import Tensor, constant, take
 from surefoot.graph.onnx.values import Codes, Constant, IsMissing, Label, Scores, Total, Value
 
 STANDARD_DOMAINS = ("", "ai.onnx")
@@ -101,6 +101,9 @@ class Node:
         operand = self.operand(place)
         if isinstance(operand, Tensor):
             return operand
+        plain = isinstance(operand, Scores) and not operand.normalised and operand.layout.min() >= 0
+        if plain and isinstance(operand, Scores) and operand.head == "sigmoid":
+            return take(self.builder.curve(self.builder.latest(operand.logits), "sigmoid"), operand.layout)
         if isinstance(operand, Scores | Total):
             raise misplaced_head(operand if isinstance(operand, Scores) else operand.scores)
         if isinstance(operand, Codes | IsMissing | Label):

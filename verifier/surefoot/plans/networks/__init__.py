@@ -9,9 +9,10 @@ from surefoot.plans.networks.kernels.bounds import neuron_bounds
 from surefoot.plans.networks.kernels.descent import cheapest_under, descend
 from surefoot.plans.networks.kernels.margins import Margins, evaluate, noise_ends, worst_case
 from surefoot.plans.networks.kernels.nodes import empty_nodes, examine, split_nodes
+from surefoot.plans.networks.kernels.relaxation import meets, most_fractional, relax, rows_of
 from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
 from surefoot.plans.networks.search_stages import search
-from surefoot.plans.piecewise_moves import Pieces, snap, stops_of
+from surefoot.plans.piecewise_moves import Pieces, cost_of, is_empty, snap, stops_of
 
 __all__ = ["search", "warm_up"]
 
@@ -29,6 +30,9 @@ def warm_up() -> None:
     worst_case(margins, box, zero.copy(), pool, 0.0)
     shrink(stops, prices_of(stops, np.zeros((0, 1)), np.zeros(0), 1.0), 1.0, zero, zero)
     neuron_bounds(margins, stops, zero, zero)
+    no_cuts = np.zeros((0, 1))
+    most_fractional(stops, relax(stops, no_cuts), stops, rows_of(stops, no_cuts))
+    meets(no_cuts), is_empty(stops), cost_of(stops)
     cheapest_under(pieces, box, np.zeros((1, 3)), 1.0)
     descend(pieces, margins, box, zero, pool, 1.0, 1.0)
     examine(pieces, margins, nodes, none, pool, pool, (1.0, 0.0))

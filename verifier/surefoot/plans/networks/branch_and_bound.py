@@ -12,6 +12,7 @@ from surefoot.engine.compiled import Ints
 from surefoot.engine.settings import TOO_THIN
 from surefoot.plans.networks.incumbent import THINNEST, TIE, Incumbent
 from surefoot.plans.networks.kernels.nodes import Nodes, empty_nodes, examine, split_nodes
+from surefoot.plans.networks.problem import Problem
 from surefoot.plans.piecewise_moves import snap, stops_of
 
 MEMORY = 40e6
@@ -34,7 +35,7 @@ class Tree:
     that boxes must allow, which is 0 for as long as they count towards the lower bound.
     """
 
-    def __init__(self, incumbent: Incumbent, gap: float) -> None:
+    def __init__(self, incumbent: Incumbent[Problem], gap: float) -> None:
         self.incumbent, self.gap, self.problem = incumbent, gap, incumbent.problem
         lower, upper = self.problem.moves.box
         self.nodes = empty_nodes(64, len(lower), self.problem.margins.inputs)

@@ -8,6 +8,7 @@ from surefoot.engine.settings import TIMED_OUT, TOO_THIN
 from surefoot.plans.networks.branch_and_bound import Tree
 from surefoot.plans.networks.incumbent import Incumbent
 from surefoot.plans.networks.master import Master
+from surefoot.plans.networks.problem import Problem
 from surefoot.plans.task import SOLVER_GAP, Answer
 
 GAP = 9e-4
@@ -24,7 +25,7 @@ MASTER_SHARE = {True: 0.1, False: 0.7}
 class Bounding:
     """Under the `milp` engine the master has all the time, and a tree only checks its last word."""
 
-    def __init__(self, incumbent: Incumbent, gap: float) -> None:
+    def __init__(self, incumbent: Incumbent[Problem], gap: float) -> None:
         self.incumbent, self.gap, self.settings = incumbent, gap, incumbent.settings
         self.tree = Tree(incumbent, gap) if self.settings.engine == "auto" else None
         self.master = Master(incumbent, gap)

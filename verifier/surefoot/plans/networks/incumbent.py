@@ -1,15 +1,14 @@
 """The best proved plan so far, and what the attempts to beat it have taught."""
 
 import time
-from typing import Literal, TypeAlias
+from typing import Generic, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Refuted, Unknown
-from surefoot.plans.networks.kernels.descent import descend
-from surefoot.plans.networks.problem import Problem
+from surefoot.plans.moves import Moves
 from surefoot.plans.task import Plan, Task, prove
 
 Verdict: TypeAlias = Literal["proved", "ruled out", "undecided"]
@@ -29,7 +28,22 @@ LEAST_PATIENCE = 0.2
 """Seconds that a quick search waits for its first proof, and at least for one that would only improve on it."""
 
 
-class Incumbent:
+class Searchable(Protocol):
+    """A task's margins as a function of the positions. A scenario has a share of the noise for each of the `inputs`."""
+
+    @property
+    def moves(self) -> Moves: ...
+    @property
+    def inputs(self) -> int: ...
+    def attack(self, positions: Floats, pool: Floats) -> tuple[float, Floats]: ...
+    def scenario_of(self, positions: Floats, vector: Floats) -> Floats: ...
+    def descend(self, start: Floats, pool: Floats, aim: float, cutoff: float) -> tuple[float, Floats]: ...
+
+
+Problem = TypeVar("Problem", bound=Searchable)
+
+
+class Incumbent(Generic[Problem]):
     """Takes candidates from the searches, and keeps the cheapest that can be proved.
 
     Proofs get harder as the margin shrinks, and impossible within the float cover. So a candidate should have a margin
@@ -42,7 +56,7 @@ class Incumbent:
     def __init__(self, task: Task, problem: Problem, settings: Settings, plan: Plan | None, gap: float) -> None:
         self.task, self.problem, self.settings, self.plan = task, problem, settings, plan
         self.random = np.random.default_rng(0)
-        self.pool = np.vstack([np.full(problem.margins.inputs, 0.5), self.random_corners(3)])
+        self.pool = np.vstack([np.full(problem.inputs, 0.5), self.random_corners(3)])
         self.home = problem.moves.positions(task.original)
         self.scale = max(abs(problem.attack(self.home, self.pool)[0]), THINNEST)
         self.least_aim = gap / 4 * self.scale
@@ -89,7 +103,7 @@ class Incumbent:
         for start in starts:
             if self.settings.remaining <= 0 or (best is not None and time.monotonic() > until):
                 break
-            cost, positions = descend(problem.inner, problem.margins, problem.moves.box, start, self.pool, aim, least)
+            cost, positions = problem.descend(start, self.pool, aim, least)
             if cost < least or (cost == least and self.plan is None):
                 least, best = cost, positions
         return best
@@ -154,7 +168,7 @@ class Incumbent:
             self.reason = outcome.reason if isinstance(outcome, Unknown) else TOO_THIN
 
     def random_corners(self, count: int) -> Floats:
-        return self.random.random((count, self.problem.margins.inputs)).round()
+        return self.random.random((count, self.problem.inputs)).round()
 
     def random_starts(self, count: int) -> list[Floats]:
         """Points at which some of the variables have gone to an end or to anywhere, and the rest are at home."""

@@ -33,7 +33,7 @@ class Master:
     Otherwise later problems `demand` more margin: they can still give plans, but are no relaxations and give no bound.
     """
 
-    def __init__(self, incumbent: Incumbent, gap: float) -> None:
+    def __init__(self, incumbent: Incumbent[Problem], gap: float) -> None:
         self.incumbent, self.gap, self.problem = incumbent, gap, incumbent.problem
         self.scenarios: list[Floats] = []
         self.excluded: list[Floats] = []

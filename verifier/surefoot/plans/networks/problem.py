@@ -10,6 +10,7 @@ from surefoot.engine.compiled import Ints, padded
 from surefoot.engine.networks.reduce import reduce as reduce_network
 from surefoot.graph.layers import Floats, Network
 from surefoot.plans.moves import Moves
+from surefoot.plans.networks.kernels.descent import descend
 from surefoot.plans.networks.kernels.margins import Margins, evaluate, noise_ends, worst_case
 from surefoot.plans.piecewise_moves import Pieces, stops_of
 from surefoot.plans.task import Task
@@ -24,6 +25,13 @@ class Problem:
     free: Ints
     outer: Pieces
     inner: Pieces
+
+    @property
+    def inputs(self) -> int:
+        return self.margins.inputs
+
+    def descend(self, start: Floats, pool: Floats, aim: float, cutoff: float) -> tuple[float, Floats]:
+        return descend(self.inner, self.margins, self.moves.box, start, pool, aim, cutoff)
 
     def noise_ends(self, positions: Floats) -> Floats:
         return noise_ends(stops_of(self.outer, positions, positions), self.margins.inputs)

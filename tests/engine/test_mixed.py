@@ -1,0 +1,116 @@
+"""The engine for curves and mixtures, against samples that onnxruntime runs."""
+
+import json
+import time
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from surefoot.engine.mixed import decide
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
+from surefoot.engine.solve import solve
+from surefoot.graph.curves import Smooth
+from surefoot.graph.layers import Affine, Network, Relu
+from surefoot.graph.query import Polyhedron, Proved, Query, Refuted, Region, Unknown
+from surefoot.proof.checker import ProofRejected, check_proof
+from tests.curves import POSITIVE, PRODUCTS, SPELLINGS, random_table
+from tests.graph.onnx.graphs import Graph
+from tests.oracles import boxes, make_query
+from tests.queries import KINDS, random_case, shifted
+
+OPERATORS = SPELLINGS | PRODUCTS
+
+
+def settings(engine="auto"):
+    return Settings(time.monotonic() + 60, engine, proof=True)
+
+
+def grid(lower, upper, count):
+    return np.array(list(product(*(np.unique(np.linspace(*ends, count)) for ends in zip(lower, upper, strict=True)))))
+
+
+def assert_decides(safe, unsafe, engine):
+    """The search itself, without the attack in front of it or the spot check behind."""
+    proved, refuted = (decide(query, settings(engine), query.region.lower) for query in (safe, unsafe))
+    assert isinstance(proved, Proved), proved
+    assert isinstance(refuted, Refuted), refuted
+    assert unsafe.region.contains(refuted.witness)
+    assert unsafe.replay(refuted.witness)
+    if engine == "auto":
+        check_proof(safe, json.loads(json.dumps(proved.proof)))
+        with pytest.raises(ProofRejected):
+            check_proof(unsafe, proved.proof)
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp"])
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_box_is_proved_just_below_what_onnxruntime_gives_and_refuted_just_above(tmp_path, name, engine):
+    graph, width = Graph(tmp_path, ["n", 2], opset=20, seed=list(OPERATORS).index(name)), 4 if engine == "auto" else 2
+    hidden = graph.Mul(graph.dense("x", 2, width), 0.7)
+    hidden = OPERATORS[name](graph, graph.Add(graph.Abs(hidden), 0.3) if name in POSITIVE else hidden)
+    graph.dense(graph.pick(graph.Relu, graph.Tanh)(graph.Mul(graph.dense(hidden, width, 3), 0.3)), 3, 1)
+    model, centre = graph.read(), graph.normal(2) / 2
+    region = Region(centre - 0.8, centre + 0.8)
+    scores = model.run(grid(region.lower, region.upper, 150))
+    gap = 0.02 * np.ptp(scores) + 1e-3
+
+    def query(limit):
+        unsafe = Polyhedron(np.ones((1, 1)), np.array([limit]))
+        return Query(model.network, region, (unsafe,), lambda point: model.run(point[None]).item() <= limit)
+
+    assert_decides(query(scores.min() - gap), query(scores.min() + gap / 10), engine)
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp"])
+@pytest.mark.parametrize("curve", ["tanh", "table"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_region_and_of_unsafe_set(kind, curve, engine):
+    network, region, unsafe = random_case(kind, 1)
+    first = Smooth(1, "tanh") if curve == "tanh" else random_table(np.random.default_rng(1), 1, network.sizes[1], 3)
+    network = Network(network.inputs, (network.layers[0], first, *network.layers[2:]))
+    outputs = network(np.vstack([grid(lower, upper, 45) for lower, upper in boxes(region)]))
+    margins = np.min([(outputs @ part.rows.T - part.limits).max(axis=1) for part in unsafe], axis=0)
+    gap = 0.05 * np.ptp(margins) + 1e-3
+    safe, broken = (make_query(network, region, shifted(unsafe, margins.min() + by), True) for by in (-gap, gap / 10))
+    assert_decides(safe, broken, engine)
+
+
+def hump(limit, reach=3.0):
+    """Is GELU ever as low as the limit? Its least value is −0.16997."""
+    copy = Affine(((0, np.ones((1, 1))),), np.zeros(1), np.zeros(1), roundings=1)
+    unsafe = Polyhedron(np.ones((1, 1)), np.array([limit]))
+    return make_query(Network(1, (copy, Smooth(1, "gelu"))), Region(-np.full(1, reach), np.ones(1)), [unsafe], True)
+
+
+def test_a_margin_within_the_allowance_is_too_thin():
+    least = -0.16997120747990366
+    assert isinstance(solve(hump(least - 2e-5), settings()), Proved)
+    assert solve(hump(least - 1e-7), settings()).reason == TOO_THIN
+    assert isinstance(solve(hump(least + 1e-5), settings()), Refuted)
+
+
+def test_no_time_and_no_domain_give_unknown():
+    assert solve(hump(-0.17), Settings(deadline=0)).reason == TIMED_OUT
+    assert "overflow" in solve(hump(-0.2, reach=1e31), settings()).reason
+    query = hump(-1e9)
+    outcome = solve(replace(query, network=Network(1, (query.network.layers[0], Smooth(1, "log")))), settings())
+    assert isinstance(outcome, Unknown)
+    assert "logarithm" in outcome.reason
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp"])
+def test_the_code_of_a_missing_value_costs_the_other_inputs_nothing(engine):
+    """Six inputs are missing, and a table gives them a value. The seventh is read as it is."""
+    table = random_table(np.random.default_rng(0), 1, 6)
+    table.slopes[:, 0], table.intercepts[:, 0] = 0.0, 1.0
+    copies = Affine(((0, sparse.eye_array(6, 7, format="csr")),), np.zeros(6), np.zeros(6), roundings=0)
+    total = Affine(((2, np.ones((1, 6))), (0, np.eye(1, 7, 6))), np.zeros(1), np.zeros(1), roundings=7)
+    region = Region(*(np.append(np.full(6, -(2.0**100)), end) for end in (0.0, 1.0)))
+    network = Network(7, (copies, table, total, Relu(3)))
+    safe, unsafe = (
+        make_query(network, region, [Polyhedron(np.ones((1, 1)), np.array([limit]))], True) for limit in (5.999, 6.001)
+    )
+    assert_decides(safe, unsafe, engine)

@@ -1,0 +1,6 @@
+"""The engine for networks with curves, and for mixtures of networks and forests."""
+
+from surefoot.engine.mixed.coordinate_attack import attack, confirm
+from surefoot.engine.mixed.stages import decide, warm_up
+
+__all__ = ["attack", "confirm", "decide", "warm_up"]
