@@ -65,11 +65,12 @@ def run_audit(
     """The workers start first, so that they warm up while the files are read."""
     settings.check_against(classifier)
     out, given = Path(out), (explanations, originals, scaler, settings.kind, settings.by)
+    aimed = classifier.aimed(settings.target_range)
     with (
         closing(open_runner([classifier], AuditRow(settings=settings), workers, scheduler)) as runner,
-        read_explanations(classifier, *given, encoding=encoding, trust_units=settings.trust_units) as items,
+        read_explanations(aimed, *given, encoding=encoding, trust_units=settings.trust_units) as items,
     ):
-        settings.check_items(items)
+        classifier, settings = items.classifier, settings.for_items(items)
         terms = terms_of(classifier, settings.to_dict(), items.inputs)
         if (out / MANIFEST).is_file() and not (out / UNFINISHED).exists():
             return _finished_before(classifier, out, terms)
@@ -86,6 +87,7 @@ def write_folder(
     out: Path, classifier: Classifier, settings: AuditSettings, inputs: Json, findings: Iterable[Finding]
 ) -> Json:
     """Write findings that were stored, perhaps by an earlier release, to a new folder. Gives the summary."""
+    classifier = classifier.aimed(settings.target_range)
     record = AuditRecord(classifier, settings.delta)
     with open_folder(out, terms_of(classifier, settings.to_dict(), inputs), record) as folder:
         for finding in findings:

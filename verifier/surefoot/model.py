@@ -55,9 +55,15 @@ class Model:
         self.classifier = classifier
 
     @classmethod
-    def load(cls, path: FilePath, features: FilePath | FeatureSet | None = None) -> Model:
+    def load(
+        cls,
+        path: FilePath,
+        features: FilePath | FeatureSet | None = None,
+        *,
+        target_range: Sequence[float] | None = None,
+    ) -> Model:
         """Read an ONNX file and its feature file; or a bundled model by name, which brings its own."""
-        return cls(load_classifier(path, features))
+        return cls(load_classifier(path, features).aimed(target_range))
 
     @property
     def features(self) -> FeatureSet:

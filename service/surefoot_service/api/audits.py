@@ -45,6 +45,7 @@ class AuditForm(Body):
     repair: bool = Field(False, description="Add the nearest proved plan to each failure.")
     by: str | None = Field(None, max_length=200, examples=[""], description="A column to break the figures down by.")
     target: str | None = Field(None, examples=[""], description="By default the favourable class.")
+    target_range: str | None = Field(None, max_length=200, examples=[""], description="For a regressor: LOW HIGH.")
     noise: Noise = "all"
     engine: Engine = "auto"
     solver: Solver = "highs"

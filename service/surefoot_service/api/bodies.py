@@ -16,12 +16,15 @@ SYNONYMS = {"certificates": "certificate", "originals": "original"}
 
 _Job = TypeVar("_Job", bound=Job[Any])
 
-_VALUE = {"type": ["number", "string"]}
+_VALUE = {"type": ["number", "string", "null"]}
 _POINT = {"anyOf": [{"type": "object", "additionalProperties": _VALUE}, {"type": "array", "items": _VALUE}]}
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 Point = Annotated[Any, WithJsonSchema(_POINT), Field(description="{name: value}, or the values in the model's order.")]
 ModelName = Annotated[str, Field(description="A bundled name, or the id of an uploaded model.", examples=["heloc"])]
+TargetRange = Annotated[
+    tuple[float | None, float | None] | None, Field(description="For a regressor: [low, high], with null for no end.")
+]
 ClassName = Annotated[Any, WithJsonSchema({"type": ["string", "integer", "null"]})]
 
 
@@ -68,11 +71,13 @@ class Question(Body):
 class DecideBody(Body):
     model: ModelName
     point: Point
+    target_range: TargetRange = None
 
 
 class PointQuestion(Question):
     point: Point
     target: ClassName = Field(None, description="By default the favourable class, or else the point's own.")
+    target_range: TargetRange = None
     noise: Noise = "all"
     workers: int = Field(1, ge=1, description="Threads for one hard query, up to the server's number of workers.")
 
@@ -90,7 +95,7 @@ class RadiusBody(PointQuestion):
 class PlanQuestion(PointQuestion):
     optimal: bool = Field(False, description="Go on until the cost is proved least.")
     limits: dict[str, dict[str, Any]] | None = Field(
-        None, description='For this person: {name: {"change": "none"} or {"max_change": 5} or {"range": [a, b]}}.'
+        None, description="For this person, by feature: `change`, `max_change`, `range`, `values` or `end`."
     )
     like: bool = Field(False, description="Stay near one of the people uploaded with the model who gets the target.")
     within: Amount | None = Field(None, gt=0, description="How near. By default, as they are to each other.")

@@ -1,5 +1,6 @@
 """The routes for one point: its decision, its robustness, and plans for it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -81,12 +82,12 @@ async def frontier(body: Annotated[FrontierBody, _examples(FRONTIERS)], service:
 @router.post("/decide", **answers(Decision))
 async def decide(body: Annotated[DecideBody, _examples({"An applicant": {}})], service: Service) -> Json:
     """The class that the model gives a point. This runs the model, and proves nothing."""
-    model = await service.model(body.model)
+    model = replace(await service.model(body.model), target_range=body.target_range)
     return await service.read(views.decision, model, body.point, field="point")
 
 
 async def _answer(service: Context, kind: type[Question[Any]], body: PointQuestion, view: View = views.row) -> Response:
     further = [await service.model(name, "also") for name in getattr(body, "also", ())]
     models, job = [await service.model(body.model), *further], body.job(kind, min(body.workers, service.pool.size))
-    result = await service.answer(job, models, view)
+    result = await service.answer(job, [replace(one, target_range=body.target_range) for one in models], view)
     return AsciiJSONResponse(result)  # FastAPI's own encoder would hold up the event loop on a large certificate.

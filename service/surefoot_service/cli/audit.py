@@ -54,7 +54,7 @@ def audit(
 
     if require is not None and not 0 <= require <= 1:
         raise InputError(f"--require takes a share from 0 to 1, such as 0.95, not {require:g}.", "require")
-    asked = {name: getattr(shared, name) for name in ("target", "noise", "engine", "solver", "timeout")}
+    asked = {name: getattr(shared, name) for name in ("target", "noise", "engine", "solver", "timeout", "target_range")}
     settings = AuditSettings(
         delta=delta, kind=kind, repair=repair, by=by, tolerance=tolerance, trust_units=trust_units, **asked
     )

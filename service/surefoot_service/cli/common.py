@@ -39,6 +39,10 @@ FeaturesOption = Annotated[Path | None, Option(metavar="FILE", help="The feature
 TargetOption = Annotated[
     str | None, Option(metavar="CLASS", help="The class to hold. By default the favourable one, else the row's own.")
 ]
+TargetRangeOption = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="LOW HIGH", help="For a regressor: where its output must lie; inf will do."),
+]
 NoiseOption = Annotated[Noise, Option(help="Shake every feature, or only those that differ from the original.")]
 CertificatesOption = Annotated[Path | None, Option(metavar="DIR", help="Write each certificate to DIR/ID.json.")]
 WorkersOption = Annotated[
@@ -95,6 +99,7 @@ class OnRows(Solving):
     features: FeaturesOption = None
     encoding: EncodingOption = None
     target: TargetOption = None
+    target_range: TargetRangeOption = None
     noise: NoiseOption = "all"
     certificates: CertificatesOption = None
 
@@ -134,7 +139,7 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def load_model(model: str, features: Any = None) -> "Classifier":
+def load_model(model: str, features: Any = None, target_range: Any = None) -> "Classifier":
     from surefoot.claims.load import load_classifier
 
-    return load_classifier(model, features)
+    return load_classifier(model, features).aimed(target_range)

@@ -12,7 +12,7 @@ Limits: TypeAlias = dict[str, dict[str, Any]]
 
 _RANGE = re.compile(rf"({NUMBER.pattern})\s*\.\.\s*({NUMBER.pattern})")
 _MOVE = re.compile(rf"max:\s*({NUMBER.pattern})")
-_FORMS = "NAME=none, NAME=up, NAME=down, NAME=LOW..HIGH, NAME=max:MOVE or NAME=only:A|B"
+_FORMS = "NAME=none, NAME=up, NAME=down, NAME=LOW..HIGH, NAME=max:MOVE, NAME=only:A|B, or NAME=end:LOW..HIGH or end:A|B"
 
 
 def parse_limits(texts: Iterable[str]) -> Limits:
@@ -37,6 +37,9 @@ def _parse_limit(text: str) -> tuple[str, Any] | None:
         return "max_change", float(match[1])
     if text.startswith("only:"):
         return "values", [value.strip() for value in text.removeprefix("only:").split("|")]
+    if text.startswith("end:"):
+        match = _RANGE.fullmatch(where := text.removeprefix("end:").strip())
+        return "end", [float(match[1]), float(match[2])] if match else [value.strip() for value in where.split("|")]
     return None
 
 

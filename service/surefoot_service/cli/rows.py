@@ -32,7 +32,8 @@ def run_rows(
     """`job` holds what all rows share. Of the models in `names`, the others are read under the first's features."""
     if isinstance(job, AroundPoint) and shared.noise == "changed" and source.originals is None:
         raise InputError("--noise changed needs to know what changed. Give --originals, or use --noise all.", "noise")
-    model, workers = with_people(load_model(names[0], shared.features), like, shared.encoding), shared.workers
+    model = with_people(load_model(names[0], shared.features, shared.target_range), like, shared.encoding)
+    workers = shared.workers
     models = [model, *(load_model(name, model.features) for name in names[1:])]
     job.check_against(*models)
     tasks = source.read(model.features)

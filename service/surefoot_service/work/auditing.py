@@ -43,8 +43,8 @@ def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out
     classifier, settings = load(model), AuditSettings(**options)
     settings.check_against(classifier)
     reading: Json = {"kind": settings.kind, "by": settings.by, "trust_units": settings.trust_units, "max_rows": most}
-    with read_explanations(classifier, **files, **reading, encoding=encoding) as items:
-        settings.check_items(items)
+    with read_explanations(classifier.aimed(settings.target_range), **files, **reading, encoding=encoding) as items:
+        settings = settings.for_items(items)
         write_lines(out, (vars(item) for item in items))
         hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}
         return settings.to_dict(), items.inputs | {"model": hashed}

@@ -56,6 +56,7 @@ def _description(classifier: Classifier) -> dict[str, Any]:
         "classes": list(classifier.classes),
         "favourable": features.favourable,
         "threshold": features.threshold,
+        "target_range": features.to_mapping()["model"].get("target_range"),
         "max_features_changed": features.max_features_changed,
         "features": [_feature(feature) for feature in listed],
         "rules": [rule.describe() for rule in features.rules],
@@ -65,7 +66,8 @@ def _description(classifier: Classifier) -> dict[str, Any]:
 
 def _feature(feature: Feature) -> dict[str, Any]:
     keys = ("name", "label", "type", "range", "step", "values", "codes", "change", "max_change")
-    return {key: getattr(feature, key) for key in keys} | {"noise": feature.noise_scale, "cost": feature.unit_cost}
+    derived = {"noise": feature.noise_scale, "cost": feature.unit_cost, "missing": feature.filler is not None}
+    return {key: getattr(feature, key) for key in keys} | derived
 
 
 def _examples(classifier: Classifier, folder: Path) -> list[dict[str, Any]]:

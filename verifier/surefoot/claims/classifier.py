@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.claims.decision import CutOff, Decision, Largest
+from surefoot.claims.decision import CutOff, Decision, Inside, Largest
 from surefoot.claims.scales import Scales
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Point
-from surefoot.features.file import FeatureSet, default_features
+from surefoot.features.file import FeatureSet, default_features, with_target_range
 from surefoot.features.points import named_after, read_point
 from surefoot.features.space import Space
 from surefoot.graph.file import ModelFile
@@ -34,7 +34,7 @@ class Classifier:
         self.classes = self.features.classes or ()
         named = self.features.favourable
         self.favourable = None if named is None else self.class_index(named, "favourable")
-        self.decision = _decision(file, self.favourable, self.features.threshold)
+        self.decision = _decision(file, self.favourable, self.features)
         self.unsafe = self.decision.unsafe
 
     @cached_property
@@ -54,6 +54,20 @@ class Classifier:
         """A caller's point, with the classifier to use on it: one under the caller's names, if this one has none."""
         features = named_after(self.features, given)
         return self if features is self.features else classifier_for(self.file, features), read_point(features, given)
+
+    def aimed(self, target_range: Any) -> Classifier:
+        """The classifier that holds a regressor to a request's own range; this one, if there is none."""
+        if target_range is None:
+            return self
+        return _aimed(self, with_target_range(self.features, target_range).target_range)
+
+    def require_classes(self) -> None:
+        """No new question is answered for a regressor without a range. Claims that are already made still stand."""
+        if self.file.regressor and not self.features.target_range:
+            advice = (
+                "Give --target-range LOW HIGH, or set target_range = [low, high] under [model] in the feature file."
+            )
+            raise InputError(f"{self.file.name} predicts an amount, so it needs a range. {advice}", "target_range")
 
     def class_index(self, name: str | int, field: str = "target") -> int:
         text = str(name)
@@ -130,10 +144,19 @@ def classifier_for(file: ModelFile, features: FeatureSet) -> Classifier:
     return Classifier(file, features)
 
 
-def _decision(file: ModelFile, favourable: int | None, threshold: float | None) -> Decision:
-    outputs = file.network.outputs
+@lru_cache(maxsize=16)
+def _aimed(classifier: Classifier, ends: tuple[float, float]) -> Classifier:
+    aimed = Classifier(classifier.file, with_target_range(classifier.features, ends))
+    aimed.people = classifier.people
+    return aimed
+
+
+def _decision(file: ModelFile, favourable: int | None, features: FeatureSet) -> Decision:
+    outputs, threshold = file.network.outputs, features.threshold
     if outputs == 1 and file.head in ("softmax", "log_softmax"):
         raise InputError(f"{file.name} ends in a softmax over one output, which is constant. Use a Sigmoid instead.")
+    if features.target_range:
+        return Inside(file.head, *features.target_range)
     if threshold is not None and favourable is not None:
         return CutOff(file.head, outputs, favourable, threshold)
     return CutOff(file.head, 1, above=1, threshold=0.5) if outputs == 1 else Largest(file.head, outputs)

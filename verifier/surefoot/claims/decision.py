@@ -122,7 +122,39 @@ class CutOff:
         return math.exp(scores[self.above]) if self.head == "log_softmax" else float(scores[self.above])
 
 
-Decision: TypeAlias = Largest | CutOff
+@dataclass(frozen=True)
+class Inside:
+    """One output, an amount: class 1 from `low` to `high`, ends included, and class 0 elsewhere."""
+
+    head: Head
+    low: float
+    high: float
+
+    def decide(self, scores: Floats) -> int | None:
+        return int(self.low <= float(scores[0]) <= self.high)
+
+    def unsafe(self, target: int, exact: bool = False) -> tuple[Polyhedron, ...]:
+        """Each finite end is a row, side · z ≤ limit, which holds the amounts beyond it; or for class 0, within it."""
+        ends = [(end, way) for end, way in ((self.low, 1.0), (self.high, -1.0)) if math.isfinite(end)]
+        sides = [self._at_most(way if target else -way, end, exact) for end, way in ends]
+        if target:
+            return tuple(_half_space(np.array([row]), limit) for row, limit in sides)
+        return (Polyhedron(np.array([[row] for row, _ in sides]), np.array([limit for _, limit in sides])),)
+
+    def winning(self, target: int) -> tuple[Polyhedron, ...]:
+        return self.unsafe(1 - target)
+
+    def _at_most(self, side: float, end: float, exact: bool) -> tuple[float, float]:
+        """(row, limit) over the logit, for side · amount ≤ side · end."""
+        if self.head == "none":
+            return side, side * end
+        moved = end + side * _ETA * (not exact)
+        if 0 < moved < 1:
+            return side, side * _logit(moved)
+        return 0.0, 1.0 if side * (moved - 0.5) > 0 else -1.0
+
+
+Decision: TypeAlias = Largest | CutOff | Inside
 
 
 def _logit(probability: float) -> float:

@@ -32,7 +32,8 @@ def noise_scales(classifier: Classifier, point: Point, noise: Noise = "all", ori
     unmoved = original if noise == "changed" else None
     for feature, dimension in classifier.scales.numbers:
         value = point[feature.name]
-        if (feature.codes and feature.holds_code(value)) or (unmoved is not None and unmoved[feature.name] == value):
+        coded = value is None or (feature.codes and feature.holds_code(value))
+        if coded or (unmoved is not None and unmoved[feature.name] == value):
             scales[dimension] = 0.0
     return scales
 

@@ -95,7 +95,7 @@ class NoPlanClaim(Claim):
             slot = space.slots[feature.name]
             if feature.is_number:
                 lower[slot], upper[slot] = _hull(free)
-                whole[slot] = feature.type == "integer" and feature.step is None and float(free.value).is_integer()
+                whole[slot] = feature.type == "integer" and feature.step is None and feature.number(free.value) % 1 == 0
                 whole[slot] &= not feature.with_time
             else:
                 upper[slot] = [value in free.choices for value in feature.values]
@@ -121,7 +121,8 @@ class NoPlanClaim(Claim):
 
 
 def _hull(free: Room) -> tuple[float, float]:
-    return min(free.low, float(free.value)), max(free.high, float(free.value))
+    here = free.low if free.value is None else float(free.value)
+    return min(free.low, here), max(free.high, here)
 
 
 def _room_words(feature: Feature, free: Room) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Sequence
 
 from surefoot.choices import Noise
 from surefoot.claims.classifier import Classifier
-from surefoot.features.feature import Feature, Point
+from surefoot.features.feature import Feature, Point, Value
 from surefoot.graph.layers import Floats
 
 MAX_LISTED = 100
 
 
-def number(value: float | int | str) -> str:
+def number(value: Value) -> str:
     """A value in full, as rounding it would state another claim."""
-    return value if isinstance(value, str) else repr(value).removesuffix(".0")
+    return "missing" if value is None else value if isinstance(value, str) else repr(value).removesuffix(".0")
 
 
 def listing(items: Iterable[str]) -> str:
@@ -56,7 +56,9 @@ def decision_words(classifier: Classifier) -> list[str]:
     """How inputs reach the model and its outputs become a class, as the feature definitions have it."""
     features = classifier.features
     classes = listing(map(repr, classifier.classes))
-    if features.threshold is not None:
+    if features.target_range:
+        rule = "'inside' means an output from {} to {}".format(*map(number, features.target_range))
+    elif features.threshold is not None:
         rule = f"{features.favourable!r} needs a probability above {number(features.threshold)}"
     elif classifier.file.network.outputs == 1:
         rule = "the second needs a probability above 0.5"

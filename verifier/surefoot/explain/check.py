@@ -50,4 +50,4 @@ def check_result(classifier: Classifier, point: Point, delta: float, target: int
         return replace(result, reason=outcome.reason)
     if isinstance(outcome, Proved):
         return replace(result, verdict="robust", evidence=outcome.evidence)
-    return replace(result, verdict="not_robust", counterexample=classifier.space.decode(outcome.witness))
+    return replace(result, verdict="not_robust", counterexample=classifier.space.decode(outcome.witness, point))

@@ -21,13 +21,13 @@ def integer_inputs(models: Iterable[Classifier]) -> dict[str, int]:
         for feature in model.features.features:
             if feature.is_number and (bits := model.file.columns[place].bits):
                 widths[feature.name] = min(bits, widths.get(feature.name, bits))
-            place += len(feature.values) if feature.encoding == "one_hot" else 1
+            place += feature.width
     return widths
 
 
 def is_holdable(feature: Feature, value: Value, bits: int = 64) -> bool:
     """Whether the value, once scaled, is an integer of that width."""
-    scaled = (as_printed(float(value)) - as_printed(feature.offset)) / as_printed(feature.scale)
+    scaled = (as_printed(feature.number(value)) - as_printed(feature.offset)) / as_printed(feature.scale)
     return abs(scaled - round(scaled)) <= WHOLE_WITHIN and -(2 ** (bits - 1)) <= round(scaled) < 2 ** (bits - 1)
 
 

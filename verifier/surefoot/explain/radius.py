@@ -59,7 +59,7 @@ def radius(
         bracket.raise_to(*known)
     with np.errstate(all="ignore"):
         bracket.search()
-    result = replace(bracket.result(), seconds=time.perf_counter() - start)
+    result = replace(bracket.result(point), seconds=time.perf_counter() - start)
     if not settings.proof or result.evidence == "solver" or (result.proved, result.refuted) == (None, None):
         return result
     around: dict[str, Any] = {"point": point, "noise": noise, "original": original if noise == "changed" else None}
@@ -111,12 +111,12 @@ class _Bracket:
             self._climb()
             self._close(1.0)
 
-    def result(self) -> RadiusResult:
+    def result(self, point: Point) -> RadiusResult:
         return RadiusResult(
             proved=self.low if self.proof else None,
             refuted=None if self.witness is None else self.high,
             target=self.classifier.classes[self.target],
-            counterexample=None if self.witness is None else self.classifier.space.decode(self.witness),
+            counterexample=None if self.witness is None else self.classifier.space.decode(self.witness, point),
             evidence=self.proof.evidence if self.proof else None,
             cap=self.cap,
             reason=None if self.closed or self.high == 0 else self.reason or TOO_THIN,

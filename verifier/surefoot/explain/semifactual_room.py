@@ -113,6 +113,8 @@ def _ends(feature: Feature, value: Value) -> dict[str, Value]:
     free = full_room(feature, value)
     if not feature.is_number:
         return {"down": free.choices[0], "up": free.choices[-1]}
+    if value is None:
+        return {"down": None, "up": None}
     ends = {"down": feature.typed(min(free.low, float(value))), "up": feature.typed(max(free.high, float(value)))}
     return {side: Stretch(feature, value, end).at(1.0) for side, end in ends.items()}
 

@@ -16,12 +16,15 @@ from surefoot.features import fields
 from surefoot.features.feature import DUST, Change, Feature, Point, Value, as_printed, shown
 from surefoot.features.file import FeatureSet, Values, validate
 from surefoot.features.points import off_grid, read_value
+from surefoot.features.rules import Comparison, Rule, Term
 from surefoot.features.waiting import aged, grown, longest_wait, wait_until
 
 FLOAT_ROUNDING = 2.0**-47
 """What a few float64 operations may leave on a number, as a share of its size."""
 
-_LIMITS = fields.table(change=Change, max_change=fields.Amount, range=fields.Interval, values=Values)
+_LIMITS = fields.table(
+    change=Change, max_change=fields.Amount, range=fields.Interval, values=Values, end=fields.listed(Any, 10_000)
+)
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,14 @@ class Room:
 
     @property
     def fixed(self) -> bool:
-        return len(self.choices) == 1 if self.choices else self.low == self.high == self.value
+        return len(self.choices) == 1 if self.choices else self.value is None or self.low == self.high == self.value
 
 
 def room(feature: Feature, value: Value) -> Room:
     if not feature.is_number:
         return Room(value, choices=tuple(new for new in feature.values if not _refusal(feature, value, new)))
-    here = float(value)
-    if feature.change != "none" and not feature.holds_code(here):
+    here = feature.number(value)
+    if feature.change != "none" and not feature.holds_code(value):
         low, high = _on_grid_inside(feature, *_reach(feature, here))
         if low <= high:
             return _between(feature, value, low, high)
@@ -62,7 +65,7 @@ def full_room(feature: Feature, value: Value) -> Room:
     Stored audits are re-derived with `room`.
     """
     free = room(feature, value)
-    if feature.step is None:
+    if feature.step is None or value is None:
         return free
     reach = filter(math.isfinite, _reach(feature, float(value)))
     missed = [end for end in reach if end not in (value, free.low, free.high) and not _refusal(feature, value, end)]
@@ -117,7 +120,7 @@ def _on_grid_inside(feature: Feature, low: float, high: float) -> tuple[float, f
 def distance(feature: Feature, old: Value, new: Value) -> float:
     """The signed size of a move: in units, in levels, or 1 for a new category."""
     if feature.is_number:
-        return float(new) - float(old)
+        return feature.number(new) - feature.number(old)
     return feature.levels[new] - feature.levels[old] if feature.type == "ordinal" else float(new != old)
 
 
@@ -166,14 +169,14 @@ def unreachable(features: FeatureSet, original: Point, point: Point, *, foreign:
     A `foreign` point is another tool's, worked out in floats: it may miss a rule by the rounding of its numbers.
     """
     start = aged(features, original, wait := waited(features, original, point))
-    moved, found = changed(features, start, point), []
+    moved, ends, found = changed(features, start, point), (original, point), []
     for feature in moved:
         old, new = start[feature.name], point[feature.name]
         if refusal := _refusal(feature, old, new):
             found.append(f"{feature.name} goes from {shown(old)} to {shown(new)}, but {refusal}")
     found += _too_many(features, len(moved), wait)
     for rule in features.rules:
-        sizes = (abs(float(at[t.feature.name])) for t in rule.terms if t.feature.is_number for at in (original, point))
+        sizes = (abs(float(at[t.feature.name] or 0)) for t in rule.terms if t.feature.is_number for at in ends)
         if not rule.holds(point, original, FLOAT_ROUNDING * max(sizes, default=0.0) if foreign else 0.0):
             found.append(f"the rule {rule.describe()} is broken")
     return found
@@ -187,13 +190,15 @@ def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
         return "no allowed wait has all that grows with time where it is" if feature.with_time else "it cannot change"
     if feature.holds_code(old):
         return "it holds a code for no data, which cannot change"
+    if new is None:
+        return "a value cannot go missing"
     move = distance(feature, old, new)
     if feature.change == ("up" if move < 0 else "down"):
         return f"it can only go {feature.change}"
     for interval in filter(None, (feature.range, feature.plan_range)):
         if not interval[0] <= float(new) <= interval[1]:
             return f"it must stay between {shown(interval[0])} and {shown(interval[1])}"
-    here, there = (float(old), float(new)) if feature.is_number else (0.0, move)
+    here, there = (feature.number(old), float(new)) if feature.is_number else (0.0, move)
     if (most := feature.max_change) is not None and not _sum(here, -most) <= there <= _sum(here, most):
         return f"it can move by at most {shown(most)}"
     if not feature.is_number:
@@ -210,8 +215,8 @@ def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
     """
     cleaned = dict(point)
     for feature in changed(features, original, point):
-        if feature.is_number:
-            old, new = float(original[feature.name]), float(point[feature.name])
+        if feature.is_number and None not in (original[feature.name], point[feature.name]):
+            old, new = feature.number(original[feature.name]), feature.number(point[feature.name])
             marks = (old, *feature.codes, *_reach(feature, old), feature.on_grid(new))
             cleaned[feature.name] = feature.typed(next((mark for mark in marks if abs(mark - new) <= DUST), new))
     return cleaned
@@ -220,8 +225,9 @@ def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
 def with_limits(
     features: FeatureSet, limits: Mapping[str, Mapping[str, Any]] | None, max_changes: int | None = None
 ) -> FeatureSet:
-    """The features with one person's own limits added: `change`, `max_change`, `range` or `values`, by feature.
+    """The features with one person's own limits added: `change`, `max_change`, `range`, `values` or `end`.
 
+    `range` and `values` say where a feature may move, and `end` where it must be, even if it starts elsewhere.
     A plan must meet both the file and the limits, so limits never widen anything. Noise and costs stay as they are.
     The `change` and `max_change` of a feature that grows with time also shorten the wait.
     """
@@ -231,19 +237,32 @@ def with_limits(
         features = replace(features, max_features_changed=max_changes)
     if limits is None or limits == {}:
         return features
-    narrowed = dict(features.by_name)
+    narrowed, rules = dict(features.by_name), features.rules
     with fields.within("limits", "limits"):
         if not isinstance(limits, Mapping):
             raise InputError(f'expected {{"name": {{"change": "none"}}}} or the like, but found {shown(limits)}.')
         for name, limit in limits.items():
             feature = features.feature(name)
             with fields.within(name):
-                narrowed[name] = _narrowed(feature, _LIMITS(limit))
+                asked = _LIMITS(limit)
+                rules += (_ending(feature, asked.pop("end")),) if "end" in asked else ()
+                narrowed[name] = _narrowed(feature, asked)
             if feature.with_time and ("max_change" in limit or limit.get("change") in ("none", "down")):
                 growth = 0.0 if limit.get("change") in ("none", "down") else float(limit["max_change"])
                 most = min(as_printed(growth) // as_printed(feature.with_time), features.time.max)
                 features = replace(features, time=replace(features.time, max=most))
-    return replace(features, features=tuple(narrowed.values()))
+    return replace(features, features=tuple(narrowed.values()), rules=rules)
+
+
+def _ending(feature: Feature, end: tuple[Any, ...]) -> Rule:
+    """The rule that a number lies in the interval `end`, or that a category has one of those values."""
+    if feature.is_number:
+        low, high = fields.read(fields.Interval, "end", end)
+        sides = (Comparison((Term(feature, way),), -way * as_printed(at), "<=") for way, at in ((-1, low), (1, high)))
+        return Rule(tuple(sides), (), f"{shown(low)} <= {feature.name} <= {shown(high)}")
+    allowed = [read_value(feature, value) for value in end]
+    misses = Term(feature, 1, table=tuple(int(value not in allowed) for value in feature.values))
+    return Rule((Comparison((misses,), 0, "<="),), (), f"{feature.name} is one of {shown(allowed)}")
 
 
 def _narrowed(feature: Feature, limit: Mapping[str, Any]) -> Feature:

@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
-Value: TypeAlias = float | int | str
+Value: TypeAlias = float | int | str | None
+"""None is a missing value."""
 Point: TypeAlias = dict[str, Value]
 FeatureType: TypeAlias = Literal["real", "integer", "category", "ordinal"]
 Change: TypeAlias = Literal["none", "up", "down", "any"]
@@ -22,7 +23,8 @@ class Feature:
     """A `[[feature]]` table. The unit of an ordinal, in `max_change` and `cost`, is one level.
 
     `plan_range` and `plan_values` narrow where a plan may move the feature. Unlike `range` and `values`, they have no
-    bearing on noise, cost or feasibility. `missing` is None where the file leaves it to the graph.
+    bearing on noise, cost or feasibility. `missing` is None where the file leaves it to the graph. `filler` comes from
+    the model, not the file: it is what stands for a missing value in vectors, where the feature may have one.
     """
 
     name: str
@@ -44,6 +46,7 @@ class Feature:
     missing: bool | None = None
     protected: bool = False
     with_time: float | None = None
+    filler: float | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not self.label:
@@ -101,7 +104,11 @@ class Feature:
 
     def holds_code(self, value: Value) -> bool:
         """Whether `value` means "no data"."""
-        return not isinstance(value, str) and any(-DUST <= value - code <= DUST for code in self.codes)
+        return value is None or (not isinstance(value, str) and any(abs(value - code) <= DUST for code in self.codes))
+
+    def number(self, value: Value) -> float:
+        """A numeric feature's value as vectors hold it."""
+        return float(cast(float, self.filler) if value is None else value)
 
     def on_grid(self, value: float) -> float:
         """The value of the grid nearest to `value`, in decimal arithmetic: 0.3 and not 0.30000000000000004."""

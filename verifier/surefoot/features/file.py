@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from dataclasses import fields as dataclass_fields
 from functools import cached_property
+from itertools import islice
+from operator import is_
 from os import PathLike
 from typing import Annotated, Any
 
@@ -19,7 +21,7 @@ from surefoot.features.feature import Change, Encoding, Feature, FeatureType, sh
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Rule
 from surefoot.features.text import read_toml
-from surefoot.graph.file import ModelFile
+from surefoot.graph.file import MISSING, Column, ModelFile
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_FEATURES = 200_000
@@ -74,7 +76,7 @@ _FEATURE = fields.table(
 )
 _FOR_NUMBERS = ("range", "step", "codes", "noise", "plan_range", "missing", "with_time")
 _FOR_WORDS = ("values", "encoding", "plan_values")
-_DEFAULTS = {field.name: field.default for field in dataclass_fields(Feature)}
+_DEFAULTS = {field.name: field.default for field in dataclass_fields(Feature) if field.compare}
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,7 @@ def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> 
         with fields.within(f"{given.source}: [model]", "features"):
             _check_classes(classes, given.favourable, given.threshold)
     if given.features:
-        return given
+        return _with_fillers(given, model_file)
     names = [column.name or "" for column in model_file.columns]
     unnamed = not all(names) or len(set(names)) < len(names)
     names = [f"x{at}" for at in range(len(names))] if unnamed else names
@@ -196,7 +198,35 @@ def default_features(model_file: ModelFile, given: FeatureSet | None = None) -> 
         Feature(name, type="category", values=column.categories) if column.categories else Feature(name)
         for name, column in zip(names, model_file.columns, strict=True)
     )
-    return replace(given, features=features, unnamed=unnamed)
+    return _with_fillers(replace(given, features=features, unnamed=unnamed), model_file)
+
+
+def _with_fillers(given: FeatureSet, model_file: ModelFile) -> FeatureSet:
+    """A missing value counts as the number that the graph imputes, or else as `MISSING`."""
+    columns, filled = iter(model_file.columns), []
+    for feature in given.features:
+        column, filler = next(iter(list(islice(columns, feature.width))), Column()), None
+        if feature.is_number and feature.missing is not False and column.imputed is not None:
+            filler = feature.offset + column.imputed * feature.scale
+        elif feature.missing and column.missing and (feature.offset, feature.scale) == (0, 1):
+            filler = MISSING
+        elif feature.missing:
+            fault = "only without offset and scale" if column.missing else "neither imputes nor branches on one"
+            advice = f"{model_file.name} {'takes one ' * column.missing}{fault}. Remove missing = true, or use codes."
+            raise InputError(f"{given.source}: {feature.name} may have a missing value, but {advice}", "features")
+        filled.append(feature if filler == feature.filler else replace(feature, filler=filler))
+    return given if all(map(is_, filled, given.features)) else replace(given, features=tuple(filled))
+
+
+def with_target_range(features: FeatureSet, ends: object) -> FeatureSet:
+    """The features of a regressor that is held to this range, in place of any other."""
+    with fields.within(features.source, "target_range"):
+        return replace(features, threshold=None, **_read_model({"target_range": ends}))
+
+
+def as_claimed(given: FeatureSet, claimed: FeatureSet) -> FeatureSet:
+    """A feature file that names neither classes nor a range leaves the range to each request."""
+    return with_target_range(given, claimed.target_range) if claimed.target_range and not given.classes else given
 
 
 def _present(mapping: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
 """What people and programs write in a cell that has no value."""
 
+_IF_MISSING = " If the model takes missing values, set missing = true for it."
 _NOT_A_FEATURE = re.compile(r"id|delta|index|level 0|unnamed: \d+|#|")
 
 
@@ -124,19 +125,28 @@ def _is_word(cell: object) -> bool:
 
 
 def read_value(feature: Feature, given: Any) -> Value:
-    """One feature's value: a finite number, or one of its `values`."""
+    """One feature's value: a finite number, one of its `values`, or None where it may be missing."""
     if not feature.is_number:
         return _read_word(feature, given)
+    if feature.filler is not None and is_missing(given):
+        return None
     if not math.isfinite(number := given if type(given) is float else _as_float(feature, given)):
         fault = "NaN" if math.isnan(number) else "infinite"
-        raise InputError(f"{feature.name} is {fault}. Give a finite number.", feature.name)
+        raise InputError(
+            f"{feature.name} is {fault}. Give a finite number.{_IF_MISSING * math.isnan(number)}", feature.name
+        )
     return feature.typed(number)
+
+
+def is_missing(cell: Any) -> bool:
+    """None, NaN, an empty cell, or a data frame's own marks."""
+    return cell is None or folded(str(cell)) in MISSING or str(cell) == "<NA>"
 
 
 def _as_float(feature: Feature, given: Any) -> float:
     if given is None or (isinstance(given, str) and not given.strip()):
         codes = f", or one of its codes for no data ({', '.join(map(shown, feature.codes))})" if feature.codes else ""
-        raise InputError(f"{feature.name} is empty. Give a number{codes}.", feature.name)
+        raise InputError(f"{feature.name} is empty. Give a number{codes}.{_IF_MISSING}", feature.name)
     if isinstance(given, str):
         if NUMBER.fullmatch(given.strip()):
             return float(given)
@@ -170,7 +180,7 @@ def problems(features: FeatureSet, point: Point) -> list[str]:
     found = []
     for feature in features.features:
         value = point[feature.name]
-        if isinstance(value, str) or not feature.is_number or value in feature.codes:
+        if isinstance(value, str | None) or not feature.is_number or value in feature.codes:
             continue
         if feature.range and not feature.range[0] - DUST <= value <= feature.range[1] + DUST:
             fault = f"outside its range of {shown(feature.range[0])} to {shown(feature.range[1])}"

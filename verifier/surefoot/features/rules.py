@@ -48,7 +48,7 @@ class Term:
     def _number(self, value: Value) -> Exact:
         if self.table:
             return self.table[self.feature.levels[value]]
-        return value if type(value) is int else as_printed(float(value))
+        return value if type(value) is int else as_printed(self.feature.number(value))
 
 
 @dataclass(frozen=True)

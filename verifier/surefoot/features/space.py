@@ -65,20 +65,21 @@ class Space:
         vector = np.zeros(self.size)
         for feature, slot in zip(self.features.features, self.slots.values(), strict=True):
             if feature.is_number:
-                vector[slot.start] = point[feature.name]
+                vector[slot.start] = feature.number(point[feature.name])
             else:
                 vector[slot.start + feature.levels[point[feature.name]]] = 1.0
         return vector
 
-    def decode(self, vector: Floats) -> Point:
-        """The point at `vector`. Numbers are not rounded."""
+    def decode(self, vector: Floats, like: Point | None = None) -> Point:
+        """The point at `vector`, which misses the values that `like` misses. Numbers are not rounded."""
         entries = vector.tolist()
-        return {
+        point: Point = {
             feature.name: feature.typed(entries[slot.start])
             if feature.is_number
             else feature.values[entries.index(max(entries[slot]), slot.start) - slot.start]
             for feature, slot in zip(self.features.features, self.slots.values(), strict=True)
         }
+        return point | {name: None for name, value in (like or {}).items() if value is None}
 
     @np.errstate(over="ignore")
     def inputs(self, vectors: Floats) -> Floats:
@@ -197,6 +198,8 @@ def _check_order(features: FeatureSet, model_file: ModelFile) -> None:
 
 
 def _check_classes(features: FeatureSet, model_file: ModelFile) -> None:
+    if features.target_range and (model_file.network.outputs != 1 or model_file.classes):
+        raise InputError("a target_range needs a model with one output, an amount. This one gives classes.")
     if features.classes is None:
         return
     if len(features.classes) != (count := max(model_file.network.outputs, 2)):

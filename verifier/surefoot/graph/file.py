@@ -8,6 +8,9 @@ from surefoot.graph.layers import Floats, Network
 
 Head: TypeAlias = Literal["none", "sigmoid", "softmax", "log_softmax"]
 
+MISSING = -(2.0**100)
+"""Stands for a missing value among a network's inputs. The file itself is given NaN."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -20,6 +23,8 @@ class Column:
     name: str | None = None
     categories: tuple[str | int, ...] | None = None
     bits: int = 0
+    missing: bool = False
+    imputed: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,3 +50,4 @@ class ModelFile:
     run: Callable[[Floats], Floats]
     mirrored: bool = False
     normalised: bool = False
+    regressor: bool = False

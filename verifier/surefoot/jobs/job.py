@@ -55,6 +55,7 @@ class Question(Job[Row]):
     """The part of the time that the search gets when the checker must follow it."""
 
     def check_against(self, model: Classifier, *others: Classifier) -> None:
+        model.require_classes()
         if self.target is not None:
             model.class_index(self.target)
 

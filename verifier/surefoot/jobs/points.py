@@ -19,6 +19,7 @@ from surefoot.jobs.options import amount
 
 def decide(model: Classifier, given: Any) -> dict[str, Any]:
     """The class that the model gives a point, and whether a person could be there. This proves nothing."""
+    model.require_classes()
     model, point = model.read(given)
     decided, faults = model.decide(point), problems(model.features, point)
     return {

@@ -126,7 +126,7 @@ def number_axis(
 
     An endless room is cut where moving there costs `reach`.
     """
-    allowed, here, home = full_room(feature, value), float(value), _position(feature, value)
+    allowed, here, home = full_room(feature, value), feature.number(value), _position(feature, value)
     low, high = noise_at_home
     pieces = [Piece(home, home, home, dimension, False, (here, 0.0), (0.0, 0.0), (low, 0.0), (high, 0.0))]
     if allowed.fixed:
@@ -146,6 +146,8 @@ def _position(feature: Feature, value: Value) -> float:
     """A value that is off the grid gets a position that is not whole, however near it is."""
     if not feature.is_number:
         return float(feature.levels[value])
+    if value is None:
+        return 0.0
     if feature.grid is None:
         return float(value)
     steps, nearest = (float(value) - feature.grid[0]) / feature.grid[1], feature.on_grid(float(value))

@@ -12,6 +12,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
+from surefoot.errors import InputError
 from surefoot.explain.integer_inputs import integer_inputs, is_holdable
 from surefoot.features import actions
 from surefoot.features.feature import Point
@@ -53,6 +54,16 @@ class Task:
     within: float = math.inf
     wait: int | None = None
 
+    def __post_init__(self) -> None:
+        """Searches take the target to be convex, and read one vector for all models."""
+        if any(len(side.rows) > 1 for side in self.classifier.unsafe(self.targets[0])):
+            raise InputError(
+                "A plan cannot aim for both sides of a range. Give the side as the target_range.", "target"
+            )
+        for name in (name for name, value in self.original.items() if value is None):
+            if len({model.features.by_name[name].filler for model in self.models}) > 1:
+                raise InputError(f"{name} is missing, and the models fill it in differently. Give a value.", name)
+
     @property
     def classifier(self) -> Classifier:
         return self.models[0]
@@ -65,7 +76,7 @@ class Task:
     def most(self) -> float:
         """The highest cost that is allowed. A step from 50000 to 50000.3 is off by the rounding of those numbers."""
         stepped = (feature for feature in self.features.features if feature.is_number and feature.step is not None)
-        rounding = sum(2 * feature.unit_cost * math.ulp(float(self.original[feature.name])) for feature in stepped)
+        rounding = sum(2 * feature.unit_cost * math.ulp(float(self.original[feature.name] or 0)) for feature in stepped)
         return self.budget * (1 + BUDGET_DUST) + min(rounding, self.budget * MOST_ROUNDING)
 
     def cost(self, point: Point) -> float:

@@ -14,7 +14,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.claims.words import decision_words, point_words
 from surefoot.errors import InputError, printable
-from surefoot.features.file import FeatureSet, default_features
+from surefoot.features.file import FeatureSet, as_claimed, default_features
 from surefoot.features.points import named_after
 from surefoot.graph.file import ModelFile
 from surefoot.proof.checker import ProofMalformed, ProofRejected
@@ -143,7 +143,8 @@ class Verifier:
             raise ProofMalformed(str(error)) from None
         try:
             classifier = Classifier(file, features)
-            difference = self.features and _difference(classifier.features, default_features(file, self.features))
+            expected = self.features and default_features(file, as_claimed(self.features, features))
+            difference = expected and _difference(classifier.features, expected)
         except InputError as error:
             raise ProofRejected(str(error)) from None
         if difference:

@@ -16,7 +16,7 @@ from surefoot.claims.claim import FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
-from surefoot.features.file import FeatureSet
+from surefoot.features.file import FeatureSet, as_claimed
 from surefoot.graph.file import ModelFile
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, RESULTS, UNFINISHED, sha256_of
@@ -95,7 +95,10 @@ def _classifier(file: ModelFile, head: Json, given: FeatureSet | None) -> Classi
         raise Mismatch(str(error)) from None
     if head["threshold"] != classifier.features.threshold:
         raise Mismatch("the manifest's threshold is not that of its feature definitions")
-    if given is not None and Classifier(file, given).definitions != classifier.definitions:
+    if (
+        given is not None
+        and Classifier(file, as_claimed(given, classifier.features)).definitions != classifier.definitions
+    ):
         raise Mismatch("it was not made under the given feature file")
     return classifier
 

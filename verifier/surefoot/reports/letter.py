@@ -78,7 +78,7 @@ def _kept(feature: Feature, original: Point, span: tuple[str, str] | None) -> st
     value = original[feature.name]
     label = feature.label[0].upper() + feature.label[1:] if feature.label != feature.name else feature.name
     if feature.holds_code(value):
-        return f"- {label}: still nothing on record (code {number(value)})."
+        return f"- {label}: still nothing on record" + ("." if value is None else f" (code {number(value)}).")
     return f"- {label}: {number(value)}" + (f" (anything from {span[0]} to {span[1]} will do)." if span else ".")
 
 

@@ -3,7 +3,7 @@
 import pickle
 import threading
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -20,6 +20,7 @@ class ModelFiles:
     onnx: Path
     features: Path | None = None
     like: Path | None = None
+    target_range: tuple[float | None, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ ModelSource: TypeAlias = Classifier | ModelFiles | Parcel
 
 
 def load(source: ModelSource) -> Classifier:
+    if isinstance(source, ModelFiles) and source.target_range:
+        return load(replace(source, target_range=None)).aimed(source.target_range)
     return source if isinstance(source, Classifier) else _cached(source, threading.get_ident())
 
 

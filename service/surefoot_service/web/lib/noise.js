@@ -6,7 +6,8 @@ const CODE_TOLERANCE = 1e-4;
 
 export const isNumeric = (feature) => feature.type === "real" || feature.type === "integer";
 
-export const holdsCode = (feature, value) => feature.codes.some((code) => Math.abs(value - code) <= CODE_TOLERANCE);
+export const holdsCode = (feature, value) =>
+  value === null || feature.codes.some((code) => Math.abs(value - code) <= CODE_TOLERANCE);
 
 /** [min(v, max(v − δ·s, min)), max(v, min(v + δ·s, max))], or null where noise leaves the value alone. */
 export function band(feature, value, delta) {

@@ -14,7 +14,7 @@ from typing import Any
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features.feature import shown
-from surefoot.features.file import default_features, read_features
+from surefoot.features.file import as_claimed, default_features, read_features
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import MANIFEST, RESULTS, UNFINISHED, sha256_of
 
@@ -76,7 +76,8 @@ def feature_file(classifier: Classifier) -> Path | None:
     """The file that the classifier's features came from, if it still says the same."""
     path = Path(classifier.features.source)
     try:
-        features = default_features(classifier.file, read_features(path, check_rules=False)) if path.is_file() else None
+        stated = as_claimed(read_features(path, check_rules=False), classifier.features) if path.is_file() else None
+        features = stated and default_features(classifier.file, stated)
     except InputError:
         return None
     return path if features and features.to_mapping() == classifier.features.to_mapping() else None

@@ -10,14 +10,15 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Point, shown
-from surefoot.features.points import NUMBER, named_after, read_point
+from surefoot.features.points import NUMBER, named_after, problems, read_point
 from surefoot.inputs.explanations.facts import column_named, own_group
 from surefoot.inputs.explanations.item import EMPTY_ROW, Entry, Item
 from surefoot.inputs.explanations.originals import Originals
-from surefoot.inputs.explanations.rounding import dusted, rounded
+from surefoot.inputs.explanations.rounding import dusted, rounded, same_in_float32
 from surefoot.inputs.explanations.scaling import Scaler, looks_scaled, looks_unscaled_twice
 from surefoot.inputs.tables import Row
 
+ZERO_ROW = "its row is all zeros, which nobody could be, so the tool found no explanation"
 NO_GROUP = "(not given)"
 
 _SCALED = (
@@ -69,12 +70,17 @@ class Matcher:
             person = self._person(entry, original) if entry.id is None else person
             item = replace(item, id=person.id if person else name)
             if not entry.error:
-                point = None if entry.point is None else self._raw(entry.point)
+                zeros = entry.point is not None and self._is_nobody(entry.point)
+                item = replace(item, reason=ZERO_ROW) if zeros else item
+                point = None if entry.point is None or zeros else self._raw(entry.point)
                 if point and entry.id_left_out and self._people.count:
                     raise InputError("its id is empty. Repeat the applicant's id on each of their rows.")
                 original = self._start(person, original, name, needed=point is not None)
                 if point and original and self._scaler:
                     point = self._scaler.settled(self.features, self._columns, point, original)
+                if point and original:  # Whichever of the two a tool kept in float32 has not changed by that.
+                    original = original if person and person.point else same_in_float32(original, point)
+                    point = same_in_float32(point, original)
                 item = replace(item, point=point, original=original, target=self._target(entry, original))
         except InputError as error:
             item = replace(item, error=entry.error or f"{place}: {error}")
@@ -97,6 +103,20 @@ class Matcher:
     def notes(self) -> list[str]:
         found = [f"{count} explanations {words}" for fault, words in _NOTES.items() if (count := self._counts[fault])]
         return [*(self._scaler.notes if self._scaler else ()), *found]
+
+    def _is_nobody(self, given: Any) -> bool:
+        """A row of zeros is how AIX360's CEM says that it found nothing. It counts so only if no person is like that.
+
+        Under a scaler zeros are a person, the least or the mean in every feature, but none that a search ends at.
+        """
+        cells = list(given.values()) if isinstance(given, dict) else given
+        if not isinstance(cells, list) or len(cells) < 2 or any(cell != 0 for cell in cells):
+            return False
+        features = named_after(self.features, given)
+        try:
+            return bool(self._scaler or problems(features, read_point(features, given)))
+        except InputError:
+            return len(cells) == len(features.names)
 
     def _raw(self, given: Any) -> Point:
         if self._scaler and isinstance(given, list) and len(given) == len(self._scaler.offsets):

@@ -7,7 +7,7 @@ from surefoot.errors import InputError
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import named_after
-from surefoot.inputs.explanations.rounding import fingerprint
+from surefoot.inputs.explanations.rounding import as_float32, fingerprint
 from surefoot.inputs.explanations.scaling import looks_scaled
 from surefoot.inputs.scratch import Scratch
 from surefoot.inputs.tables import Row, read_rows
@@ -34,7 +34,8 @@ class Originals:
             if row.point is not None:
                 if self.example is None:
                     self.features, self.example = named_after(self.features, row.point), row.point
-                self._rows.add(f"values {fingerprint(self.features, row.point)}", row.number)
+                for key in self._keys(row.point):
+                    self._rows.add(f"values {key}", row.number)
                 scaled += looks_scaled(self.features, row.point, None)
         if self.example is None:
             raise InputError(f"No original can be read. {error}")
@@ -55,9 +56,14 @@ class Originals:
     def with_values(self, point: Point, likely: int) -> Row | None:
         """Among applicants with the same values, the one at position `likely` comes first."""
         key, row = fingerprint(self.features, point), self.at(likely)
-        if row and row.point and fingerprint(self.features, row.point) == key:
+        if row and row.point and key in self._keys(row.point):
             return row
         return self.at(self._rows.get(f"values {key}"))
+
+    def _keys(self, point: Point) -> set[str]:
+        """A tool may have kept the applicant in float32."""
+        cast = as_float32(point)
+        return {fingerprint(self.features, one) for one in ([point] if cast == point else [point, cast])}
 
     def close(self) -> None:
         self._rows.close()

@@ -12,8 +12,9 @@ from surefoot.choices import Kind
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features import fields
+from surefoot.features.feature import shown
 from surefoot.inputs.explanations import files
-from surefoot.inputs.explanations.formats import read_entries
+from surefoot.inputs.explanations.formats import desired_range, read_entries
 from surefoot.inputs.explanations.item import Item, Json
 from surefoot.inputs.explanations.matching import Matcher
 from surefoot.inputs.explanations.originals import Originals
@@ -24,12 +25,17 @@ from surefoot.inputs.scratch import Scratch
 
 @dataclass(frozen=True)
 class Explanations:
-    """All the items of an audit, kept on disk. `inputs` has the files' hashes, and `notes` what a user should know."""
+    """All the items of an audit, kept on disk. `inputs` has the files' hashes, and `notes` what a user should know.
+
+    `target_range` is the one that the tool aimed at, if the model came without. The `classifier` then has it.
+    """
 
     items: Scratch
     twins: Twins
     inputs: Json
     notes: list[str]
+    classifier: Classifier
+    target_range: Any
 
     def __len__(self) -> int:
         return len(self.items)
@@ -64,6 +70,11 @@ def read_explanations(
         folder = Path(stack.enter_context(TemporaryDirectory()))
         paths = {role: files.as_file(source, role, folder) for role, source in given.items() if source is not None}
         encodings = {role: encoding if isinstance(source, str | PathLike) else None for role, source in given.items()}
+        with _blaming("explanations"):
+            parts = files.explanation_files(paths["explanations"])
+            desired = desired_range(parts[0], encodings["explanations"])
+        given_classifier, own = classifier, classifier.features.target_range
+        classifier = classifier if own else classifier.aimed(desired)
         people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
         if "originals" in paths:
             with _blaming("originals"):
@@ -73,7 +84,6 @@ def read_explanations(
             matcher = Matcher(classifier, people, scaling, kind, by)
         items, twins = stack.enter_context(closing(Scratch())), stack.enter_context(closing(Twins()))
         with _blaming("explanations"):
-            parts = files.explanation_files(paths["explanations"])
             row, errors, first_error = 0, 0, None
             for path in parts:
                 for entry in read_entries(path, matcher.features, people.count, encodings["explanations"]):
@@ -87,9 +97,11 @@ def read_explanations(
                 raise InputError(f"{parts[0].name} holds no explanation.")
             matcher.finish(parts[0].name, row, first_error if errors == row else None)
         inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
-        if feature_file := files.feature_file(classifier):
+        if feature_file := files.feature_file(given_classifier):
             inputs["features"] = files.hashed(feature_file)
-        yield Explanations(items, twins, inputs, matcher.notes())
+        overruled = own and desired and tuple(desired) != own
+        notes = [f"The tool aimed at the range {shown(desired)}, and the audit holds it to another."] * bool(overruled)
+        yield Explanations(items, twins, inputs, matcher.notes() + notes, classifier, None if own else desired)
 
 
 @contextmanager

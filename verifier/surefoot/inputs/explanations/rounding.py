@@ -4,6 +4,8 @@ import hashlib
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from surefoot.features.actions import Room
 from surefoot.features.feature import DUST, Feature, Point, Value
 from surefoot.features.file import FeatureSet
@@ -17,7 +19,7 @@ _CELL_OFFSET = 0.381966
 
 def nearest_possible(feature: Feature, value: Value) -> Value:
     """The nearest value that is in range and on the grid, or else a code."""
-    if not feature.is_number:
+    if not feature.is_number or value is None:
         return value
     low, high = feature.range or (-math.inf, math.inf)
     inside = feature.on_grid(min(max(float(value), low), high))
@@ -47,6 +49,8 @@ def _pulled_back(feature: Feature, old: Value, new: Value, room: Callable[[Featu
     free = room(feature, old)
     if feature.type == "ordinal":
         return min(free.choices, key=lambda choice: abs(feature.levels[choice] - feature.levels[new]))
+    if new is None or old is None:
+        return old
     if not feature.is_number:
         return new if new in free.choices else old
     inside = min(max(float(new), free.low), free.high)
@@ -59,9 +63,31 @@ def dusted(features: FeatureSet, point: Point) -> Point:
     return {name: marks[name] if is_dust(value, marks[name]) else value for name, value in point.items()}
 
 
+def same_in_float32(point: Point, marks: Point) -> Point:
+    """The point, with each value moved onto its mark if it is just that mark's float32. Tools store points so.
+
+    Mere dust is forgiven everywhere, and so stays as given.
+    """
+    return {name: marks[name] if _is_cast(value, marks.get(name)) else value for name, value in point.items()}
+
+
+@np.errstate(over="ignore")
+def as_float32(point: Point) -> Point:
+    return {name: one if isinstance(one, str | None) else float(np.float32(one)) for name, one in point.items()}
+
+
+def _is_cast(value: Value, exact: Value) -> bool:
+    """Both as float32 and by the shortest decimal of that, as numpy prints one."""
+    if isinstance(value, str | None) or isinstance(exact, str | None) or is_dust(value, exact) or abs(exact) > 1e38:
+        return False
+    return is_dust(value, float(cast := np.float32(exact))) or value == float(str(cast))
+
+
 def is_dust(one: Value, other: Value) -> bool:
     """Whether two values differ by float dust at most."""
-    return one == other or (not isinstance(one, str) and not isinstance(other, str) and abs(one - other) <= DUST)
+    return one == other or (
+        isinstance(one, float | int) and isinstance(other, float | int) and abs(one - other) <= DUST
+    )
 
 
 def fingerprint(features: FeatureSet, point: Point) -> str:
@@ -71,7 +97,7 @@ def fingerprint(features: FeatureSet, point: Point) -> str:
 
 
 def _cell(feature: Feature, value: Value) -> Value:
-    if not feature.is_number:
+    if not feature.is_number or value is None:
         return value
     span = feature.range[1] - feature.range[0] if feature.range else 0
     return (float(value) / (min(_CELL * span, 100 * DUST) or DUST) + _CELL_OFFSET) // 1

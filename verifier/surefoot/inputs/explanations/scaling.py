@@ -46,9 +46,9 @@ class Scaler:
         return {name: place for place, name in enumerate(features.names)}
 
     def raw(self, features: FeatureSet, columns: dict[str, int], point: Point) -> Point:
-        numbers = ((feature, columns[feature.name]) for feature in features.features if feature.is_number)
+        numbers = ((feature, columns[feature.name]) for feature in _numbers_at(features, point))
         return point | {
-            feature.name: read_value(feature, self.offsets[at] + float(point[feature.name]) * self.factors[at])
+            feature.name: read_value(feature, self.offsets[at] + feature.number(point[feature.name]) * self.factors[at])
             for feature, at in numbers
         }
 
@@ -59,10 +59,10 @@ class Scaler:
         number. Mere dust is forgiven everywhere, and so stays as given.
         """
         moved = {}
-        for feature in (feature for feature in features.features if feature.is_number):
-            at, value = columns[feature.name], float(point[feature.name])
+        for feature in (one for one in _numbers_at(features, point) if marks[one.name] is not None):
+            at, value = columns[feature.name], feature.number(point[feature.name])
             blur = BLUR * max(self.factors[at], abs(value - self.offsets[at]))
-            if DUST < abs(value - float(marks[feature.name])) <= blur:
+            if DUST < abs(value - feature.number(marks[feature.name])) <= blur:
                 moved[feature.name] = marks[feature.name]
         return point | moved
 
@@ -105,13 +105,17 @@ def read_scaler(path: Path, encoding: str | None = None) -> Scaler:
     return Scaler(names, offsets, factors, (_BOTH_PAIRS,) if {"min", "max", "mean", "scale"} <= lists.keys() else ())
 
 
+def _numbers_at(features: FeatureSet, point: Point) -> list[Feature]:
+    return [feature for feature in features.features if feature.is_number and point[feature.name] is not None]
+
+
 def looks_scaled(features: FeatureSet, point: Point, example: Point | None) -> bool:
     """Whether all the features that are large in real life are small here, and at values that no person has.
 
     `example` is a point in raw units, which stands in for missing ranges.
     """
-    wide = [feature for feature in features.features if feature.is_number and _size(feature, example) >= WIDE]
-    values = [float(point[feature.name]) for feature in wide]
+    wide = [feature for feature in _numbers_at(features, point) if _size(feature, example) >= WIDE]
+    values = [feature.number(point[feature.name]) for feature in wide]
     if len(wide) < 2 or max(map(abs, values)) > SMALL:
         return False
     if any(not is_dust(value, nearest_possible(one, value)) for one, value in zip(wide, values, strict=True)):
@@ -122,12 +126,14 @@ def looks_scaled(features: FeatureSet, point: Point, example: Point | None) -> b
 
 def looks_unscaled_twice(features: FeatureSet, point: Point, example: Point | None) -> bool:
     """Whether more than a third of the features lie far beyond their usual size."""
-    sizes = {one.name: size for one in features.features if one.is_number and (size := _size(one, example)) >= WIDE}
-    far = sum(abs(float(point[name])) > (2 if features.by_name[name].range else 20) * sizes[name] for name in sizes)
+    sizes = {one.name: size for one in _numbers_at(features, point) if (size := _size(one, example)) >= WIDE}
+    far = sum(
+        abs(float(point[name] or 0)) > (2 if features.by_name[name].range else 20) * sizes[name] for name in sizes
+    )
     return far > len(sizes) / 3
 
 
 def _size(feature: Feature, example: Point | None) -> float:
     if feature.range:
         return max(map(abs, feature.range))
-    return -math.inf if example is None else abs(float(example[feature.name]))
+    return -math.inf if example is None else abs(float(example[feature.name] or 0))

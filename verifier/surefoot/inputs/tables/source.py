@@ -4,7 +4,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any, TypeAlias
@@ -68,7 +68,7 @@ def read_records(
         yield from (record for record in records if blanks or not record.blank)
 
 
-def read_json(source: Source, encoding: str | None = None) -> Iterator[tuple[str, Any]]:
+def read_json(source: Source, encoding: str | None = None) -> Generator[tuple[str, Any], None, None]:
     """The values of JSON Lines or of a JSON list, each with its place and as it stands; none from another format.
 
     A line that is not JSON gives an `InputError` for its value.

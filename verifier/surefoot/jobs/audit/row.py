@@ -116,6 +116,7 @@ def _aim(classifier: Classifier, item: Item, settings: AuditSettings) -> tuple[C
     """The classifier under the item's names, and the class that the explanation is to be held to."""
     if item.error:
         raise InputError(item.error)
+    classifier = classifier.aimed(settings.target_range)
     if known := item.point or item.original:
         classifier = classifier.read(known)[0]
     if (named := settings.target or item.target) is not None:

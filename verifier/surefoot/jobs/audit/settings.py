@@ -1,14 +1,21 @@
 """What an audit is asked to do."""
 
 import math
+import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
+from surefoot.features import fields
 from surefoot.inputs.explanations.item import Item, Json
 from surefoot.jobs.options import Options, amount, choice
+
+if TYPE_CHECKING:
+    from surefoot.inputs.explanations.read import Explanations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +37,7 @@ class AuditSettings:
     timeout: float | None = DEFAULT_TIMEOUT
     tolerance: float = DEFAULT_TOLERANCE
     trust_units: bool = False
+    target_range: Any = None
 
     def __post_init__(self) -> None:
         _ = self.options
@@ -42,6 +50,7 @@ class AuditSettings:
             "tolerance": amount("tolerance", self.tolerance, positive=True),
             "timeout": None if self.timeout is None or self.timeout == math.inf else float(self.timeout),
             "target": None if self.target is None else str(self.target),
+            "target_range": _ends(self.target_range),
             "repair": bool(self.repair),
             "trust_units": bool(self.trust_units),
         }
@@ -55,9 +64,15 @@ class AuditSettings:
     def check_against(self, classifier: Classifier) -> None:
         """Raise, once, what would otherwise be the error of every row."""
         if self.target is not None:
-            classifier.class_index(self.target)
+            classifier.aimed(self.target_range).class_index(self.target)
 
-    def check_items(self, items: Iterable[Item]) -> None:
+    def for_items(self, items: "Explanations") -> "AuditSettings":
+        """The settings with the range that the explanations were made for, unless they were given another."""
+        items.classifier.require_classes()
+        self._check_originals(items)
+        return replace(self, target_range=self.target_range or items.target_range)
+
+    def _check_originals(self, items: Iterable[Item]) -> None:
         """Raise if the audit needs originals, and no explanation has one."""
         needs = None
         for item in items:
@@ -71,4 +86,13 @@ class AuditSettings:
             raise InputError(f"{needs}, so the audit needs the originals. Give them with --originals.", "originals")
 
     def to_dict(self) -> Json:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if value or name != "target_range"}
+
+
+def _ends(given: Any) -> list[float | None] | None:
+    """A range as JSON holds it. A form sends it as text, such as "900 inf" or "[900, null]"."""
+    if isinstance(given, str):
+        with suppress(ValueError):
+            given = [None if end == "null" else float(end) for end in re.findall(r"[^\s,\[\]]+", given)]
+    ends = None if given is None else fields.read(fields.OpenInterval, "target_range", given)
+    return ends and [end if math.isfinite(end) else None for end in ends]

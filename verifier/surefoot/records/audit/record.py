@@ -12,6 +12,7 @@ from surefoot.records.manifest import FORMAT, VERSION
 def terms_of(classifier: Classifier, settings: Json, inputs: Json) -> Json:
     """All that makes an audit the one that it is."""
     file = classifier.file
+    settings = {name: value for name, value in settings.items() if name != "target_range"}  # The features hold it.
     return {
         "format": FORMAT,
         "version": VERSION,

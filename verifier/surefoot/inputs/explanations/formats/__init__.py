@@ -1,8 +1,11 @@
 """Explanations as their tools write them. A file's format is told from its content."""
 
+import json
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import closing
+from itertools import chain, takewhile
 from pathlib import Path
+from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features import fields
@@ -32,3 +35,13 @@ def read_entries(path: Path, features: FeatureSet, applicants: int, encoding: st
                 yield Entry(error=f"{path.name}, {place}: {error}")
     if tool is None:
         yield from table_entries(path, features, applicants, encoding)
+
+
+def desired_range(path: Path, encoding: str | None = None) -> Any:
+    """The range of a regression that DiCE explains, which all of its explanations must share."""
+    with fields.within(path.name), closing(read_json(path, encoding)) as values:
+        found = takewhile(lambda value: isinstance(value, dict) and dice.recognises(value), (one for _, one in values))
+        ranges = {json.dumps(ends): ends for value in found for ends in dice.desired_ranges(value)}
+        if len(ranges) > 1:
+            raise InputError(f"it aims at several ranges, {' and '.join(list(ranges)[:2])}. Audit each apart.")
+        return next(iter(ranges.values()), None)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from surefoot.errors import InputError
@@ -16,17 +17,27 @@ def recognises(value: Json) -> bool:
     return bool({"cfs_list", "cf_examples_list", "final_cfs_list"} & value.keys())
 
 
-def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
-    if "cfs_list" in value:
-        people, found = _listed(value, "test_data"), _listed(value, "cfs_list")
-        if len(people) != len(found):
-            raise InputError(f"test_data has {len(people)} applicants, but cfs_list has {len(found)}.")
-        cases = [(value, person, rows) for person, rows in zip(people, found, strict=True)]
-    else:
+def desired_ranges(value: Json) -> list[Any]:
+    with suppress(InputError):  # Reading the entries speaks of that.
+        return [header["desired_range"] for header, _, _ in _cases(value) if header.get("desired_range")]
+    return []
+
+
+def _cases(value: Json) -> list[tuple[Json, Any, Any]]:
+    """For each applicant: the settings, their row, and the rows of their counterfactuals."""
+    if "cfs_list" not in value:
         examples = map(_decoded, _listed(value, "cf_examples_list")) if "cf_examples_list" in value else [value]
-        cases = list(map(_example, examples))
-    if any(header.get("model_type") == "regressor" or header.get("desired_range") for header, _, _ in cases):
-        raise InputError("it explains a regression (it has a desired_range), and an audit judges only classes.")
+        return list(map(_example, examples))
+    people, found = _listed(value, "test_data"), _listed(value, "cfs_list")
+    if len(people) != len(found):
+        raise InputError(f"test_data has {len(people)} applicants, but cfs_list has {len(found)}.")
+    return [(value, person, rows) for person, rows in zip(people, found, strict=True)]
+
+
+def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
+    cases = _cases(value)
+    if not features.target_range and any(header.get("model_type") == "regressor" for header, _, _ in cases):
+        raise InputError("it explains a regression, but gives no desired_range. Give --target-range LOW HIGH.")
     read = [entry for header, person, rows in cases for entry in _applicant(header, features, person, rows)]
     if not any("test_instance_df" in header for header, _, _ in cases):
         _check_order(read, features)
@@ -77,9 +88,8 @@ def _applicant(header: Json, features: FeatureSet, person: Any, rows: Any) -> It
     original, start = _named(header, features, person[0] if isinstance(person, list) and person else person)
     for place, row in enumerate(rows if isinstance(rows, list) and rows else [rows or None]):
         point, reached = _named(header, features, row)
-        yield Entry(
-            point=point, original=original, kind="counterfactual", outcomes=(start, reached), same_applicant=place > 0
-        )
+        outcomes = (None, None) if features.target_range else (start, reached)
+        yield Entry(point=point, original=original, kind="counterfactual", outcomes=outcomes, same_applicant=place > 0)
 
 
 def _named(header: Json, features: FeatureSet, row: Any) -> tuple[Any, Any]:

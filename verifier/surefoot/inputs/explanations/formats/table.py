@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,8 @@ def table_entries(path: Path, features: FeatureSet, applicants: int, encoding: s
             continue
         row = next(rows)
         ids, error = _id_cells(record), row.error
+        if row.point and all(value is None for value in row.point.values()):
+            row, error = replace(row, point=None), "it is empty"  # Even where every value may be missing.
         cells = _feature_cells(record, features) if error else []
         like_units = row.number == 1 and record.header and bool(cells) and all(map(_is_filler, cells + ids))
         if like_units and ids:
