@@ -106,7 +106,7 @@ def test_a_bad_row_costs_only_itself(bank):
         ([PLAN], {"min": [0], "max": [1]}, "takes 3"),
         ([PLAN], {"low": 1}, "not a scaler"),
         ([PLAN], SCALER | {"feature_range": [1, 1]}, "feature_range"),
-        ({"meta": {"name": "AnchorTabular"}, "data": {}}, None, "only CEM"),
+        ({"meta": {"name": "AnchorTabular"}, "data": {}}, None, "gives no counterfactual"),
         (HEADER | {"cfs_list": [None], "test_data": []}, None, "0 applicants"),
     ],
 )

@@ -268,6 +268,7 @@ class Model:
         *,
         delta: float,
         out: FilePath,
+        target_range: Sequence[float] | None = None,
         scaler: Any = None,
         encoding: str | None = None,
         kind: Kind | None = None,

@@ -107,7 +107,8 @@ class Cell:
             if value in self.values.get(feature.name, ()):
                 return True
             low, high = self.box.get(feature.name, (1, 0))
-            return low <= high and low <= float(value) <= high and (feature.type != "integer" or float(value) % 1 == 0)
+            at = math.nan if value is None else float(value)
+            return low <= at <= high and (feature.type != "integer" or at % 1 == 0)
 
         return all(covers(feature, point[feature.name]) for feature in features)
 

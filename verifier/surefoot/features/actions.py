@@ -80,7 +80,7 @@ def room_in_time(features: FeatureSet, feature: Feature, value: Value) -> Room:
     free, latest = full_room(feature, value), grown(feature, value, features.time.max)
     if latest == value:
         return free
-    here, latest = float(value), float(latest)
+    here, latest = feature.number(value), feature.number(latest)
     if feature.change == "none":
         return Room(value, here, latest)
     return Room(value, min(here, _reach(feature, here)[0]), max(latest, _reach(feature, latest)[1]))

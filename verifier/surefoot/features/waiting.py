@@ -10,7 +10,7 @@ def grown(feature: Feature, value: Value, wait: int) -> Value:
     """The value after that wait, in decimal arithmetic. A code stays, and so does a value past the range's end."""
     if not (feature.with_time and wait) or feature.holds_code(value):
         return value
-    here, rate = float(value), feature.with_time
+    here, rate = feature.number(value), feature.with_time
     later = here + wait * rate if here % 1 == rate % 1 == 0 else as_printed(here) + wait * as_printed(rate)
     end = feature.range[1] if feature.range else 1e308
     return value if here >= end else feature.typed(float(min(later, end)))
@@ -27,7 +27,9 @@ def wait_until(feature: Feature, value: Value, wanted: Value, most: int) -> int:
     """The shortest wait that takes the value to `wanted` or beyond; or `most`."""
     if wanted == value or feature.holds_code(value) or feature.holds_code(wanted):
         return 0
-    return bisect_left(range(most), float(wanted), key=lambda wait: float(grown(feature, value, wait)))
+    return bisect_left(
+        range(most), feature.number(wanted), key=lambda wait: feature.number(grown(feature, value, wait))
+    )
 
 
 def longest_wait(features: FeatureSet, original: Point) -> int:

@@ -86,7 +86,7 @@ def _span(classifier: Classifier, feature: Feature, box: Region, point: Point) -
     """The ends of what is proved, rounded inwards to values that a person could hold. None if only one is left."""
     at = classifier.space.slots[feature.name].start
     low, high, value = float(box.lower[at]), float(box.upper[at]), point[feature.name]
-    if not feature.is_number or not 0 < high - low < math.inf:
+    if value is None or not feature.is_number or not 0 < high - low < math.inf:
         return None
     anchor, step = feature.grid or (0.0, 10.0 ** (math.floor(math.log10(high - low)) - 2))
     ends = min(_on_steps(low, anchor, step, ROUND_CEILING), float(value)), _on_steps(high, anchor, step, ROUND_FLOOR)

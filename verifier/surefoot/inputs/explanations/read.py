@@ -74,7 +74,8 @@ def read_explanations(
             parts = files.explanation_files(paths["explanations"])
             desired = desired_range(parts[0], encodings["explanations"])
         given_classifier, own = classifier, classifier.features.target_range
-        classifier = classifier if own else classifier.aimed(desired)
+        stated = classifier.favourable is not None or classifier.classes != ("0", "1")
+        classifier = classifier if stated else classifier.aimed(desired)
         people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
         if "originals" in paths:
             with _blaming("originals"):
@@ -101,7 +102,7 @@ def read_explanations(
             inputs["features"] = files.hashed(feature_file)
         overruled = own and desired and tuple(desired) != own
         notes = [f"The tool aimed at the range {shown(desired)}, and the audit holds it to another."] * bool(overruled)
-        yield Explanations(items, twins, inputs, matcher.notes() + notes, classifier, None if own else desired)
+        yield Explanations(items, twins, inputs, matcher.notes() + notes, classifier, None if stated else desired)
 
 
 @contextmanager

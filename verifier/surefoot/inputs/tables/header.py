@@ -84,7 +84,7 @@ def named_records(
     (kept,) = tee((row for row in rows if not _repeats(names, row[1])), 1)
     for place, cells in kept:
         if all(map(is_empty, cells)):
-            yield from [Record(place, blank=True)] * (len(cells) >= len(columns))
+            yield from [Record(place, dict.fromkeys(columns), header=True, blank=True)] * (len(cells) >= len(columns))
             continue
         error = None
         if separator is None:

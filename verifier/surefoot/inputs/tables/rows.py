@@ -42,15 +42,18 @@ class Row:
 
 
 def read_rows(
-    source: Source, features: FeatureSet, name: str | None = None, encoding: str | None = None
+    source: Source, features: FeatureSet, name: str | None = None, encoding: str | None = None, blanks: bool = True
 ) -> Iterator[Row]:
     """The rows of a table, one at a time. A fault of the whole table raises InputError; a bad row costs that row.
 
     Where the features' names are placeholders, the points carry the table's names: see `points.named_after`.
+    With `blanks`, a row of empty cells is a person if every value may be missing and the table has no ids.
     """
     name = name or source_name(source)
     with fields.within(name):
-        (records,) = tee(read_records(source, features.names, encoding=encoding), 1)
+        blanks = blanks and all(feature.filler is not None for feature in features.features)
+        found = read_records(source, features.names, blanks, encoding)
+        (records,) = tee((one for one in found if not (one.blank and "id" in map(folded, one.cells))), 1)
         reader, number = _RowReader(features, records, name), 0
         for number, record in enumerate(records, 1):
             yield reader.row(number, record)

@@ -36,8 +36,9 @@ def _cases(value: Json) -> list[tuple[Json, Any, Any]]:
 
 def entries(value: Json, features: FeatureSet) -> Iterator[Entry]:
     cases = _cases(value)
-    if not features.target_range and any(header.get("model_type") == "regressor" for header, _, _ in cases):
-        raise InputError("it explains a regression, but gives no desired_range. Give --target-range LOW HIGH.")
+    regression = any(header.get("model_type") == "regressor" or header.get("desired_range") for header, _, _ in cases)
+    if regression and not features.target_range:
+        raise InputError("it explains a regression, but the model is read as a classifier. Give --target-range.")
     read = [entry for header, person, rows in cases for entry in _applicant(header, features, person, rows)]
     if not any("test_instance_df" in header for header, _, _ in cases):
         _check_order(read, features)

@@ -27,7 +27,7 @@ def table_entries(path: Path, features: FeatureSet, applicants: int, encoding: s
 
     It is mere padding in a table with ids, and in one that has a row for each of the `applicants` without it.
     """
-    rows, has_ids = read_rows(path, features, path.name, encoding), False
+    rows, has_ids = read_rows(path, features, path.name, encoding, blanks=False), False
 
     @cache
     def is_padded() -> bool:
