@@ -39,7 +39,9 @@ def test_one_click_gives_a_proved_plan_with_its_letter_and_certificate(visitor):
     moved = [(claim["original"][name], to) for name, to in claim["point"].items() if to != claim["original"][name]]
     assert surefoot.verify("heloc", certificate).valid
     assert answer.locator(".change").all_text_contents() == [f"{start:g} → {to:g}" for start, to in moved]
-    assert all(f"from {start:g} to {to:g}" in letter for start, to in moved)
+    for name, (low, high) in claim["bands"].items():
+        start, to = claim["original"][name], claim["point"][name]
+        assert (f"from {start:g} to {to:g}." in letter) is not (low <= start <= high)
 
     visitor.press("Verify it", answer)
     expect(answer).to_contain_text("Verified: this certificate is true")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from surefoot.auditing import AuditResult
     from surefoot.errors import InputError
     from surefoot.explain.photometric.result import ImageResult
-    from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
+    from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification
     from surefoot.verifying import verify
@@ -26,6 +26,7 @@ __all__ = [
     "Model",
     "PlanResult",
     "RadiusResult",
+    "ReasonsResult",
     "Verification",
     "verify",
 ]
@@ -38,6 +39,7 @@ _HOMES = {
     "Model": "model",
     "PlanResult": "explain.results",
     "RadiusResult": "explain.results",
+    "ReasonsResult": "explain.results",
     "Verification": "proof.verify",
     "verify": "verifying",
 }

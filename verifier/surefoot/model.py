@@ -6,24 +6,28 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_classifier, locate
-from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
+from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
+from surefoot.jobs.notice import Notice
 from surefoot.jobs.options import Options, refuse_unknown
 from surefoot.jobs.pictures import CheckImage
 from surefoot.jobs.plans import Frontier, Generate
 from surefoot.jobs.points import Check, Radius, decide
 from surefoot.jobs.policies import ExplainPolicy
+from surefoot.jobs.reasons import Reasons
 
 if TYPE_CHECKING:
     from surefoot.auditing import AuditResult
     from surefoot.explain.photometric.pictures import Source
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
+    from surefoot.reports.letter import Letter
 
 _Given = ParamSpec("_Given")
 _Returned = TypeVar("_Returned")
@@ -131,6 +135,7 @@ class Model:
         budget: float | None = None,
         optimal: bool = False,
         radius: bool = False,
+        bands: bool = False,
         count: int = 1,
         vary: str | Sequence[str] | None = None,
         also: _Also = None,
@@ -151,6 +156,7 @@ class Model:
         plans that change different features. The plan also holds for the models in `also`, and keeps to the person's
         own `limits` and to `max_changes` features. It lies `within` a distance of someone in `like`, a path or a
         frame, who gets the target. A semi-factual moves the features in `vary`, each as NAME, NAME:up or NAME:down.
+        `bands` widens the room around each change as far as can be proved.
         """
         job = Generate(
             id=_id(point),
@@ -161,6 +167,7 @@ class Model:
             budget=budget,
             optimal=optimal,
             radius=radius,
+            bands=bands,
             count=count,
             vary=vary,
             limits=limits,
@@ -295,13 +302,47 @@ class Model:
         settings = AuditSettings(**{field.name: given[field.name] for field in fields(AuditSettings)})
         return run_audit(self.classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler)
 
-    def letter(self, point: Any, delta: float | None = None, *, noise: Noise = "all", **options: Any) -> str:
-        """A letter in plain words about the plan that `generate` finds for the same arguments."""
-        from surefoot.reports.letter import letter
+    @_job
+    def reasons(
+        self,
+        point: Any,
+        like: Any,
+        delta: float = 0.0,
+        *,
+        target: str | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
+    ) -> ReasonsResult:
+        """What counts most against the person, beside those in `like`, a path or a frame, who get the target."""
+        options = Options(timeout, certificate, noise, engine, solver, threads)
+        job = Reasons(id=_id(point), point=point, delta=delta, target=target, options=options)
+        return job.answer(*self._with(None, like))
 
-        return letter(*self.classifier.read(point), self.generate(point, delta, noise=noise, **options), noise)
+    def letter(
+        self, point: Any, delta: float | None = None, *, template: FilePath | None = None, **asked: Any
+    ) -> Letter:
+        """The notice to the person, with the plan that `generate` finds for the same options, and reasons if `like`.
 
-    letter.__signature__ = inspect.signature(generate).replace(return_annotation="str")  # type: ignore[attr-defined]
+        It is text, with `html` and `result` as attributes. Where none may be written, `InputError` says why.
+        """
+        from surefoot.reports.letter import Layout, Letter, written
+
+        refuse_unknown(asked, inspect.signature(self.generate).parameters)
+        layouts = [Layout.read(Path(template))] if template else []
+        like, also = asked.pop("like", None), asked.pop("also", None)
+        options = Options(**{one.name: asked.pop(one.name) for one in fields(Options) if one.name in asked})
+        near = like is not None and asked.get("kind") != "semifactual"
+        job = Notice(id=_id(point), point=point, delta=delta, like=near, options=options, **asked)
+        return Letter.of(written(job.answer(*self._with(also, like)), self.classifier, point, *layouts))
+
+    letter.__signature__ = inspect.signature(generate).replace(  # type: ignore[attr-defined]
+        parameters=[*inspect.signature(generate).parameters.values(), inspect.signature(letter).parameters["template"]],
+        return_annotation="Letter",
+    )
 
     def _with(self, also: _Also, like: Any = None) -> list[Classifier]:
         """This model, with the people in `like`, and then the others. A path is read under this one's features."""

@@ -124,7 +124,12 @@ class GenerateBody(PlanQuestion):
     vary: list[str] = Field([], fail_fast=True, description="For a semi-factual: NAME, NAME:up or NAME:down.")
     radius: bool = Field(False, description="Also find the plan's radius.")
     count: int = Field(1, ge=1, le=100, description="Up to this many plans, which change different features.")
-    letter: bool = Field(False, description="Add a letter in plain words to each plan that is found.")
+    bands: bool = Field(False, description="Widen the room around each change as far as can be proved.")
+    letter: bool = Field(False, description="Add the notice to the applicant, as `letter` and `letter_html`.")
+
+
+class ReasonsBody(PointQuestion):
+    delta: Amount = Field(0.0, description="The noise that `enough` must survive.")
 
 
 class FrontierBody(PlanQuestion):

@@ -7,11 +7,21 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from surefoot.explain.results import CheckResult, PlanResult, RadiusResult
+from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.jobs import plans, points
 from surefoot.jobs.job import Question
+from surefoot.jobs.notice import Notice
+from surefoot.jobs.reasons import Reasons
 from surefoot.run.calls import View
-from surefoot_service.api.bodies import CheckBody, DecideBody, FrontierBody, GenerateBody, PointQuestion, RadiusBody
+from surefoot_service.api.bodies import (
+    CheckBody,
+    DecideBody,
+    FrontierBody,
+    GenerateBody,
+    PointQuestion,
+    RadiusBody,
+    ReasonsBody,
+)
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.examples import answers, applicant, examples
 from surefoot_service.api.problems import AsciiJSONResponse
@@ -58,7 +68,15 @@ class Frontier(BaseModel):
 @router.post("/generate", **answers(PlanResult))
 async def generate(body: Annotated[GenerateBody, _examples(PLANS)], service: Service) -> Response:
     """A plan that is proved to survive noise `delta`, the most robust one within a `budget`, or a semi-factual."""
-    return await _answer(service, plans.Generate, body, views.with_letters if body.letter else views.row)
+    if body.letter:
+        return await _answer(service, Notice, body, views.with_letters)
+    return await _answer(service, plans.Generate, body)
+
+
+@router.post("/reasons", **answers(ReasonsResult))
+async def reasons(body: ReasonsBody, service: Service) -> Response:
+    """What counts most against the person, beside the people who were uploaded with the model as `like`."""
+    return await _answer(service, Reasons, body)
 
 
 @router.post("/check", **answers(CheckResult))

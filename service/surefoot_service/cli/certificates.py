@@ -11,7 +11,7 @@ from surefoot.records.folder import certificate_text, write_whole
 
 
 class CertificateFolder:
-    """A row's certificate is ID.json. Those of its radius and alternatives are ID.radius.json and ID.plan-2.json."""
+    """A row's certificate is ID.json. Those of its parts are ID.radius.json, ID.protected.json and ID.plan-2.json."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -32,8 +32,9 @@ class CertificateFolder:
             self._write(stem, result.certificate)
         elif getattr(result, "evidence", None) == "solver":
             self.missing += 1
-        if radius := getattr(result, "radius", None):
-            self.save(replace(radius, id=f"{stem}.radius"))
+        for name in ("radius", "protected"):
+            if part := getattr(result, name, None):
+                self.save(replace(part, id=f"{stem}.{name}"))
         for number, alternative in enumerate(getattr(result, "alternatives", None) or (), 2):
             self.save(replace(alternative, id=f"{stem}.plan-{number}"))
 

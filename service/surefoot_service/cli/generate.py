@@ -11,6 +11,7 @@ from surefoot_service.cli import common
 _Budget = Annotated[float | None, Option(metavar="COST", help="Find the most robust plan at this cost or less.")]
 _Optimal = Annotated[bool, Option("--optimal", help="Go on until the cost is proved least.")]
 _Radius = Annotated[bool, Option("--radius", help="Also measure how much noise the plan survives.")]
+_Bands = Annotated[bool, Option("--bands", help="Widen the room around each change as far as can be proved.")]
 _Count = Annotated[int, Option(metavar="K", min=1, help="Up to K plans that change different features.")]
 _Kind = Annotated[Kind, Option(help="A semifactual says how far features could go with the decision unchanged.")]
 _Vary = Annotated[
@@ -29,7 +30,7 @@ _Deltas = Annotated[str | None, Option(metavar="D,D,...", help="The frontier's v
 
 _EXCLUDES = {
     "--kind semifactual": ("--budget", "--optimal", "--count", "--also", "--frontier"),
-    "--frontier": ("--delta", "--budget", "--count", "--radius"),
+    "--frontier": ("--delta", "--budget", "--count", "--radius", "--bands"),
     "--budget": ("--delta",),
 }
 
@@ -43,6 +44,7 @@ def generate(
     budget: _Budget = None,
     optimal: _Optimal = False,
     radius: _Radius = False,
+    bands: _Bands = False,
     count: _Count = 1,
     kind: _Kind = "counterfactual",
     vary: _Vary = None,
@@ -62,6 +64,7 @@ def generate(
         "--budget": budget is not None,
         "--optimal": optimal,
         "--radius": radius,
+        "--bands": bands,
         "--count": count != 1,
         "--also": bool(also),
         "--frontier": frontier or deltas is not None,
@@ -74,7 +77,9 @@ def generate(
     job = (
         Frontier(deltas=None if deltas is None else _numbers(deltas), **asked)
         if given["--frontier"]
-        else Generate(kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, **asked)
+        else Generate(
+            kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, bands=bands, **asked
+        )
     )
     tasks = Tasks(
         points, None, shared.encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column

@@ -1,75 +1,60 @@
 """`surefoot letter`."""
 
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from surefoot.choices import DEFAULT_TIMEOUT, Kind
+from surefoot.choices import Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.common import STATUSES
 from surefoot_service.cli.screen import Screen
 
-if TYPE_CHECKING:
-    from surefoot.claims.classifier import Classifier
-    from surefoot.features.feature import Point
-
 _Source = Annotated[str, Argument(metavar="POINTS_OR_AUDIT", help="A table of applicants, or an audit's folder.")]
-_Id = Annotated[str | None, Option("--id", metavar="ID", help="The applicant, if there is more than one.")]
-_Delta = Annotated[float | None, Option(metavar="D", help="For a table: the noise that the plan must survive.")]
+_Id = Annotated[str | None, Option("--id", metavar="ID", help="Write to this applicant only.")]
 _Kind = Annotated[Kind, Option(help="For a table: a semifactual says how far things could go with the same decision.")]
+_Out = Annotated[Path | None, Option(metavar="DIR", help="Write DIR/ID.txt and DIR/ID.html, and print a table.")]
+_Html = Annotated[bool, Option("--html", help="Print one applicant's notice as a page.")]
+_Template = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="A Jinja template: *.html for the page, any other for the text.")
+]
 
 
 def letter(
     model: common.ModelArgument,
     source: _Source,
+    shared: common.OnRows,
+    near: common.Like,
     name: _Id = None,
-    delta: _Delta = None,
+    delta: common.DeltaOption = None,
     kind: _Kind = "counterfactual",
-    features: common.FeaturesOption = None,
-    encoding: common.EncodingOption = None,
-    target: common.TargetOption = None,
-    timeout: Annotated[float, Option(metavar="S", help="Seconds, or inf.")] = DEFAULT_TIMEOUT,
-    noise: common.NoiseOption = "all",
+    out: _Out = None,
+    html: _Html = False,
+    template: _Template = None,
 ) -> None:
-    """Write to one applicant in plain words: what to change, by how much it may be missed, and what must stay put."""
+    """Write each applicant a notice: the decision, its reasons (with --like), what to do, and what must stay."""
     from surefoot.jobs.audit.stored_plan import recall_plan
-    from surefoot.jobs.plans import Generate
-    from surefoot.reports.letter import letter as write_letter
+    from surefoot.jobs.notice import Notice
+    from surefoot_service.cli.notices import Chosen, Desk
+    from surefoot_service.cli.rows import run_rows
+    from surefoot_service.cli.tasks import Task
 
-    loaded, screen = common.load_model(model, features), Screen()
-    options = common.Solving(timeout=timeout).options(noise=noise)
+    desk = Desk(out, html, shared.as_json, template or ())
+    tasks = Chosen(source, None, shared.encoding, needs_delta=delta is None, name=name, alone=desk.prints_page)
+    narrowing = near.for_job() if kind == "counterfactual" else {}
     if Path(source).is_dir():
-        if delta is not None or target or kind != "counterfactual" or noise != "all":
+        if delta is not None or shared.target or kind != "counterfactual" or shared.noise != "all":
             raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
-        classifier, original, plan, shaken = recall_plan(loaded, Path(source), name, timeout, given=bool(features))
-    else:
-        point, delta = _applicant(loaded, source, name, delta, encoding)
-        plan = Generate(point=point, delta=delta, kind=kind, target=target, options=options).answer(loaded)
-        (classifier, original), shaken = loaded.read(point), noise
-    if plan.status != "found":
-        screen.note(f"There is no letter, as there is no proved plan: {plan.reason or 'none exists under the rules'}.")
-        common.finish([STATUSES[plan.status]])
-    for line in write_letter(classifier, original, plan, shaken).removesuffix("\n").split("\n"):
-        screen.say(line)
-
-
-def _applicant(
-    model: "Classifier", points: str, name: str | None, delta: float | None, encoding: str | None
-) -> tuple["Point", float]:
-    from surefoot.inputs.tables import read_rows
-
-    table = read_rows(points, model.features, encoding=encoding)
-    rows = list(islice((row for row in table if name in (None, str(row.id))), 2))
-    if len(rows) != 1:
-        fault = (
-            "has several applicants" if name is None else f"has {'several rows' if rows else 'no row'} with id {name!r}"
-        )
-        raise InputError(f"{points} {fault}. A letter is for one: name them with --id.", "id")
-    if rows[0].point is None:
-        raise InputError(rows[0].error or "")
-    if (delta := rows[0].delta if delta is None else delta) is None:
-        raise InputError("How much noise? Give --delta, such as --delta 0.02, or add a delta column.", "delta")
-    return rows[0].point, delta
+        if shared.certificates or near.within is not None or near.max_changes is not None:
+            raise InputError("An audit has its plans: leave out --certificates, --within and --max-changes.", "source")
+        loaded = common.load_model(model, shared.features)
+        stated, person, plan, noise = recall_plan(loaded, Path(source), name, shared.timeout, bool(shared.features))
+        if plan.status != "found":
+            Screen().note(f"There is no notice, as there is no proved plan: {plan.reason}.")
+            common.finish([common.STATUSES[plan.status]])
+        kind, narrowing, target = plan.kind, {}, plan.target if plan.kind == "counterfactual" else None
+        shared = replace(shared, features=stated.features, noise=noise, target=target)  # type: ignore[arg-type]
+        tasks = replace(tasks, given=Task(plan.id, source, {"id": plan.id, "point": person, "plan": plan}))
+    job = Notice(kind=kind, delta=delta or 0.0, **narrowing, **shared.for_job())
+    run_rows(job, [model], tasks, shared, like=near.like, view=desk.deliver)

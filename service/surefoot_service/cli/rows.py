@@ -2,12 +2,13 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NoReturn
 
+from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.explain.results import BadRow, Result
 from surefoot.inputs.people import with_people
@@ -25,9 +26,17 @@ COUNTED_CELLS = 200_000
 
 WIDEST_ID = 24
 
+View = Callable[[Result, Classifier, Task, Screen], Result | None]
+"""Takes each result, and gives the row to show, unless it has shown it."""
+
 
 def run_rows(
-    job: Question[Any], names: Sequence[str], source: Tasks, shared: OnRows, like: str | None = None
+    job: Question[Any],
+    names: Sequence[str],
+    source: Tasks,
+    shared: OnRows,
+    like: str | None = None,
+    view: View | None = None,
 ) -> NoReturn:
     """`job` holds what all rows share. Of the models in `names`, the others are read under the first's features."""
     if isinstance(job, AroundPoint) and shared.noise == "changed" and source.originals is None:
@@ -53,10 +62,12 @@ def run_rows(
         for task, answer in runner.map(_jobs(job, chain(head, tasks))):
             for result in _filed(task, answer, folder, screen):
                 statuses.add(status_of(result))
+                if (row := view(result, model, task, screen) if view else result) is None:
+                    continue
                 if shared.as_json:
-                    screen.say_json(result.to_dict())
+                    screen.say_json(row.to_dict())
                 else:
-                    table.add(task.id, entry := entry_for(result, model, task.fields.get("point", {})))
+                    table.add(task.id, entry := entry_for(row, model, task.fields.get("point", {})))
                     tally[entry.cells[0]] += 1
             screen.advance()
     if tally.total() > 1:

@@ -29,7 +29,10 @@ class Task:
 
 @dataclass(frozen=True)
 class Tasks:
-    """The tables, and the options that are read row by row. With `needs_delta`, each row brings its own δ."""
+    """The tables, and the options that are read row by row. With `needs_delta`, each row brings its own δ.
+
+    With `takes_delta`, it may.
+    """
 
     points: str
     originals: str | None = None
@@ -37,6 +40,7 @@ class Tasks:
     needs_delta: bool = False
     limits: Sequence[str] = ()
     limits_column: str | None = None
+    takes_delta: bool = False
 
     def read(self, features: FeatureSet) -> Iterator[Task]:
         """A table that breaks off keeps the rows before the break, and ends with a task that holds the error."""
@@ -57,12 +61,12 @@ class Tasks:
 
     def _task(self, row: Row, starts: dict[str, Row] | None) -> Task:
         task = Task(row.id, f"{source_name(self.points)}, row {row.number}", {"id": row.id, "point": row.point})
-        if error := row.error or (self.needs_delta and row.delta_error):
+        if error := row.error or ((self.needs_delta or self.takes_delta) and row.delta_error):
             return replace(task, error=error)
         try:
             if starts is not None:
                 task.fields["original"] = _original(row, starts.get(str(row.id)))
-            if self.needs_delta:
+            if self.needs_delta or (self.takes_delta and row.delta is not None):
                 if row.delta is None:
                     raise InputError("delta is empty. Fill it in, or give --delta.")
                 task.fields["delta"] = row.delta

@@ -3,8 +3,17 @@
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.words import number
-from surefoot.explain.results import BadRow, CheckResult, FrontierResult, PlanResult, RadiusResult, Result
+from surefoot.claims.words import number, point_words
+from surefoot.explain.results import (
+    BadRow,
+    CheckResult,
+    FrontierResult,
+    NoticeResult,
+    PlanResult,
+    RadiusResult,
+    ReasonsResult,
+    Result,
+)
 from surefoot.explain.steps import step_words
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
@@ -22,6 +31,8 @@ HEADINGS = {
     "Check": ("Checking", {"verdict": 10, "δ": 9, "target": 8}),
     "Radius": ("Measuring", {"radius": 10, "proved": 9, "refuted": 9, "target": 8}),
     **dict.fromkeys(("Generate", "Frontier"), ("Planning", {"status": 7, "δ": 7, "cost": 7})),
+    "Reasons": ("Explaining", {"decision": 10}),
+    "Notice": ("Writing", {"notice": 8, "decision": 10}),
 }
 """For each job: what its progress bar says, and the table's headings with their widths."""
 
@@ -38,6 +49,12 @@ def status_of(result: Result) -> Status:
         return Status.BAD_INPUT
     if isinstance(result, CheckResult):
         return STATUSES[result.verdict]
+    if isinstance(result, ReasonsResult | NoticeResult) and result.depends_on_protected is not False:
+        return Status.REFUTED if result.depends_on_protected else Status.UNKNOWN
+    if isinstance(result, ReasonsResult):
+        return Status.UNKNOWN if result.reason else Status.OK
+    if isinstance(result, NoticeResult) and result.kind == "counterfactual" and result.decision == result.target:
+        return Status.OK
     if isinstance(result, PlanResult):
         return STATUSES[result.status]
     assert isinstance(result, RadiusResult)
@@ -51,6 +68,12 @@ def entry_for(result: Result, model: Classifier, point: Point) -> Entry:
     if isinstance(result, CheckResult):
         cells = [result.verdict.replace("_", " "), number(result.delta), result.target]
         return Entry(status, cells, _check_lines(result, model, point))
+    if isinstance(result, ReasonsResult):
+        return Entry(status, [result.decision or "-"], _reason_lines(result, features, point))
+    if isinstance(result, NoticeResult):
+        plan = {"found": [], "none_exists": ["there is no plan"], "unknown": [f"no plan was found: {result.reason}"]}
+        lines = [result.withheld] if result.withheld else [] if status == Status.OK else plan[result.status]
+        return Entry(status, ["withheld" if result.withheld else "written", result.decision or "-"], lines)
     if isinstance(result, PlanResult):
         word: str = "none" if result.status == "none_exists" else result.status
         return Entry(status, [word, _down(result.delta), _near(result.cost)], _plan_lines(result, features))
@@ -92,9 +115,31 @@ def _flip_words(counterexample: Point, target: str, model: Classifier, point: Po
     return f"flips with {listed}" + (f"; and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else "")
 
 
+def _reason_lines(result: ReasonsResult, features: FeatureSet, point: Point) -> list[str]:
+    lines = [
+        f"{features.by_name[one['feature']].label}: {number(one['value'])}, "
+        f"typically {number(one['typical'])} ({one['points']:.3g} points)"
+        for one in result.reasons
+    ]
+    if result.enough is not None:
+        labels = "; ".join(features.by_name[name].label for name in result.enough) or "no change"
+        lines.append(f"enough at δ = {number(result.delta)}, at typical values: {labels}")
+    elif not result.reason:
+        lines.append(f"no four features at typical values are enough at δ = {number(result.delta)}")
+    if other := result.counterexample:
+        differing = point_words({name: value for name, value in other.items() if value != point[name]})
+        lines.append(f"depends on a protected feature: the decision would differ with {differing}")
+    elif result.protected.reason:
+        lines.append(f"unknown whether it depends on a protected feature: {result.protected.reason}")
+    lines += [SOLVERS_WORD] if "solver" in (result.evidence, result.protected.evidence) else []
+    return [*lines, result.reason] if result.reason else lines
+
+
 def _plan_lines(result: PlanResult, features: FeatureSet) -> list[str]:
     if result.status == "found":
         lines = _steps(result, features) + _qualities(result)
+        for name, (low, high) in (result.bands or {}).items():
+            lines.append(f"{features.by_name[name].label} may be from {number(low)} to {number(high)}")
     elif result.status == "none_exists":
         lines = _no_plan_lines(result)
     else:

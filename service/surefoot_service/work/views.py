@@ -1,10 +1,11 @@
 """Answers as the JSON that routes return. Workers make it, so that the server only passes it on."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from surefoot.claims.classifier import Classifier
 from surefoot.explain.policy.results import PolicyResult
-from surefoot.explain.results import PlanResult, Result
+from surefoot.explain.results import NoticeResult, Result
 from surefoot.jobs import points
 from surefoot.jobs.job import Job
 from surefoot.jobs.plans import Generate
@@ -22,13 +23,16 @@ def row(result: Result, job: Job[Any] | None = None, model: Classifier | None = 
     return own
 
 
-def with_letters(result: PlanResult, job: Generate, model: Classifier | None) -> Json:
-    from surefoot.reports.letter import letter
+def with_letters(result: NoticeResult, job: Generate, model: Classifier | None) -> Json:
+    """Each alternative gets a notice too, with the same decision and reasons."""
+    from surefoot.reports.letter import written
 
-    own = row(result)
-    for plan, part in zip([result, *(result.alternatives or ())], [own, *own.get("alternatives", ())], strict=True):
-        if plan.status == "found" and model:
-            part["letter"] = letter(*model.read(job.point), plan, job.options.noise)
+    if model is None:
+        return row(replace(result, withheld=result.reason))
+    own = row(written(result, model, job.point))
+    for plan, part in zip(result.alternatives or (), own.get("alternatives", ()), strict=True):
+        notice = written(replace(result, **vars(plan)), model, job.point)
+        part |= {"letter": notice.letter, "letter_html": notice.letter_html}
     return own
 
 

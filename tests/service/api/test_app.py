@@ -22,7 +22,9 @@ def test_every_example_in_the_docs_works_as_it_stands(client):
         }
 
     wait_for(lambda: "examples" in bodies()["/v1/verify"])
-    for path, body in bodies().items():
+    shown = bodies()
+    assert "examples" not in shown.pop("/v1/reasons")  # It needs real people, whom no bundled model has.
+    for path, body in shown.items():
         for example in body["examples"].values():
             response = client.post(path, json=example["value"])
             assert response.status_code == 200, (path, response.text)

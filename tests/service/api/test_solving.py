@@ -72,6 +72,25 @@ def test_each_alternative_has_its_own_certificate_and_letter(ask, client):
         assert all(str(change["to"]) in plan["letter"] for change in plan["changes"].values())
 
 
+def test_reasons_and_notices_use_the_people_uploaded_with_the_model(ask, client, lender, lender_file):
+    people = "income,debt,age\n80,20,50\n90,10,60\n70,30,40\n"
+    files = {"onnx": lender_file.read_bytes(), "features": FEATURES.replace('change = "none"', "protected = true")}
+    model = client.post(
+        "/v1/models", files={name: (name, content) for name, content in (files | {"like": people}).items()}
+    )
+    result = ask("reasons", model=model.json()["id"], delta=0.02, certificate=True)
+    assert [(one["feature"], round(one["points"])) for one in result["reasons"]] == [("income", 40), ("debt", 30)]
+    assert (result["decision"], result["enough"], result["depends_on_protected"]) == ("Refused", ["income"], False)
+    for part, kind in ((result, "enough"), (result["protected"], "protected")):
+        assert part["certificate"]["claim"]["kind"] == kind
+        assert ask("verify", model=None, point=None, certificate=part["certificate_id"])["valid"]
+    notice = ask("generate", model=model.json()["id"], delta=0.9, letter=True)
+    assert notice["status"] == "none_exists" and all(
+        "typical is 80" in notice[key] for key in ("letter", "letter_html")
+    )
+    assert client.post("/v1/reasons", json={"model": lender, "point": APPLICANT}).json()["field"] == "like"
+
+
 def test_a_plan_holds_for_further_models_too(ask, upload, tmp_path):
     plan = ask("generate", delta=0.02, also=[upload(save_lender(tmp_path / "stricter.onnx", 20.5))], certificate=True)
     assert surplus(plan["point"]) == 25

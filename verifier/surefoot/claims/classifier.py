@@ -110,10 +110,10 @@ class Classifier:
         return bool(np.isfinite(scores).all()) and self.decision.decide(scores) != target
 
     @np.errstate(over="ignore", invalid="ignore")
-    def margins(self, vectors: Floats, target: int) -> Floats:
+    def margins(self, vectors: Floats, target: int, exact: bool = False) -> Floats:
         """For each row, how far its logits lie outside `unsafe` in real arithmetic; at most 0 inside."""
-        logits = self.space.network(vectors)
-        return np.min([(logits @ part.rows.T - part.limits).max(axis=-1) for part in self.unsafe(target)], axis=0)
+        logits, parts = self.space.network(vectors), self.unsafe(target, exact)
+        return np.min([(logits @ part.rows.T - part.limits).max(axis=-1) for part in parts], axis=0)
 
     def query(self, region: Region, target: int) -> Query:
         """Can any point of the region miss `target`?

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from surefoot.choices import Noise
+from surefoot.claims.bands import Bands, band_box, band_words, check_ends
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.noise import noise_box, noise_scales
@@ -23,7 +24,10 @@ COST_TOLERANCE = 1e-9
 
 
 class PlanClaim(Claim):
-    """`point` can be reached from `original` at this cost, within the person's own `limits`, and is δ-robust."""
+    """`point` can be reached from `original` at this cost, within the person's own `limits`, and is δ-robust.
+
+    It stays so while the features in `bands` lie anywhere in those.
+    """
 
     kind: Literal["plan"] = "plan"
     target: str
@@ -35,9 +39,10 @@ class PlanClaim(Claim):
     limits: Limits | None = None
     max_changes: int | None = None
     wait: int | None = None
+    bands: Bands | None = None
 
     each_model: ClassVar[bool] = True
-    unless_none = ("max_changes", "wait")
+    unless_none = ("max_changes", "wait", "bands")
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         original = exact_point(classifier, self.original, "starting point")
@@ -51,6 +56,9 @@ class PlanClaim(Claim):
         if not math.isclose(true_cost, self.cost, rel_tol=COST_TOLERANCE):
             raise FalseClaim(f"the plan costs {number(true_cost)}, not {number(self.cost)}")
         region = noise_box(classifier, point, self.delta, self.noise, original)
+        if self.bands:
+            check_ends(classifier, point, self.bands)
+            region = band_box(classifier, region, point, self.bands)
         return [classifier.query(region, classifier.class_index(self.target))]
 
     def describe(self, classifier: Classifier) -> list[str]:
@@ -67,6 +75,7 @@ class PlanClaim(Claim):
             f"Plan: every input within noise δ = {number(self.delta)} of the plan gets {self.target!r}.",
             f"The person: {point_words(self.original)}.",
             f"The changes: {listing(moves)}.",
+            *([band_words(self.bands)] if self.bands else []),
             f"They cost {self.cost:.9g}, which is not claimed to be the least.",
             f"They keep to every feature's limits{', and to the person’s own' if self.limits else ''}.",
             *([] if self.max_changes is None else [f"There are at most {self.max_changes} of them."]),

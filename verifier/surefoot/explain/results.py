@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from pydantic.json_schema import SkipJsonSchema
 
-from surefoot.features.feature import Point
+from surefoot.features.feature import Point, Value
 
 Evidence: TypeAlias = Literal["proof", "solver"]
 Changes: TypeAlias = dict[str, dict[str, float | int | str]]
@@ -102,6 +102,7 @@ class PlanResult(Result):
     its cost rests on. `blocking_limit` is a limit whose lifting gives a plan where none exists. A semi-factual has
     `ranges`, and the `fraction` of their room that its features go; or, where none exists, a `counterexample`.
     `wait` is in the feature file's units of time. `distance` is that to the nearest peer, and at most `within`.
+    `bands` is {name: [low, high]}: the target holds with these features anywhere there, all at once.
     """
 
     status: Literal["found", "none_exists", "unknown"]
@@ -121,12 +122,13 @@ class PlanResult(Result):
     delta_upper_bound: float | None = None
     blocking_limit: dict[str, Any] | None = None
     ranges: dict[str, list[float | int | str]] | None = None
+    bands: dict[str, list[Value]] | None = None
     fraction: float | None = None
     counterexample: Point | None = None
     radius: RadiusResult | None = None
     alternatives: list[PlanResult] | None = None
 
-    _on_request = ("ranges", "fraction", "counterexample", "radius", "alternatives")
+    _on_request = ("ranges", "bands", "fraction", "counterexample", "radius", "alternatives")
     _parts = ("radius", "alternatives")
 
     def withdrawn(self) -> Self:
@@ -140,6 +142,65 @@ class FrontierResult(Result):
     plans: list[PlanResult] = field(default_factory=list)
 
     _parts = ("plans",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectedResult(Result):
+    """Whether other values of the protected features alone change the `decision`. None, with a `reason`, is unknown."""
+
+    decision: str | None = None
+    depends_on_protected: bool | None = None
+    counterexample: Point | None = None
+    evidence: Evidence | None = None
+
+    def withdrawn(self) -> Self:
+        return type(self)(decision=self.decision)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OnPerson(Result):
+    """Repeats what `protected` says, which is a part so that it has a certificate of its own."""
+
+    decision: str | None = field(init=False)
+    depends_on_protected: bool | None = field(init=False)
+    protected: ProtectedResult = field(default_factory=ProtectedResult)
+
+    def __post_init__(self) -> None:
+        for name in (one.name for one in fields(self) if not one.init):
+            object.__setattr__(self, name, getattr(self.protected, name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReasonsResult(_OnPerson):
+    """`reasons` are {feature, value, typical, points}, most important first.
+
+    `enough` names a smallest set of features whose typical values give `target` under noise `delta`; `evidence` and
+    `certificate` are for that. It is None if no four do, unless a `reason` says that the search is unfinished.
+    """
+
+    counterexample: Point | None = field(init=False)
+    target: str | None = None
+    delta: float = 0.0
+    reasons: list[dict[str, Any]] = field(default_factory=list)
+    enough: list[str] | None = None
+    evidence: Evidence | None = None
+
+    _parts = ("protected",)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoticeResult(_OnPerson, PlanResult):
+    """A plan, and what else a notice states. There is no `letter` where it is `withheld`, which says why.
+
+    `reasons` is None where none are due: the person has the target, or the model has no table of people.
+    """
+
+    reasons: list[dict[str, Any]] | None = None
+    withheld: str | None = None
+    letter: str | None = None
+    letter_html: str | None = None
+
+    _parts = (*PlanResult._parts, "protected")
 
 
 def changes_between(original: Point, point: Point) -> Changes:

@@ -9,6 +9,7 @@ from surefoot.choices import Kind
 from surefoot.claims.classifier import Classifier, classifier_for
 from surefoot.engine.settings import Settings
 from surefoot.errors import InputError
+from surefoot.explain.bands import with_bands
 from surefoot.explain.results import FrontierResult, PlanResult
 from surefoot.explain.semifactual import semifactual
 from surefoot.features.actions import with_limits
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 
 MAX_COUNT = 100
 MAX_DELTAS = 100
+PLAN_SHARE = 0.8
+"""The part of the time that a plan gets when its bands must follow."""
+
 DEFAULT_DELTAS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1)
 
 
@@ -90,7 +94,7 @@ class Generate(ForPerson[PlanResult]):
     """A plan that is proved robust at `delta`, or the most robust one within a `budget`; or a semi-factual.
 
     `count` asks for that many plans in all, and `radius` for each one's own radius. The search also starts from `near`.
-    A semi-factual moves the features in `vary`.
+    A semi-factual moves the features in `vary`. `bands` widens the room around each plan as far as can be proved.
     """
 
     kind: Kind = "counterfactual"
@@ -100,6 +104,7 @@ class Generate(ForPerson[PlanResult]):
     count: int = 1
     vary: str | Sequence[str] | None = None
     near: Point | None = None
+    bands: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,7 +112,7 @@ class Generate(ForPerson[PlanResult]):
         if self.kind == "semifactual":
             _refuse_for_semifactual(budget=self.budget is not None, optimal=self.optimal, count=self.count != 1)
             _refuse_for_semifactual(within=self.within is not None, max_changes=self.max_changes is not None)
-            _refuse_for_semifactual(like=self.like)
+            _refuse_for_semifactual(like=self.like, bands=self.bands)
         elif self.vary:
             raise InputError("vary applies to kind 'semifactual' only. Leave it out.", "vary")
         elif (self.delta is None) == (self.budget is None):
@@ -122,6 +127,20 @@ class Generate(ForPerson[PlanResult]):
         return self.kind == "counterfactual"
 
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> PlanResult:
+        if not self.bands:
+            return self.plain(settings, model, *others)
+        return self.banded(self.plain(settings.share(PLAN_SHARE), model, *others), settings, model, *others)
+
+    def banded(self, plan: PlanResult, settings: Settings, model: Classifier, *others: Classifier) -> PlanResult:
+        """The plan and its alternatives with their bands. They share the time."""
+        model, person = model.read(self.point)
+        models, plans = [model, *(classifier_for(other.file, model.features) for other in others)], plan.alternatives
+        if plans:
+            shares = (settings.share(1 / left) for left in range(len(plans) + 1, 1, -1))
+            plans = [with_bands(one, models, person, self.options.noise, next(shares)) for one in plans]
+        return with_bands(replace(plan, alternatives=plans), models, person, self.options.noise, settings)
+
+    def plain(self, settings: Settings, model: Classifier, *others: Classifier) -> PlanResult:
         delta, limits, radius = self.delta or 0.0, self.limits, self.radius
         if self.kind == "semifactual":
             _refuse_for_semifactual(also=others)

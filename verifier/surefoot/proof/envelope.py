@@ -21,6 +21,8 @@ KINDS = {
     "plan": ("plan", "PlanClaim"),
     "none_exists": ("plan", "NoPlanClaim"),
     "semifactual": ("semifactual", "SemifactualClaim"),
+    "enough": ("reasons", "EnoughClaim"),
+    "protected": ("reasons", "ProtectedClaim"),
     "photometric": ("photometric", "PhotometricClaim"),
     "leaf": ("leaf", "LeafClaim"),
 }

@@ -9,8 +9,8 @@ from surefoot.claims.noise import noise_box
 from surefoot.claims.semifactual import path_box
 from surefoot.engine.solve import solve, warm_up
 from surefoot.errors import InputError
-from surefoot.explain.results import PlanResult
-from surefoot.features.actions import unreachable
+from surefoot.explain.results import PlanResult, changes_between
+from surefoot.features.actions import unreachable, waited
 from surefoot.features.feature import Point, shown
 from surefoot.features.file import FeatureSet
 from surefoot.features.points import read_point
@@ -60,11 +60,9 @@ def recall_plan(
 def _read(classifier: Classifier, delta: float, offer: Json, row: Json) -> tuple[Classifier, Point, PlanResult]:
     classifier, original = classifier.read(row["original"])
     point = read_point(classifier.features, offer["point"])
-    return (
-        classifier,
-        original,
-        PlanResult(status="found", kind=row["kind"], target=row["target"], point=point, delta=delta),
-    )
+    plan = PlanResult(id=row["id"], status="found", kind=row["kind"], target=row["target"], point=point, delta=delta)
+    wait = waited(classifier.features, original, point) if plan.kind == "counterfactual" else None
+    return classifier, original, replace(plan, changes=changes_between(original, point), wait=wait)
 
 
 def _rows_of(folder: Path, name: str | None) -> list[Json]:

@@ -1,0 +1,54 @@
+"""Why did this person get their decision?"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from surefoot.claims.classifier import Classifier
+from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.errors import InputError
+from surefoot.explain.protected import depends_on_protected
+from surefoot.explain.reasons import Mixtures, with_enough
+from surefoot.explain.results import ReasonsResult
+from surefoot.inputs.people import peers_of
+from surefoot.jobs.job import Question
+from surefoot.jobs.options import amount
+
+PROTECTED_SHARE = 0.5
+"""The most of a job's time that the question about protected features may take."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reasons(Question[ReasonsResult]):
+    """What counts against the person, beside the peers in the model's reference table. `delta` is for `enough`."""
+
+    point: Any = None
+    delta: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", amount("delta", self.delta))
+
+    def check_against(self, model: Classifier, *others: Classifier) -> None:
+        peers_of(model, self._target(model))
+
+    def search(self, settings: Settings, model: Classifier, *others: Classifier) -> ReasonsResult:
+        target = self._target(model)
+        typical = peers_of(model, target).typical
+        model, person = model.read(self.point)
+        protected = depends_on_protected(model, person, settings.share(PROTECTED_SHARE))
+        result = ReasonsResult(target=model.classes[target], delta=self.delta, protected=protected)
+        mixtures = Mixtures(model, person, typical, target)
+        try:
+            result = replace(result, reasons=mixtures.reasons(settings))
+            return with_enough(result, mixtures, self.delta, self.options.noise, settings)
+        except TimeoutError:
+            return replace(result, reason=TIMED_OUT)
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> ReasonsResult:
+        return ReasonsResult(delta=self.delta, reason=reason)
+
+    def _target(self, model: Classifier) -> int:
+        if self.target is not None:
+            return model.class_index(self.target)
+        if model.favourable is None:
+            raise InputError("Reasons need a target. Name one, or set `favourable` in the feature file.", "target")
+        return model.favourable
