@@ -65,9 +65,13 @@ def _distinct(entries: tuple[str | int, ...]) -> tuple[str | int, ...]:
     return entries
 
 
+def _pair(entry: object) -> object:
+    if not isinstance(entry, list | tuple) or len(entry) != 2:
+        raise ValueError(f"must be [min, max], not {shown(entry)}.")
+    return entry
+
+
 def _ordered(ends: tuple[float, ...]) -> tuple[float, ...]:
-    if len(ends) != 2:
-        raise ValueError(f"must be [min, max], not {shown(list(ends))}.")
     if ends[0] > ends[1]:
         raise ValueError(f"must be [min, max], but {shown(ends[0])} is above {shown(ends[1])}. Swap them.")
     if 0 < ends[1] - ends[0] < 1 / MAX_MAGNITUDE:
@@ -86,8 +90,8 @@ def _open_ends(ends: tuple[float | None, ...]) -> tuple[float, ...]:
 NOT_ZERO = must(lambda value: abs(value) >= 1 / MAX_MAGNITUDE, "must not be 0, or as near to it as {}.")
 Number = Annotated[float, must(lambda x: abs(x) <= MAX_MAGNITUDE, "must be a finite number within ±1e+30, not {}.")]
 Amount = Annotated[Number, must(lambda value: value >= 0, "must be 0 or more, not {}.")]
-Interval: Any = Annotated[listed(Number), AfterValidator(_ordered)]
-OpenInterval: Any = Annotated[listed(float | None), AfterValidator(_open_ends)]
+Interval: Any = Annotated[listed(Number), BeforeValidator(_pair), AfterValidator(_ordered)]
+OpenInterval: Any = Annotated[listed(float | None), BeforeValidator(_pair), AfterValidator(_open_ends)]
 Text = Annotated[str, Field(max_length=MAX_TEXT), must(str.strip, "must be text in quotes, not {}.")]
 Name = Annotated[
     Any,
