@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification
+    from surefoot.run.frames import Results
     from surefoot.verifying import verify
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it on import, and else reports its use.
@@ -27,6 +28,7 @@ __all__ = [
     "PlanResult",
     "RadiusResult",
     "ReasonsResult",
+    "Results",
     "Verification",
     "verify",
 ]
@@ -40,6 +42,7 @@ _HOMES = {
     "PlanResult": "explain.results",
     "RadiusResult": "explain.results",
     "ReasonsResult": "explain.results",
+    "Results": "run.frames",
     "Verification": "proof.verify",
     "verify": "verifying",
 }

@@ -14,6 +14,7 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_classifier, locate
 from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
+from surefoot.inputs.tables.frames import frame_rows, is_frame, opened_frame, plain_id
 from surefoot.jobs.notice import Notice
 from surefoot.jobs.options import Options, refuse_unknown
 from surefoot.jobs.pictures import CheckImage
@@ -53,6 +54,9 @@ class Model:
     `timeout` is in seconds for a whole job, and None sets no limit. `certificate` asks for a checked certificate.
     `noise` "changed" shakes only the features that differ from the original. `engine` "milp" hands the search to
     `solver`. `threads` may work on one hard query.
+
+    A pandas or Polars frame in place of the point gives `Results`, one for each row, from `workers` processes.
+    `progress` forces a progress bar on or off.
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -80,9 +84,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model {self.classifier.file.name}: {len(self.features.names)} features, {len(self.classes)} classes>"
 
-    def decide(self, point: Any) -> str | None:
-        """The class that the model gives the point; None for a tie."""
-        return decide(self.classifier, point)["class"]
+    def decide(self, point: Any) -> Any:
+        """The class that the model gives the point, or None for a tie; for a frame of several rows, a list of them."""
+        points = [cells for _, cells in frame_rows(opened_frame(point))] if is_frame(point) else [point]
+        classes = [decide(self.classifier, one)["class"] for one in points]
+        return classes[0] if len(classes) == 1 else classes
 
     @_job
     def check(
@@ -98,11 +104,13 @@ class Model:
         engine: Engine = "auto",
         solver: Solver = "highs",
         threads: int = 1,
+        workers: int | None = None,
+        progress: bool | None = None,
     ) -> CheckResult:
         """Whether every input within noise `delta` gets the target. `original` serves noise="changed"."""
         options = Options(timeout, certificate, noise, engine, solver, threads)
         job = Check(id=_id(point), point=point, delta=delta, target=target, original=original, options=options)
-        return job.answer(self.classifier)
+        return self._ask(job, workers, progress)
 
     @_job
     def radius(
@@ -118,11 +126,13 @@ class Model:
         engine: Engine = "auto",
         solver: Solver = "highs",
         threads: int = 1,
+        workers: int | None = None,
+        progress: bool | None = None,
     ) -> RadiusResult:
         """The largest δ at which the point is robust, as a bracket at most `tolerance` wide."""
         options = Options(timeout, certificate, noise, engine, solver, threads)
         job = Radius(id=_id(point), point=point, tolerance=tolerance, target=target, original=original, options=options)
-        return job.answer(self.classifier)
+        return self._ask(job, workers, progress)
 
     @_job
     def generate(
@@ -149,6 +159,8 @@ class Model:
         engine: Engine = "auto",
         solver: Solver = "highs",
         threads: int = 1,
+        workers: int | None = None,
+        progress: bool | None = None,
     ) -> PlanResult:
         """A plan that is proved robust at `delta`, or the most robust one within a `budget`; or a semi-factual.
 
@@ -176,7 +188,7 @@ class Model:
             max_changes=max_changes,
             options=Options(timeout, certificate, noise, engine, solver, threads),
         )
-        return job.answer(*self._with(also, like))
+        return self._ask(job, workers, progress, also, like)
 
     @_job
     def frontier(
@@ -197,6 +209,8 @@ class Model:
         engine: Engine = "auto",
         solver: Solver = "highs",
         threads: int = 1,
+        workers: int | None = None,
+        progress: bool | None = None,
     ) -> list[PlanResult]:
         """Cost against δ for one person: a plan for each of `deltas`."""
         options = Options(timeout, certificate, noise, engine, solver, threads)
@@ -212,7 +226,8 @@ class Model:
             max_changes=max_changes,
             options=options,
         )
-        return job.answer(*self._with(also, like)).plans
+        found = self._ask(job, workers, progress, also, like)
+        return getattr(found, "plans", found)
 
     @_job
     def image(
@@ -316,11 +331,13 @@ class Model:
         engine: Engine = "auto",
         solver: Solver = "highs",
         threads: int = 1,
+        workers: int | None = None,
+        progress: bool | None = None,
     ) -> ReasonsResult:
         """What counts most against the person, beside those in `like`, a path or a frame, who get the target."""
         options = Options(timeout, certificate, noise, engine, solver, threads)
         job = Reasons(id=_id(point), point=point, delta=delta, target=target, options=options)
-        return job.answer(*self._with(None, like))
+        return self._ask(job, workers, progress, like=like)
 
     def letter(
         self, point: Any, delta: float | None = None, *, template: FilePath | None = None, **asked: Any
@@ -331,7 +348,7 @@ class Model:
         """
         from surefoot.reports.letter import Layout, Letter, written
 
-        refuse_unknown(asked, inspect.signature(self.generate).parameters)
+        refuse_unknown(asked, inspect.signature(self.letter).parameters)
         layouts = [Layout.read(Path(template))] if template else []
         like, also = asked.pop("like", None), asked.pop("also", None)
         options = Options(**{one.name: asked.pop(one.name) for one in fields(Options) if one.name in asked})
@@ -340,9 +357,24 @@ class Model:
         return Letter.of(written(job.answer(*self._with(also, like)), self.classifier, point, *layouts))
 
     letter.__signature__ = inspect.signature(generate).replace(  # type: ignore[attr-defined]
-        parameters=[*inspect.signature(generate).parameters.values(), inspect.signature(letter).parameters["template"]],
+        parameters=[
+            *(
+                one
+                for one in inspect.signature(generate).parameters.values()
+                if one.name not in ("workers", "progress")
+            ),
+            inspect.signature(letter).parameters["template"],
+        ],
         return_annotation="Letter",
     )
+
+    def _ask(self, job: Any, workers: int | None, progress: bool | None, also: _Also = None, like: Any = None) -> Any:
+        """The answer for the job's point, or for each row if that is a frame."""
+        if not is_frame(job.point):
+            return job.answer(*self._with(also, like))
+        from surefoot.run.frames import ask_frame
+
+        return ask_frame(job, self._with(also, like), workers, progress)
 
     def _with(self, also: _Also, like: Any = None) -> list[Classifier]:
         """This model, with the people in `like`, and then the others. A path is read under this one's features."""
@@ -356,9 +388,9 @@ class Model:
 
 
 def _id(given: Any) -> int | str:
-    """The `id` of a mapping or a pandas row."""
-    name = given.get("id") if hasattr(given, "get") and not hasattr(given, "columns") else None
-    if name is None:
+    """The `id` of a mapping or a pandas row; else the label that the row had in its frame's index."""
+    if hasattr(type(given), "columns"):
         return 1
-    name = name.item() if hasattr(name, "item") else name
-    return int(name) if isinstance(name, int) or (isinstance(name, float) and name.is_integer()) else str(name)
+    name = given.get("id") if hasattr(given, "get") else getattr(given, "id", getattr(given, "Index", None))
+    name = given.name if name is None and hasattr(given, "iloc") else name
+    return 1 if name is None else plain_id(name)

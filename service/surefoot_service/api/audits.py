@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Response
 from fastapi.responses import StreamingResponse
@@ -16,6 +16,7 @@ from surefoot.choices import DEFAULT_TIMEOUT, Engine, Noise, Solver
 from surefoot_service.api import limits
 from surefoot_service.api.bodies import Body, ModelName
 from surefoot_service.api.context import Context, Service
+from surefoot_service.api.examples import JSON_LINES, download
 from surefoot_service.api.problems import Problem, not_found, retry_later
 from surefoot_service.api.uploads import OptionalFile, RequiredFile, safe_name, save, was_chosen
 from surefoot_service.store import audits
@@ -25,7 +26,6 @@ from surefoot_service.work import auditing
 router = APIRouter(prefix="/v1/audits", tags=["Audits"])
 
 AUDIT_ID = re.compile("[0-9a-f]{32}")
-JSON_LINES = "application/x-ndjson"
 REPORT_POLICY = "sandbox allow-modals; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 UPLOADS = ("explanations", "originals", "scaler")
 
@@ -50,10 +50,6 @@ class AuditForm(Body):
     engine: Engine = "auto"
     solver: Solver = "highs"
     timeout: float = Field(DEFAULT_TIMEOUT, ge=0, le=limits.MAX_TIMEOUT, description="Seconds for each row.")
-
-
-def _download(media_type: str) -> dict[str, Any]:
-    return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}
 
 
 @router.post("", status_code=202)
@@ -100,7 +96,7 @@ async def delete_audit(id: str, service: Service) -> None:
     await service.auditor.drop(id)
 
 
-@router.get("/{id}/results", **_download(JSON_LINES))
+@router.get("/{id}/results", **download(JSON_LINES))
 async def get_results(
     id: str, service: Service, partial: Annotated[bool, Query(description="Accept an unfinished audit.")] = False
 ) -> StreamingResponse:
@@ -110,13 +106,13 @@ async def get_results(
     return await _output(service, id, auditing.RESULTS, JSON_LINES)
 
 
-@router.get("/{id}/report", **_download("text/html"))
+@router.get("/{id}/report", **download("text/html"))
 async def get_report(id: str, service: Service) -> StreamingResponse:
     """The report, as one self-contained page."""
     return await _output(service, id, auditing.REPORT, "text/html", {"Content-Security-Policy": REPORT_POLICY})
 
 
-@router.get("/{id}/bundle", **_download("application/zip"))
+@router.get("/{id}/bundle", **download("application/zip"))
 async def get_bundle(id: str, service: Service) -> StreamingResponse:
     """The whole record. Unzip it, and `surefoot verify` re-checks it."""
     headers = {"Content-Disposition": f'attachment; filename="audit-{id}.zip"'}

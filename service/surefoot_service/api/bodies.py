@@ -3,7 +3,8 @@
 from dataclasses import fields
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, field_validator, model_validator
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, field_validator, model_validator
 
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.errors import InputError, suggestion
@@ -15,6 +16,7 @@ SYNONYMS = {"certificates": "certificate", "originals": "original"}
 """The command line's names for two options, which are plural there."""
 
 _Job = TypeVar("_Job", bound=Job[Any])
+_Body = TypeVar("_Body", bound=BaseModel)
 
 _VALUE = {"type": ["number", "string", "null"]}
 _POINT = {"anyOf": [{"type": "object", "additionalProperties": _VALUE}, {"type": "array", "items": _VALUE}]}
@@ -46,6 +48,14 @@ class Body(BaseModel):
             if name not in cls.model_fields:
                 raise InputError(f"There is no option {name[:80]!r}.{suggestion(name, cls.model_fields)}", name[:80])
         return body
+
+
+def validated(kind: type[_Body], options: dict[str, Any]) -> _Body:
+    """A body that its route reads by itself, with the errors of any other."""
+    try:
+        return kind.model_validate(options)
+    except ValidationError as error:
+        raise RequestValidationError([entry | {"loc": ("body", *entry["loc"])} for entry in error.errors()]) from None
 
 
 class Question(Body):

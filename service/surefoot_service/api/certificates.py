@@ -4,13 +4,12 @@ import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, Field, ValidationError, WithJsonSchema
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot.errors import InputError
 from surefoot.jobs.options import Options
-from surefoot_service.api.bodies import Amount, Body, ModelName
+from surefoot_service.api.bodies import Amount, Body, ModelName, validated
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.examples import answers
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
@@ -64,7 +63,7 @@ _BODY = {"required": True, "content": {"application/json": {"schema": VerifyBody
 async def verify(request: Request, service: Service) -> Json:
     """Re-check a certificate. A false one gives `valid: false`. The body may also be a certificate on its own."""
     text = await request.body()
-    body = _validated(await service.read(verifying.read_options, text, field="certificate"))
+    body = validated(VerifyBody, await service.read(verifying.read_options, text, field="certificate"))
     if isinstance(body.certificate, str):
         text = await _stored(service, body.certificate)
     name, *others = await _model_names(service, body, text)
@@ -74,13 +73,6 @@ async def verify(request: Request, service: Service) -> Json:
     features = models[0].features if body.features else None
     job = verifying.VerifySent(certificate=text, features=features, options=Options(body.timeout))
     return {"id": 1} | await service.answer(job, models, verifying.finding) | {"model": name}
-
-
-def _validated(options: Json) -> VerifyBody:
-    try:
-        return VerifyBody.model_validate(options)
-    except ValidationError as error:
-        raise RequestValidationError([entry | {"loc": ("body", *entry["loc"])} for entry in error.errors()]) from None
 
 
 async def _stored(service: Context, id: str) -> bytes:

@@ -34,7 +34,7 @@ class Context:
     """`bundled` caches descriptions.
 
     One audit is read at a time, under `reading_audit`, to leave workers free. `arriving` has the tasks of the one
-    that is being read and of those that wait.
+    that is being read and of those that wait. `batches` has the runners of those that are being answered.
     """
 
     database: sa.Engine
@@ -44,6 +44,7 @@ class Context:
     bundled: dict[str, Json] = field(default_factory=dict)
     reading_audit: asyncio.Lock = field(default_factory=asyncio.Lock)
     arriving: set[object] = field(default_factory=set)
+    batches: set[object] = field(default_factory=set)
 
     async def store(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call one of the store's functions, off the event loop."""
@@ -56,7 +57,7 @@ class Context:
         """Run the job in a worker, and store the certificates in its result."""
         with self._without_paths():
             result = await ask(self.pool, models, job, view)
-        await self._keep_certificates(result)
+        await self.keep_certificates(result)
         return result
 
     async def read(self, task: Callable[..., T], *arguments: Any, field: str, limit: float = READ_SECONDS) -> T:
@@ -79,7 +80,7 @@ class Context:
         finally:
             await run_in_threadpool(temporary.cleanup)
 
-    async def _keep_certificates(self, result: Json) -> None:
+    async def keep_certificates(self, result: Json | list[Json]) -> None:
         if holders := list(_certificate_holders(result)):
             ids = await self.store(certificates.add, [holder["certificate"] for holder in holders])
             for holder, id in zip(holders, ids, strict=True):

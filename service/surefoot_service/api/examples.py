@@ -5,9 +5,12 @@ from functools import cache
 from typing import Any
 
 from fastapi import Body
+from fastapi.responses import StreamingResponse
 
 from surefoot_models import locate
 from surefoot_service.work.descriptions import EXAMPLES_TABLE
+
+JSON_LINES = "application/x-ndjson"
 
 
 @cache
@@ -24,3 +27,7 @@ def examples(bodies: dict[str, dict[str, Any]], **shared: Any) -> Any:
 def answers(result: type) -> dict[str, Any]:
     """Documents a route's result without passing it through pydantic, which would drop what it does not know."""
     return {"response_model": None, "responses": {200: {"model": result}}}
+
+
+def download(media_type: str) -> dict[str, Any]:
+    return {"response_class": StreamingResponse, "responses": {200: {"content": {media_type: {}}}}}

@@ -8,6 +8,8 @@ MAX_CONTAINERS = 50_000
 MAX_VALUES = 2_000_000
 MAX_AUDIT_ROWS = 100_000
 MAX_UNFINISHED_AUDITS = 16
+MAX_BATCH_ROWS = 20_000
+MAX_BATCHES = 8
 MAX_FURTHER_MODELS = 4
 MAX_EXTERNAL_FILES = 64
 READ_SECONDS = 120.0
@@ -21,6 +23,7 @@ BODY_BYTES = {
     "/v1/verify": 64 * MIB,
     "/v1/images/check": 32 * MIB,
     "/v1/images/relight": 32 * MIB,
+    "/v1/batch": 32 * MIB,
     "/v1/policies/explain": 16 * MIB,
 }
 

@@ -13,6 +13,7 @@ from surefoot.jobs.job import Question
 from surefoot.jobs.notice import Notice
 from surefoot.jobs.reasons import Reasons
 from surefoot.run.calls import View
+from surefoot.run.models import ModelFiles
 from surefoot_service.api.bodies import (
     CheckBody,
     DecideBody,
@@ -28,6 +29,16 @@ from surefoot_service.api.problems import AsciiJSONResponse
 from surefoot_service.work import views
 
 router = APIRouter(prefix="/v1", tags=["One applicant"])
+
+_JOBS: dict[type[PointQuestion], type[Question[Any]]] = {
+    CheckBody: points.Check,
+    RadiusBody: points.Radius,
+    GenerateBody: plans.Generate,
+    FrontierBody: plans.Frontier,
+    ReasonsBody: Reasons,
+}
+BODIES = {job.__name__.lower(): body for body, job in _JOBS.items()}
+"""By the name of their job, which is also that of their route."""
 
 _examples = partial(examples, model="heloc", point=applicant())
 RADII = {"A refusal": {"target": "Bad"}}
@@ -68,33 +79,31 @@ class Frontier(BaseModel):
 @router.post("/generate", **answers(PlanResult))
 async def generate(body: Annotated[GenerateBody, _examples(PLANS)], service: Service) -> Response:
     """A plan that is proved to survive noise `delta`, the most robust one within a `budget`, or a semi-factual."""
-    if body.letter:
-        return await _answer(service, Notice, body, views.with_letters)
-    return await _answer(service, plans.Generate, body)
+    return await _answer(service, body)
 
 
 @router.post("/reasons", **answers(ReasonsResult))
 async def reasons(body: ReasonsBody, service: Service) -> Response:
     """What counts most against the person, beside the people who were uploaded with the model as `like`."""
-    return await _answer(service, Reasons, body)
+    return await _answer(service, body)
 
 
 @router.post("/check", **answers(CheckResult))
 async def check(body: Annotated[CheckBody, _examples(CHECKS)], service: Service) -> Response:
     """Does every point within noise `delta` of this one get the target class?"""
-    return await _answer(service, points.Check, body)
+    return await _answer(service, body)
 
 
 @router.post("/radius", **answers(RadiusResult))
 async def radius(body: Annotated[RadiusBody, _examples(RADII)], service: Service) -> Response:
     """The most noise under which the point keeps the target class, as a bracket."""
-    return await _answer(service, points.Radius, body)
+    return await _answer(service, body)
 
 
 @router.post("/frontier", **answers(Frontier))
 async def frontier(body: Annotated[FrontierBody, _examples(FRONTIERS)], service: Service) -> Response:
     """The cost of a plan against the noise that it survives."""
-    return await _answer(service, plans.Frontier, body)
+    return await _answer(service, body)
 
 
 @router.post("/decide", **answers(Decision))
@@ -104,8 +113,14 @@ async def decide(body: Annotated[DecideBody, _examples({"An applicant": {}})], s
     return await service.read(views.decision, model, body.point, field="point")
 
 
-async def _answer(service: Context, kind: type[Question[Any]], body: PointQuestion, view: View = views.row) -> Response:
+async def prepared(service: Context, body: PointQuestion) -> tuple[Question[Any], list[ModelFiles], View]:
+    """The job that a body asks for, its models, and the view of its answer."""
     further = [await service.model(name, "also") for name in getattr(body, "also", ())]
-    models, job = [await service.model(body.model), *further], body.job(kind, min(body.workers, service.pool.size))
-    result = await service.answer(job, [replace(one, target_range=body.target_range) for one in models], view)
+    models = [replace(one, target_range=body.target_range) for one in (await service.model(body.model), *further)]
+    kind, view = (Notice, views.with_letters) if getattr(body, "letter", False) else (_JOBS[type(body)], views.row)
+    return body.job(kind, min(body.workers, service.pool.size)), models, view
+
+
+async def _answer(service: Context, body: PointQuestion) -> Response:
+    result = await service.answer(*await prepared(service, body))
     return AsciiJSONResponse(result)  # FastAPI's own encoder would hold up the event loop on a large certificate.

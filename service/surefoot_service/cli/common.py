@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 ModelArgument = Annotated[str, Argument(metavar="MODEL", help="An ONNX file, or a bundled model: heloc, gtsrb, maze.")]
 PointsArgument = Annotated[
-    str, Argument(metavar="POINTS", help="A table with a header (CSV, xlsx or JSON), or - for standard input.")
+    str, Argument(metavar="POINTS", help="A table with a header (CSV, xlsx, Parquet, JSON), or - for standard input.")
 ]
 DeltaOption = Annotated[
     float | None,

@@ -13,6 +13,7 @@ from tempfile import mkdtemp
 from surefoot.errors import InputError
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import REPORT, RESULTS, sha256_of
+from surefoot.inputs.tables.frames import PARQUET
 from surefoot.jobs.audit.row import Finding
 from surefoot.jobs.audit.settings import AuditSettings
 from surefoot.run.models import ModelFiles, load
@@ -58,9 +59,9 @@ def refuse_changed_model(model: ModelFiles, inputs: Json) -> None:
 
 
 def _lines_below_header(path: Path) -> int:
-    """A quick count for text tables, where reading the rows would take long. Indented JSON and workbooks count 0."""
+    """A quick count for text tables, where reading the rows would take long. Other formats count 0."""
     content = path.read_bytes().replace(b"\0", b"")
-    return 0 if zipfile.is_zipfile(path) else sum(1 for _ in ROW_START.finditer(content))
+    return 0 if zipfile.is_zipfile(path) or content.startswith(PARQUET) else sum(1 for _ in ROW_START.finditer(content))
 
 
 def _json_values(path: Path, enough: int) -> int:

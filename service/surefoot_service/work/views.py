@@ -1,6 +1,7 @@
 """Answers as the JSON that routes return. Workers make it, so that the server only passes it on."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from surefoot.claims.classifier import Classifier
@@ -9,6 +10,7 @@ from surefoot.explain.results import NoticeResult, Result
 from surefoot.jobs import points
 from surefoot.jobs.job import Job
 from surefoot.jobs.plans import Generate
+from surefoot.run.calls import View
 from surefoot.run.models import ModelFiles, load
 
 Json: TypeAlias = dict[str, Any]
@@ -45,3 +47,27 @@ def with_drawings(result: PolicyResult, job: Job[Any], model: Classifier | None)
 
 def decision(model: ModelFiles, point: Any) -> Json:
     return points.decide(load(model), point)
+
+
+def check_job(models: Sequence[ModelFiles], job: Job[Any]) -> None:
+    job.check_against(*map(load, models))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewed(Job[Json]):
+    """`job` with one row's `fields`, whose answer is its `view`."""
+
+    job: Job[Any]
+    view: View
+    fields: Json = field(default_factory=dict)
+
+    def warm_up(self, model: Classifier, *others: Classifier) -> None:
+        self.job.warm_up(model, *others)
+
+    def answer(self, model: Classifier, *others: Classifier) -> Json:
+        job = replace(self.job, **self.fields)
+        return self.view(job.answer(model, *others), job, model)
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> Json:
+        job = replace(self.job, **self.fields)
+        return self.view(job.unknown(reason, model), job, model)

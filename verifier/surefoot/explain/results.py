@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from pydantic.json_schema import SkipJsonSchema
 
+from surefoot.explain.flat import html_table
 from surefoot.features.feature import Point, Value
 
 Evidence: TypeAlias = Literal["proof", "solver"]
@@ -49,6 +50,9 @@ class Result(Certifiable):
         names = ["id", *(item.name for item in fields(self) if item.name not in shared), "reason", "seconds"]
         row = {name: _plain(getattr(self, name)) for name in names}
         return {name: value for name, value in row.items() if value is not None or name not in self._on_request}
+
+    def _repr_html_(self) -> str:
+        return html_table([self.to_dict()], 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from surefoot.claims.words import number
+from surefoot.explain.flat import moves
 from surefoot.inputs.explanations.item import Json
 
 _PLAIN = ("row", "id", "group", "kind", "target", "delta", "outcome", "verdict", "evidence")
@@ -26,14 +26,10 @@ def _columns(row: Json) -> Json:
     bracket, repair = row["radius"] or {}, row["repair"] or {}
     cells = {name: row.get(name) for name in (*_PLAIN, *_CHECKS)}
     cells |= {f"radius_{name}": bracket.get(name) for name in ("proved", "refuted")}
-    cells |= {"cost": row["cost"], "changes": _moves(row["changes"])}
+    cells |= {"cost": row["cost"], "changes": moves(row["changes"])}
     cells |= {f"repair_{name}": repair.get(name) for name in ("status", "cost", "extra_cost")}
-    cells |= {"repair_changes": _moves(repair.get("changes"))} | {name: row.get(name) for name in _DETAILS}
+    cells |= {"repair_changes": moves(repair.get("changes"))} | {name: row.get(name) for name in _DETAILS}
     return cells | {"certificate": row["certificates"].get("check")}
-
-
-def _moves(changes: Json | None) -> list[str]:
-    return [f"{name}: {number(move['from'])} to {number(move['to'])}" for name, move in (changes or {}).items()]
 
 
 def _line(cells: Iterable[Any]) -> bytes:

@@ -41,6 +41,11 @@ GRACE_SECONDS = 2.0
 class Runner(Generic[Answer]):
     """Runs jobs in this process, which saves starting one. Nothing stops an overrun here."""
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether `map` could give its next row without waiting."""
+        return False
+
     def __init__(self, models: Models, like: Job[Answer]) -> None:
         self._models, self._like = models, like
 
@@ -105,16 +110,21 @@ class _Crew(Runner[Answer]):
         self._loop = loop or asyncio.new_event_loop()
         self._thread = None if loop else threading.Thread(target=self._loop.run_forever, daemon=True)
         self._waiting: deque[_Row] = deque()
+        self._pending: deque[tuple[Any, Future[Any]]] = deque()
         self._stocked, self._width = asyncio.Event(), 1
         self._ended: Future[None] = Future()
         self._tending = self._loop.create_task(self._tend())
         if self._thread:
             self._thread.start()
 
+    @property
+    def has_answer(self) -> bool:
+        return bool(self._pending) and self._pending[0][1].done()
+
     def map(
         self, rows: Iterable[tuple[Key, Job[Answer] | InputError]]
     ) -> Generator[tuple[Key, Answer | InputError], None, None]:
-        pending: deque[tuple[Key, Future[Any]]] = deque()
+        pending = self._pending = deque()
         for key, job in rows:
             pending.append((key, self._submit(job)))
             while pending and (pending[0][1].done() or len(pending) >= ROWS_AHEAD * self._width):

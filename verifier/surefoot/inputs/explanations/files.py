@@ -17,6 +17,7 @@ from surefoot.features.feature import shown
 from surefoot.features.file import as_claimed, default_features, read_features
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import MANIFEST, RESULTS, UNFINISHED, sha256_of
+from surefoot.inputs.tables.frames import is_frame, opened_frame
 
 
 def as_file(source: Any, role: str, scratch: Path) -> Path:
@@ -32,6 +33,8 @@ def as_file(source: Any, role: str, scratch: Path) -> Path:
             shutil.copyfileobj(given, saved)
     elif hasattr(source, "to_csv") and hasattr(source, "columns"):
         source.to_csv(copy, index=source.index.name is not None)
+    elif is_frame(source):
+        opened_frame(source).write_parquet(copy)
     elif isinstance(source, Iterable) or hasattr(source, "to_json"):
         values = [source] if isinstance(source, dict) or hasattr(source, "to_json") else source
         with copy.open("w") as stream:

@@ -12,6 +12,7 @@ from typing import IO, Any, TypeAlias
 from surefoot.errors import InputError
 from surefoot.features.text import decoded
 from surefoot.inputs.tables.delimited import delimited_records
+from surefoot.inputs.tables.frames import PARQUET, parquet_records
 from surefoot.inputs.tables.json_text import json_records, json_values
 from surefoot.inputs.tables.record import Record
 from surefoot.inputs.tables.workbook import workbook_records
@@ -24,7 +25,6 @@ _ZIP = b"PK\x03\x04"
 _JSON = re.compile(r'\s*(\{\s*["}\']|\[\s*(?:[\[{\]"]|-?[\d.]+\s*,))')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
-    b"PAR1": "a Parquet file",
     b"\x1f\x8b": "compressed with gzip",
     b"%PDF": "a PDF file",
     b"\x93NUMPY": "a NumPy file",
@@ -62,6 +62,8 @@ def read_records(
         head = stream.read(_HEAD)
         if head.startswith(_ZIP):
             records = workbook_records(_chunks(head, stream), wanted)
+        elif head.startswith(PARQUET):
+            records = parquet_records(_chunks(head, stream))
         else:
             values, text = _text(head, stream, encoding)
             records = json_records(values, wanted) if values else delimited_records(text, wanted)
@@ -74,7 +76,7 @@ def read_json(source: Source, encoding: str | None = None) -> Generator[tuple[st
     A line that is not JSON gives an `InputError` for its value.
     """
     with _opened(source) as stream:
-        if not (head := stream.read(_HEAD)).startswith(_ZIP):
+        if not (head := stream.read(_HEAD)).startswith((_ZIP, PARQUET)):
             yield from _text(head, stream, encoding)[0] or ()
 
 
@@ -101,7 +103,7 @@ def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[Iterato
     """The values in the text, if it is JSON; and the text."""
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
-            raise InputError(f"it is {kind}. Save it as CSV, xlsx or JSON.")
+            raise InputError(f"it is {kind}. Save it as CSV, xlsx, Parquet or JSON.")
     parts = decoded(_chunks(head, stream), encoding, _ADVICE)
     start = next(parts).removeprefix("\ufeff")
     whole = _Joined(part.encode(errors="replace") for part in chain([start], parts))
