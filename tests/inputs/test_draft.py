@@ -91,3 +91,43 @@ def test_heloc(shared):
         assert set(feature.codes) == {value for value in frame[feature.name] if value < 0}
     (warning,) = draft_features(read_onnx(shared / "data/tabular/outside/heloc.onnx"), data).warnings
     assert "scale looks too large" in warning
+
+
+def test_one_hot_without_the_first_value_leaves_the_label_out(draft):
+    data = SCALED.assign(job=["none", "clerk", "pilot"] * 100, default=[0, 1] * 150)
+    features, _ = draft(data, inputs=4)
+    assert (features.names, features.feature("job").encoding) == (("income", "age", "job"), "one_hot_drop_first")
+    features, _ = draft(data.rename(columns={"default": "owner"}), inputs=4)
+    assert (features.names[-1], features.feature("job").encoding) == ("owner", "index")
+
+
+@pytest.mark.parametrize("with_target", [False, True])
+def test_a_regressor_is_noticed(draft, with_target):
+    rent = 30 + 4 * SCALED.income - 2 * SCALED.age
+    data = pd.concat([rent.rename("rent") + RANDOM.normal(size=300), SCALED], axis=1) if with_target else SCALED
+    features, warnings = draft(data, pairs=[([[1, 0], [0, 1]], [3, 3]), ([[4, -2]], [24])])
+    assert features.names == ("income", "age") and "predict an amount" in warnings
+    assert features.target_range == (pytest.approx(rent.median(), abs=0.06), np.inf)
+    assert draft(SCALED, pairs=[([[1, 0], [0, 1]], [3, 3]), ([[4, -2]], [-6])])[0].target_range is None
+
+
+def test_names_suggest_what_is_protected_fixed_and_ageing(draft):
+    names = "Gender maritalStatus Essex age MonthsSinceLastDefault InqLast6M loan_term_months EverBankrupt education"
+    features, _ = draft(pd.DataFrame(RANDOM.integers(0, 5, (50, 9)), columns=names.split()))
+    assert [one.name for one in features.features if one.protected] == ["Gender", "maritalStatus"]
+    assert {one.name: one.with_time for one in features.features if one.with_time} == {names.split()[4]: 12, "age": 1}
+    assert [one.change for one in features.features[5:]] == ["any", "any", "none", "up"]
+    assert features.time.unit == "year"
+
+
+def test_orderings_tails_and_costs(draft):
+    late = RANDOM.integers(0, 20, 1000)
+    opened = late + RANDOM.integers(0, 10, 1000)
+    data = pd.DataFrame({"late": late, "open loans": opened, "all": opened + RANDOM.integers(0, 10, 1000)})
+    data = data.assign(score=RANDOM.integers(300, 800, 1000), gain=np.where(np.arange(1000) % 20, 0, 5000))
+    data.loc[:1, ["late", "gain"]] = [[30, 99000], [-9, 0]]
+    features, _ = draft(data)
+    assert [rule.require_text for rule in features.rules] == ["late <= `open loans`", "`open loans` <= all"]
+    gain, score = features.feature("gain"), features.feature("score")
+    assert (gain.range, gain.plan_range) == ((0, 99000), (0, 5000))
+    assert 5000 * gain.unit_cost > 4 and 500 * score.unit_cost == pytest.approx(1, abs=0.1)

@@ -8,9 +8,11 @@ from typing import Any
 
 from surefoot.errors import InputError
 from surefoot.features.feature import folded, shown
+from surefoot.features.points import NUMBER
 from surefoot.inputs.draft.columns import Input
 from surefoot.inputs.draft.survey import KEPT_AT_EACH_END, MAX_WORDS, Summary
 
+_NO_DATA = re.compile(r"\?|nan|n/a|null|unknown|missing")
 _USUAL_CODE = re.compile(r"-?9{2,}[789]?|-9")
 
 
@@ -22,28 +24,41 @@ class Guess:
     comments: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
-
-def guess_feature(column: Input) -> Guess:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", column.name).split()
-    keys = {"name": column.name, "label": " ".join(w if w.isupper() else w.lower() for w in words) or column.name}
-    return _category(column, keys) if column.categories or column.encoding else _number(column.summary, keys)
+    def set(self, key: str, value: Any, comment: str) -> None:
+        self.keys[key], self.comments[key] = value, comment
 
 
-def _category(column: Input, keys: dict[str, Any]) -> Guess:
-    seen = column.summary.words
-    if not column.categories and not 0 < len(seen) <= MAX_WORDS:
-        raise InputError(
-            f"the column {column.name} is empty, or has over {MAX_WORDS:,} different words. Is it an input?"
-        )
-    values = list(column.categories or sorted(seen))
-    known = {folded(str(value)) for value in values}
-    strangers = [word for word in seen if folded(word) not in known and word.removesuffix(".0") not in known]
-    warnings = [f"{column.name} holds {shown(strangers)}, which the model does not know."] if strangers else []
-    keys |= {"type": "category", "values": values} | ({"encoding": column.encoding} if column.encoding else {})
-    return Guess(keys | {"change": "any"}, warnings=warnings)
+def guess_feature(one: Input, coded: bool = False) -> Guess:
+    """With `coded`, the column's whole numbers stand for categories."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", one.name).split()
+    keys = {"name": one.name, "label": " ".join(w if w.isupper() else w.lower() for w in words) or one.name}
+    if one.column.bits == 1:
+        return Guess(keys | {"type": "integer", "range": [0, 1], "noise": 0, "cost": 1, "change": "any"})
+    if coded:
+        values = sorted({int(float(word)) for word in one.summary.words if NUMBER.fullmatch(word)})
+        why = {"type": "a guess: the model tests these numbers for equality"}
+        return Guess(keys | {"type": "category", "values": values, "change": "any"}, why)
+    return _category(one, keys) if one.column.categories or one.encoding else _number(one, keys)
 
 
-def _number(summary: Summary, keys: dict[str, Any]) -> Guess:
+def _category(one: Input, keys: dict[str, Any]) -> Guess:
+    seen = {folded(word).removesuffix(".0") for word in one.summary.words}
+    if not one.column.categories and not 0 < len(seen) <= MAX_WORDS:
+        raise InputError(f"the column {one.name} is empty, or has over {MAX_WORDS:,} different words. Is it an input?")
+    values = list(one.column.categories or sorted(one.summary.words))
+    known = {value: folded(str(value)).removesuffix(".0") for value in values}
+    strangers = sorted(seen - set(known.values()))
+    warnings = [f"{one.name} holds {shown(strangers)}, which the model does not know."] if strangers else []
+    keys |= {"type": "category", "values": values} | ({"encoding": one.encoding} if one.encoding else {})
+    guess = Guess(keys | {"change": "any"}, warnings=warnings)
+    usual = [value for value, word in known.items() if word in seen and not _NO_DATA.fullmatch(word)]
+    if 0 < len(usual) < len(values) and len(seen) <= MAX_WORDS:
+        guess.set("plan_values", usual, "a guess: without those that mean no data, or that no row has")
+    return guess
+
+
+def _number(one: Input, keys: dict[str, Any]) -> Guess:
+    summary = one.summary
     if not summary.numbers:
         holds = f"words such as {shown(summary.example_text)}" if summary.texts else "no numbers"
         raise InputError(f"the model takes a number for {summary.name}, but that column holds {holds}.")
@@ -61,9 +76,11 @@ def _number(summary: Summary, keys: dict[str, Any]) -> Guess:
     guess.keys["change"] = "any"
     if min(amounts) == max(amounts):
         guess.comments["range"] = "one value only in the data, so no noise and no change until this is widened"
-    if summary.blanks or summary.texts:
+    if taken := summary.blanks and one.column.missing:
+        guess.set("missing", True, f"{summary.blanks:,} rows have no value, and the model takes that")
+    if unread := summary.texts + (0 if taken else summary.blanks):
         example = f" (such as {shown(summary.example_text)})" if summary.texts else ""
-        guess.warnings.append(f"{summary.name} has no number in {summary.blanks + summary.texts:,} rows{example}.")
+        guess.warnings.append(f"{summary.name} has no number in {unread:,} rows{example}.")
     return guess
 
 

@@ -9,14 +9,17 @@ from functools import lru_cache
 from itertools import islice, tee
 from typing import Any
 
+import numpy as np
+
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature, folded
 from surefoot.features.points import MISSING
+from surefoot.graph.layers import Floats
 from surefoot.inputs.tables.numbers import NumberReader
-from surefoot.inputs.tables.record import Record, coming
+from surefoot.inputs.tables.record import Record, coming, is_person
 from surefoot.inputs.tables.source import Source, read_records
 
-SAMPLE_CELLS = 50_000
+SAMPLE_CELLS = 400_000
 MAX_WORDS = 1000
 KEPT_AT_EACH_END = 16
 _unbounded = lru_cache(maxsize=4096)(Feature)
@@ -67,10 +70,16 @@ class Survey:
     sample: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def numbers(self, name: str, codes: Sequence[float] = ()) -> Floats:
+        """A column of the sample, with NaN for a code and for whatever is no number."""
+        cells = np.array([cell if type(cell := row.get(name)) is float else np.nan for row in self.sample])
+        return np.where(np.isin(cells, codes), np.nan, cells)
 
-def survey(source: Source, wanted: Sequence[str], encoding: str | None = None) -> Survey:
+
+def survey(source: Source, wanted: Sequence[str], encoding: str | None = None, blanks: bool = False) -> Survey:
+    """With `blanks`, a row of empty cells counts as a person, unless it lacks an id as well."""
     table, draw, skipped = Survey(), random.Random(0), 0
-    (records,) = tee(read_records(source, wanted, encoding=encoding), 1)
+    (records,) = tee(filter(is_person, read_records(source, wanted, blanks, encoding)), 1)
     first_fault = ""
     reader = NumberReader(lambda: (pair for one in islice(coming(records), 1000) for pair in _named(one).items()))
     for record in records:
@@ -107,6 +116,6 @@ def _read(record: Record, reader: NumberReader) -> dict[str, tuple[Any, float | 
     row: dict[str, tuple[Any, float | None]] = {}
     for name, cell in _named(record).items():
         value = reader.read(_unbounded(name), name, cell, record.separator) if isinstance(cell, str) else cell
-        usable = type(value) in (int, float) and abs(value) < 1e29
+        usable = isinstance(value, int | float) and abs(value) < 1e29
         row[name] = (None if isinstance(cell, float) and math.isnan(cell) else cell, float(value) if usable else None)
     return row

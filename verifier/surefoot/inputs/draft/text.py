@@ -1,10 +1,11 @@
 """The draft as TOML. Names and values come from the user's data, so all of them are escaped."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from surefoot.features.feature import folded
+from surefoot.features.feature import folded, shown
 from surefoot.graph.file import ModelFile
 from surefoot.inputs.draft.guess import Guess
 from surefoot.inputs.draft.survey import Summary
@@ -12,10 +13,12 @@ from surefoot.inputs.draft.survey import Summary
 WIDTH = 118
 _FAVOURABLE = {"good", "approved", "approve", "accepted", "accept", "granted", "paid", "pass", ">50k"}
 _GUIDE = """\
-Ranges are what the data shows. They size the noise (a share of max - min) and the cost of a change.
-Data cannot show what a person is able to change, so go through the features, and set:
+Ranges are what the data shows. They size the noise, as a share of max - min.
+Data cannot show what a person is able to change, so check each guess, and set:
   change = "none", "up", "down" or "any"
   max_change = 12      the largest move
+  protected = true     for what the law protects
+  with_time = 1        for what grows by so much in each unit of [time]
   noise = 0            for a value that is known exactly
   cost = 0.1           the cost of one unit, or of a new category
   step = 50            for a number that moves in steps
@@ -46,15 +49,33 @@ def guess_classes(model_file: ModelFile, label: Summary | None) -> Guess:
     return Guess(keys, comments)
 
 
-def toml_text(heading: Sequence[str], model: Guess, features: Sequence[Guess]) -> str:
+def guess_range(amount: float) -> Guess:
+    """The `[model]` table of a regressor."""
+    warning = (
+        f"The model seems to predict an amount, and the draft aims for {shown(amount)} or more, its median. "
+        "Set the target_range that you need; or, if it is a classifier, replace that key by classes and favourable."
+    )
+    return Guess({"target_range": [amount, math.inf]}, {"target_range": "a guess: the upper half"}, [warning])
+
+
+def toml_text(
+    heading: Sequence[str],
+    model: Guess,
+    features: Sequence[Guess],
+    time: Guess | None = None,
+    rules: Sequence[Guess] = (),
+) -> str:
     top = "\n".join(textwrap.fill(_escaped(paragraph), WIDTH) for paragraph in heading)
     options = ["max_features_changed = 3"]
-    options += ["threshold = 0.5"] if "favourable" in model.keys else ['favourable = "the class that plans aim for"']
+    if "classes" in model.keys:
+        options += ["threshold = 0.5" if "favourable" in model.keys else 'favourable = "the class that plans aim for"']
     parts = [
         _comment(f"{top}\n\n{_GUIDE}"),
         _table("[model]", model) + "\n" + _comment("\n".join(options)),
+        *([_table("[time]", time)] if time else []),
         *(_table("[[feature]]", feature) for feature in features),
         _comment(_RULE_EXAMPLE),
+        *(_table("[[rule]]", rule) for rule in rules),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -78,7 +99,9 @@ def _value(value: Any) -> str:
         return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, str):
         return '"' + _escaped(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
-    return repr(int(value) if value == int(value) and abs(value) < 2**53 else value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(int(value) if abs(value) < 2**53 and value == int(value) else value)
 
 
 def _escaped(text: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import tee
 from typing import Any, TypeVar
 
+from surefoot.features.feature import folded
+
 Item = TypeVar("Item")
 
 MAX_RECORD = 16 * 2**20
@@ -30,3 +32,8 @@ class Record:
 def coming(items: Iterator[Item]) -> Iterator[Item]:
     """What `items` will give, without using it up. They must come from `itertools.tee`, whose copies share a buffer."""
     return tee(items)[1]
+
+
+def is_person(record: Record) -> bool:
+    """A blank row in a table with ids is mere padding."""
+    return not (record.blank and "id" in map(folded, record.cells))

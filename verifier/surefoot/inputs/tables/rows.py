@@ -14,7 +14,7 @@ from surefoot.features.file import FeatureSet
 from surefoot.features.points import find_columns, named_after, read_point, read_value
 from surefoot.inputs.tables.header import is_empty
 from surefoot.inputs.tables.numbers import NumberReader
-from surefoot.inputs.tables.record import Record, coming
+from surefoot.inputs.tables.record import Record, coming, is_person
 from surefoot.inputs.tables.source import Source, read_records, source_name
 
 NEARBY_CELLS = 20_000
@@ -52,8 +52,7 @@ def read_rows(
     name = name or source_name(source)
     with fields.within(name):
         blanks = blanks and all(feature.filler is not None for feature in features.features)
-        found = read_records(source, features.names, blanks, encoding)
-        (records,) = tee((one for one in found if not (one.blank and "id" in map(folded, one.cells))), 1)
+        (records,) = tee(filter(is_person, read_records(source, features.names, blanks, encoding)), 1)
         reader, number = _RowReader(features, records, name), 0
         for number, record in enumerate(records, 1):
             yield reader.row(number, record)
