@@ -24,7 +24,7 @@ from surefoot.features.feature import Feature, Point, Value, as_printed
 from surefoot.graph.query import Proved, Region
 
 MOST_WATCHED = 3
-"""How many unchanged features get a band."""
+"""How many unchanged features get a band. A change that noise covers, and so is only kept, takes the place of one."""
 
 PROBE = 0.1
 """An unchanged feature matters as much as the margin falls when it moves by this share of its range."""
@@ -60,11 +60,15 @@ def with_bands(
         for one in changed(model.features, original, point)
         if one.type != "category" and not one.protected
     }
-    safe_sides = moves | _watched(model, original, point, model.class_index(plan.target))
     if plan.kind == "semifactual":
         box = path_box(model, original, point, plan.delta, noise)
     else:
         box = noise_box(model, point, plan.delta, noise, original)
+    start = model.space.encode(original)
+    covered = (box.lower <= start) & (start <= box.upper)
+    needless = sum(covered[model.space.slots[one.name]].all() for one in moves) * (plan.kind == "counterfactual")
+    watched = list(_watched(model, original, point, model.class_index(plan.target)).items())
+    safe_sides = moves | dict(watched[: max(MOST_WATCHED - needless, 1)])
     ends = {one: [_end(model, one, side, box, original, point) for side in (0, 1)] for one in safe_sides}
     narrow = {one.name: [end.value(end.proved) for end in pair] for one, pair in ends.items()}
     if plan.kind == "semifactual":
@@ -80,10 +84,10 @@ def with_bands(
             proofs.append(outcome)
         return proofs
 
-    start, plain = time.monotonic(), _claiming(plan, narrow, [])
+    started, plain = time.monotonic(), _claiming(plan, narrow, [])
     if prove(narrow, settings.remaining / 2) is None:
         return plain
-    patience = max(PATIENCE, SLOWER * (time.monotonic() - start))
+    patience = max(PATIENCE, SLOWER * (time.monotonic() - started))
     bands, proofs = narrow, list[Proved]()
     for turn in (
         [ends[one][side] for one, side in moves.items()],

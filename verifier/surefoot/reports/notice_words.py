@@ -58,7 +58,7 @@ def notice_words(result: NoticeResult, model: Classifier, person: Point) -> dict
     opening = f'gives the result "{decision}"' if result.decision is not None else "gives no clear result"
     if favourable is not None:
         verb = "approves" if result.decision == favourable else "does not approve"
-        opening += f", which means that it {verb} your application"
+        opening = f"{verb} your application (it {opening})"
     sections = [Section("The decision", f"With your details as they are, our automated model {opening}.")]
     reasons = [_reason(model.features.by_name[one["feature"]], one) for one in result.reasons or ()]
     if reasons:
@@ -143,15 +143,14 @@ def _advice(plan: NoticeResult, model: Classifier, person: Point) -> tuple[list[
         if plan.kind == "semifactual":
             steps.append(line(one, f"{step}. This covers {room(one) or 'just that'}."))
         elif room(one):
-            steps.append(line(one, f"{step}. You need not hit this exactly: {room(one)} will do."))
+            steps.append(line(one, f"{step}. It is enough to reach {room(one)}."))
         else:
             steps.append(line(one, f"{step}{', exactly' * one.is_number}."))
     for one in map(features.feature, bands):
         if one not in to_do and one not in waited:
             now = number(person[one.name])
-            stays.append(
-                line(one, f"{one.label}, now {now}: " + (f"{room(one)} will do." if room(one) else "no change."))
-            )
+            leeway = f"may be {room(one)}" if room(one) else "must not change"
+            stays.append(line(one, f"{one.label}, now {now}, {leeway}."))
     return steps, stays
 
 
