@@ -29,6 +29,10 @@ def depends_on_protected(classifier: Classifier, point: Point, settings: Setting
         if isinstance(outcome, Refuted):
             flip = classifier.space.decode(outcome.witness) | dict.fromkeys(missing)
             other = point | {feature.name: flip[feature.name] for feature in features}
+            for name in (feature.name for feature in features):  # Keep only the changes that it takes.
+                if classifier.misses(classifier.space.encode(nearer := other | {name: point[name]}), decided):
+                    other = nearer
+            missing = [feature.name for feature in features if other[feature.name] is None]
             claim = claim.model_copy(update={"depends": True, "missing": missing})
             draft = Draft([classifier], claim, [], other) if settings.proof else None
             return replace(result, depends_on_protected=True, counterexample=other, _draft=draft)

@@ -129,15 +129,13 @@ def _advice(plan: NoticeResult, model: Classifier, person: Point) -> tuple[list[
 
     steps, stays = [], []
     if waited:
-        grown = (f"{one.label} must be {room(one) or number(point[one.name])}" for one in waited)
-        steps.append(
-            Line(
-                f"{wait_words(features, plan.wait or 0)}. By then, {'; '.join(grown)}.",
-                features.time.unit,
-                "0",
-                str(plan.wait),
-            )
+        grown = "; ".join(
+            f"{one.label} from {number(person[one.name])} to {number(point[one.name])}"
+            + (f", where {room(one)} will do" if room(one) else "")
+            for one in waited
         )
+        text = f"{wait_words(features, plan.wait or 0)}. That takes {grown}."
+        steps.append(Line(text, features.time.unit, "0", str(plan.wait)))
     for one in (one for one in to_do if one not in waited):
         step = step_words(one, person[one.name], point[one.name])
         if plan.kind == "semifactual":
