@@ -104,12 +104,6 @@ def test_real_exports_give_their_recorded_outputs(shared):
         assert_gives(read_onnx(path), pd.read_csv(path.with_suffix(".inputs.csv"), keep_default_na=False), scores)
 
 
-@pytest.mark.parametrize(("name", "operator"), [("refuse_forest", "TreeEnsembleClassifier")])
-def test_real_exports_that_are_refused(shared, name, operator):
-    with pytest.raises(InputError, match=rf"{name}\.onnx: node '{operator}'.*Surefoot supports"):
-        read_onnx(shared / f"data/exports/{name}.onnx")
-
-
 def test_networks_of_other_authors(shared):
     paths = [*shared.glob("data/*/outside/*.onnx"), *shared.glob("data/vnncomp/[cov]*/*.onnx")]
     assert len(paths) >= 19

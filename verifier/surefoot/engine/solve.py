@@ -10,6 +10,7 @@ import numpy as np
 
 from surefoot.choices import Engine, Solver
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
+from surefoot.engine.trees.shape import is_ensemble
 from surefoot.graph.layers import Floats, Network, Relu
 from surefoot.graph.query import Outcome, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.linear import snap_box
@@ -30,7 +31,8 @@ class Kind(Protocol):
 
 
 def kind_of(network: Network) -> Kind:
-    return cast(Kind, import_module("surefoot.engine." + ("networks" if network.kinds <= {Relu} else "mixed")))
+    name = "networks" if network.kinds <= {Relu} else "trees.search" if is_ensemble(network) else "mixed"
+    return cast(Kind, import_module(f"surefoot.engine.{name}"))
 
 
 def warm_up(network: Network, engine: Engine = "auto", solver: Solver = "highs") -> None:

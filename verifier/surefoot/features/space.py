@@ -11,6 +11,7 @@ from surefoot.features import fields
 from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
 from surefoot.graph.file import Column, ModelFile
+from surefoot.graph.forest import Forest, read_directly
 from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
 from surefoot.graph.query import Region
 
@@ -59,7 +60,7 @@ class Space:
         self._integers = [(place, inputs[place][0], 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
         self.network = model_file.network
         if self._scaled or not self._direct:
-            self.network = Network(self.size, self._front()).then(model_file.network)
+            self.network = self._behind_front(inputs)
 
     def encode(self, point: Point) -> Floats:
         vector = np.zeros(self.size)
@@ -133,6 +134,25 @@ class Space:
                 yield from _encoded_in_graph(feature, start, categories)
             else:
                 yield (feature, list(enumerate(_numbers(feature), start)))
+
+    def _behind_front(self, inputs: list[_Input]) -> Network:
+        """A forest reads past the front wherever that does not scale, so that its cuts stay exact."""
+        front, network = self._front(), self.file.network
+        if Forest not in network.kinds:
+            return Network(self.size, front).then(network)
+        unit, codes = self.size + np.arange(len(inputs)), {}
+        for place, (feature, taps) in enumerate(inputs):
+            unscaled, numbers = (feature.offset, feature.scale) == (0, 1), [float(weight) for _, weight in taps]
+            if unscaled and numbers == [1]:
+                unit[place] = taps[0][0]
+            elif unscaled and taps:
+                codes[self.size + place] = np.array([dimension for dimension, _ in taps]), np.array(numbers)
+        both = Network(self.size, ()).beside(Network(self.size, front)).layers
+        layers = list(Network(self.size, (*both, front[-1])).then(network).layers)
+        for at, layer in enumerate(layers):
+            if isinstance(layer, Forest) and layer.source == len(both) + 1:
+                layers[at] = replace(layer, source=len(both), unit=unit[layer.unit]).on_categories(codes)
+        return read_directly(Network(self.size, tuple(layers)))
 
     def _front(self) -> tuple[Affine, ...]:
         zeros = np.zeros(len(self._scale))

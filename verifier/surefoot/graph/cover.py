@@ -15,6 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.graph.forest import Forest
 from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine
 
 SPARE_ROUNDINGS = 2
@@ -33,7 +34,7 @@ class Cover:
     limit: float
 
 
-def cover_of(layer: Affine, covered: bool) -> Cover:
+def cover_of(layer: Affine | Forest, covered: bool) -> Cover:
     """The layer's error bound in its own precision; or, if not `covered`, for the function over the reals.
 
     The underflow term grants each step an error of the smallest normal number, which includes flushing subnormal

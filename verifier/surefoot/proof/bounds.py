@@ -11,7 +11,7 @@ import copy
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -19,9 +19,11 @@ from scipy.sparse import issparse
 
 from surefoot.graph.cover import cover_of
 from surefoot.graph.curves import Curve, Smooth
+from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
 from surefoot.proof.curves import Band
+from surefoot.proof.forest import Tolls, Walks, box_of
 from surefoot.proof.linear import Linear, clip_box, lowered
 
 ByLayer: TypeAlias = Mapping[int, Floats]
@@ -40,6 +42,7 @@ class Hints:
     below: ByLayer
     above: ByLayer
     multipliers: ByLayer
+    tolls: Mapping[int, Tolls] = field(default_factory=dict)
 
 
 NO_HINTS = Hints({}, {}, {})
@@ -90,8 +93,9 @@ class Bounds:
         self.high = [np.full(size, np.inf) for size in network.sizes]
         self.size = [np.full(size, np.inf) for size in network.sizes]
         self.noise = list(self.size)
-        self.low[0], self.high[0] = region.widened()
+        self.low[0], self.high[0] = box_of(region) if Forest in network.kinds else region.widened()
         self.bands: Mapping[int, Band] = {}
+        self.walks: Mapping[int, Walks] = {}
         self.strict: Mapping[int, Floats] = {}
         self.cut: Linear | None = None
         self.roundings = sum(network.sizes) + 4 * sum(len(a.terms) for a in network.layers if isinstance(a, Affine))
@@ -157,6 +161,11 @@ class Bounds:
             )
             self.bands = {**self.bands, value: Band.around(outline)}
             self.narrow(value, outline.least, outline.most)
+        elif isinstance(layer, Forest):
+            walks = Walks.of(layer, self.low[layer.source], self.last(layer.source), self.walks.get(value))
+            low, high, self.size[value], self.noise[value] = walks.ranges(self.covered)
+            self.walks = {**self.walks, value: walks}
+            self.narrow(value, low, high)
         elif only_copies(layer):
             ends = (sum(w @ end[source] for source, w, _ in terms_of(layer)) for end in (self.low, self.high))
             self.narrow(value, *ends)
@@ -220,6 +229,12 @@ class Bounds:
                 constants += least.sum(axis=1)
                 size += np.abs(held) @ band.size + np.abs(passed) @ band.reach
                 handed = [(layer.source, passed)]
+            elif isinstance(layer, Forest):
+                box = self.low[layer.source], self.last(layer.source), None if layer.source else self.region
+                passed, least = self.walks[index].least(held, self.size[index], *box, hints.tolls.get(index))
+                constants += least + held @ layer.bias - np.abs(held) @ self.noise[index]
+                size += np.abs(least) + np.abs(held) @ (self.size[index] + self.noise[index])
+                handed = [(layer.source, np.tile(passed, (len(rows), 1)))]
             else:
                 absolute = np.abs(held)
                 constants += held @ layer.bias - absolute @ self.noise[index]
@@ -285,6 +300,10 @@ class Bounds:
                 form[:, 0] += (band.under + band.over) / 2
                 spread = np.abs(band.slope) * spreads[layer.source] + (band.over - band.under) / 2
                 spread = spread * (1 + slack) + slack * size
+            elif isinstance(layer, Forest):
+                form = np.zeros((len(layer.bias), 1 + len(free)))
+                form[:, 0] = (self.low[value] + self.high[value]) / 2
+                spread = (self.high[value] - self.low[value]) / 2 + slack * self.reach(value)
             else:
                 form = np.zeros((len(layer.bias), 1 + len(free)))
                 form[:, 0] = layer.bias

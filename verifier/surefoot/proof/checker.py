@@ -21,6 +21,7 @@ from surefoot.graph.curves import Curve
 from surefoot.graph.layers import Floats, Relu
 from surefoot.graph.query import Polyhedron, Query
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
+from surefoot.proof.forest import Tolls
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
 
 MAX_DEPTH = 4096
@@ -118,8 +119,9 @@ class Replay:
                 self._tighten(part, self._slopes(chosen, packed=True), hints)
             case ["sweep"]:
                 self._sweep(part)
-            case ["cut", polyhedron, weights, slopes, multipliers]:
-                self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, self._hints(slopes, multipliers))
+            case ["cut", polyhedron, weights, slopes, multipliers, *tolls]:
+                hints = replace(self._hints(slopes, multipliers), tolls=dict(map(self._tolls, tolls)))
+                self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, hints)
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
                 self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
             case _:
@@ -229,6 +231,17 @@ class Replay:
             multipliers[_index(neuron, len(multipliers))] = _number(number)
         slopes = self._slopes(text)
         return Hints(slopes, slopes, self._by_layer(multipliers))
+
+    def _tolls(self, given: Any) -> tuple[int, Tolls]:
+        try:
+            value, sides, amounts = given
+            sides = np.frombuffer(base64.b64decode(sides, validate=True), "<u4").astype(np.int64)
+            amounts = np.frombuffer(base64.b64decode(amounts, validate=True), "<f4").astype(np.float64)
+        except (TypeError, ValueError):
+            raise ProofMalformed("tolls must be [value, sides, amounts], the last two in base64") from None
+        if len(sides) != len(amounts) or np.any(np.diff(sides) <= 0) or not np.all((amounts >= 0) & (amounts < np.inf)):
+            raise ProofMalformed("tolls need sides in rising order, and a finite amount of 0 or more for each")
+        return _index(value, len(self.query.network.sizes)), (sides, amounts)
 
 
 def _workable(part: _Part) -> bool:

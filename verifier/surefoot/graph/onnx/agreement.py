@@ -7,6 +7,7 @@ onnxruntime may differ by `ROOM` times the largest effect on the logits. Random 
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,8 @@ from surefoot.errors import InputError
 from surefoot.graph.cover import cover_of
 from surefoot.graph.curves import Curve
 from surefoot.graph.file import Head
-from surefoot.graph.layers import Affine, Floats, Network
+from surefoot.graph.forest import Forest
+from surefoot.graph.layers import Affine, Floats, Layer, Network, Relu
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.outputs import Output
 from surefoot.graph.onnx.values import Constant
@@ -81,6 +83,12 @@ def samples(network: Network, head: Head, layout: Layout) -> Floats:
 def _expected_data(network: Network) -> tuple[Floats, Floats]:
     """The centre and spread of inputs that the first layer brings to about unit size."""
     first = network.layers[0]
+    if isinstance(first, Forest):
+        usual = np.abs(first.threshold) < 1e29
+        unit, at = first.unit[usual], first.threshold[usual]
+        count = np.bincount(unit, minlength=network.inputs).clip(1)
+        centre = np.bincount(unit, at, network.inputs) / count
+        return centre, np.bincount(unit, np.abs(at - centre[unit]), network.inputs) / count + 1e-3
     assert isinstance(first, Affine)
     weights = sparse.csr_array(first.terms[0][1])
     gain = abs(weights).max(axis=0).toarray().ravel()
@@ -97,7 +105,7 @@ def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Float
     """
     rng, values = np.random.default_rng(0), network.values(points)
     layers = enumerate(network.layers, start=1)
-    errors = {number: _layer_error(layer, values) for number, layer in layers if isinstance(layer, Affine | Curve)}
+    errors = {number: _layer_error(layer, values) for number, layer in layers if not isinstance(layer, Relu)}
     effect = errors.get(len(network.layers), np.zeros_like(values[-1]))
     for draw in range(0 if len(network.layers) == 1 else 1 + RANDOM_DRAWS if deep else 2):
         signed = {at: error * rng.uniform(-1, 1, error.shape) if draw else error for at, error in errors.items()}
@@ -108,9 +116,13 @@ def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Float
     return values[-1], np.where(bounded[:, None], room, np.nan)
 
 
-def _layer_error(layer: Affine | Curve, values: list[Floats]) -> Floats:
+def _layer_error(layer: Layer, values: list[Floats]) -> Floats:
     if isinstance(layer, Curve):
         return layer.allowance(values[layer.source])
+    if isinstance(layer, Forest):
+        size = replace(layer, leaves=np.abs(layer.leaves), bias=np.abs(layer.bias))(values[layer.source])
+        return cover_of(layer, covered=True).rate * size + 1e-30
+    assert isinstance(layer, Affine)
     cover, terms = cover_of(layer, covered=True), [(np.abs(values[at]), abs(weights)) for at, weights in layer.terms]
     size = layer.bias_size + sum((weights @ value.T).T for value, weights in terms)
     reach = 1 + sum(value.sum(axis=1)[:, None] + weights.sum(axis=1) for value, weights in terms)

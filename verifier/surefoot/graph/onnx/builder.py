@@ -9,6 +9,7 @@ from scipy import sparse
 
 from surefoot.errors import InputError
 from surefoot.graph.curves import Smooth
+from surefoot.graph.forest import read_directly
 from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Layer, Matrix, Network, Nonlinear, Relu
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.tensor import (
@@ -135,7 +136,7 @@ class Builder:
                 needed.update([layer.source] if isinstance(layer, Nonlinear) else (source for source, _ in layer.terms))
         numbers = {old: new for new, old in enumerate(sorted(each for each in needed if each > 0), start=1)}
         layers = tuple(_renumbered(self.layers[old - 1], numbers, placements) for old in numbers)
-        return Network(placements[0].shape[1], layers)
+        return read_directly(Network(placements[0].shape[1], layers))
 
     def _play_round(self, rivals: Tensor, owners: Indices) -> tuple[Tensor, Indices]:
         """Replace neighbours that have one owner, two by two, with the larger."""

@@ -5,11 +5,21 @@ import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
-from surefoot.graph.onnx.operators import activations, arithmetic, categories, curves, heads, linear, pooling, structure
+from surefoot.graph.onnx.operators import (
+    activations,
+    arithmetic,
+    categories,
+    curves,
+    heads,
+    linear,
+    pooling,
+    structure,
+    trees,
+)
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.values import Label, Scores, Value
 
-FAMILIES = (linear, arithmetic, activations, curves, pooling, structure, categories, heads)
+FAMILIES = (linear, arithmetic, activations, curves, pooling, structure, categories, heads, trees)
 READERS: dict[str, Reader] = {name: read for family in FAMILIES for name, read in family.READERS.items()}
 
 SUPPORTED = (

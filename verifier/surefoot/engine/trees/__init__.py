@@ -1,0 +1,1 @@
+"""The engine for tree ensembles, and for whatever else is a sum of forests."""
