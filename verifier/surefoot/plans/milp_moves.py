@@ -4,12 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefoot.engine.milp.encoder import WIDEST_INTEGER, encode
+from surefoot.engine.milp.encoder import WIDEST_INTEGER
 from surefoot.engine.milp.program import Program, Variables
-from surefoot.engine.networks.circuit import Circuit
 from surefoot.graph.layers import Floats
-from surefoot.plans.networks.kernels.bounds import Neurons
-from surefoot.plans.networks.problem import Problem
 from surefoot.plans.piecewise_moves import COST, HIGH, LOW, RULES, Pieces, Stops
 
 
@@ -66,19 +63,6 @@ def add_inputs(program: Program, stops: Stops, weights: Variables, scenario: Flo
         inputs.append(program.add_variable(possible.min(), possible.max()))
         program.add_row([*weights[own], inputs[-1]], [*(offset - values), 1.0], offset, offset)
     return np.array(inputs, dtype=np.int64)
-
-
-def add_margins(program: Program, problem: Problem, inputs: Variables, neurons: Neurons, demand: float) -> None:
-    """Add a copy of the circuit, under these bounds on its neurons, whose margins must all reach `demand`."""
-    margins, relus = problem.margins, problem.margins.relus
-    matrix = margins.weights[:, : margins.inputs + relus]
-    lower, upper = np.array(program.lower)[inputs], np.array(program.upper)[inputs]
-    least, most = np.hstack([[lower, upper], np.maximum([neurons.low, neurons.high], 0.0)])
-    highest = np.maximum(matrix * least, matrix * most).sum(axis=1) + margins.bias + margins.noise
-    low = np.concatenate([neurons.low, np.full(len(matrix) - relus, demand)])
-    high = np.concatenate([neurons.high, np.maximum(highest[relus:], demand) * (1 + 1e-9) + 1e-9])
-    circuit = Circuit(problem.free, lower, upper, np.arange(relus), matrix, margins.bias, margins.noise, low, high)
-    encode(program, circuit, inputs)
 
 
 def positions_of(stops: Stops, weights: Floats) -> Floats:

@@ -10,14 +10,16 @@ import math
 
 import numpy as np
 
-from surefoot.engine.milp.program import Program, Solution
+from surefoot.engine.milp.encoder import encode
+from surefoot.engine.milp.program import Program, Solution, Variables
 from surefoot.engine.milp.solvers import solve_program
+from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.graph.layers import Floats
-from surefoot.plans.milp_moves import add_inputs, add_margins, add_moves, positions_of
+from surefoot.plans.milp_moves import add_inputs, add_moves, positions_of
 from surefoot.plans.moves import allowed_moves
 from surefoot.plans.networks.incumbent import TIE, Incumbent
-from surefoot.plans.networks.kernels.bounds import neuron_bounds
+from surefoot.plans.networks.kernels.bounds import Neurons, neuron_bounds
 from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
 from surefoot.plans.networks.problem import Problem, wired
 from surefoot.plans.piecewise_moves import RULES, Stops, stops_of
@@ -68,7 +70,7 @@ class Master:
         weights = add_moves(program, problem.outer, stops)
         for scenario in self.scenarios:
             neurons = neuron_bounds(problem.margins, stops, prices, scenario)
-            add_margins(program, problem, add_inputs(program, stops, weights, scenario), neurons, self.demand)
+            _add_margins(program, problem, add_inputs(program, stops, weights, scenario), neurons, self.demand)
         solution = solve_program(program, settings, cutoff=cutoff, gap=SOLVER_GAP, first=self.incumbent.plan is None)
         if solution.values is None:
             return solution, None
@@ -102,6 +104,19 @@ class Master:
             return False
         self.scenarios.append(scenario)
         return True
+
+
+def _add_margins(program: Program, problem: Problem, inputs: Variables, neurons: Neurons, demand: float) -> None:
+    """Add a copy of the circuit, under these bounds on its neurons, whose margins must all reach `demand`."""
+    margins, relus = problem.margins, problem.margins.relus
+    matrix = margins.weights[:, : margins.inputs + relus]
+    lower, upper = np.array(program.lower)[inputs], np.array(program.upper)[inputs]
+    least, most = np.hstack([[lower, upper], np.maximum([neurons.low, neurons.high], 0.0)])
+    highest = np.maximum(matrix * least, matrix * most).sum(axis=1) + margins.bias + margins.noise
+    low = np.concatenate([neurons.low, np.full(len(matrix) - relus, demand)])
+    high = np.concatenate([neurons.high, np.maximum(highest[relus:], demand) * (1 + 1e-9) + 1e-9])
+    circuit = Circuit(problem.free, lower, upper, np.arange(relus), matrix, margins.bias, margins.noise, low, high)
+    encode(program, circuit, inputs)
 
 
 def _affordable(problem: Problem, cutoff: float) -> tuple[Stops, Floats]:
