@@ -7,6 +7,7 @@ from typing import Protocol, cast
 
 from surefoot.claims.classifier import Classifier
 from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.engine.trees.shape import is_ensemble
 from surefoot.features.feature import Feature, Point
 from surefoot.graph.layers import Relu
 from surefoot.plans.moves import Moves, allowed_moves
@@ -28,8 +29,10 @@ class Kind(Protocol):
 
 
 def _kind_of(models: Sequence[Classifier]) -> Kind:
-    plain = all(model.space.network.kinds <= {Relu} for model in models)
-    return cast(Kind, import_module("surefoot.plans." + ("networks" if plain else "mixed")))
+    networks = [model.space.network for model in models]
+    plain = all(network.kinds <= {Relu} for network in networks)
+    name = "networks" if plain else "trees" if all(map(is_ensemble, networks)) else "mixed"
+    return cast(Kind, import_module(f"surefoot.plans.{name}"))
 
 
 def warm_up(models: Sequence[Classifier]) -> None:
