@@ -1,4 +1,4 @@
-"""Bundled networks, and the code that trains them."""
+"""Bundled models, and the code that trains them."""
 
 from os import PathLike
 from pathlib import Path
@@ -7,7 +7,13 @@ from surefoot.errors import InputError, suggestion
 
 __all__ = ["BUNDLED", "locate"]
 
-BUNDLED = ("heloc", "gtsrb", "maze")
+_FILES = {
+    "heloc": "heloc/model.onnx",
+    "heloc-trees": "heloc/trees.onnx",
+    "gtsrb": "gtsrb/model.onnx",
+    "maze": "maze/model.onnx",
+}
+BUNDLED = tuple(_FILES)
 
 
 def locate(name_or_path: str | PathLike[str]) -> tuple[Path, Path | None]:
@@ -16,8 +22,8 @@ def locate(name_or_path: str | PathLike[str]) -> tuple[Path, Path | None]:
     A bundled name always means the bundled model: write ./heloc for a file of that name.
     """
     if name_or_path in BUNDLED:
-        folder = Path(__file__).parent / name_or_path
-        return folder / "model.onnx", folder / "features.toml"
+        path = Path(__file__).parent / _FILES[str(name_or_path)]
+        return path, path.with_name("features.toml")
     path = Path(name_or_path)
     try:
         path.stat()

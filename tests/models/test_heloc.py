@@ -31,3 +31,13 @@ def test_locate_takes_paths_and_suggests_names():
     assert locate(str(ONNX)) == (ONNX, None)
     with pytest.raises(InputError, match="Did you mean 'heloc'"):
         locate("helco")
+
+
+def test_the_bundled_trees_give_the_same_applicant_a_proved_plan():
+    model = Model.load("heloc-trees")
+    refused, approved, *_ = (row.point for row in read_rows(ONNX.with_name("applicants.csv"), model.features))
+    assert (model.decide(refused), model.decide(approved)) == ("Bad", "Good")
+    plan = model.generate(refused, delta=0.02, certificate=True)
+    assert plan.status == "found"
+    assert verify("heloc-trees", plan.certificate).valid
+    assert not verify("heloc", plan.certificate).valid

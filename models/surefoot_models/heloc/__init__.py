@@ -1,1 +1,1 @@
-"""A small network that scores applications for a home equity line of credit."""
+"""A small network, and boosted trees, that score applications for a home equity line of credit."""

@@ -6,38 +6,16 @@ python -m surefoot_models.heloc.train heloc.csv model.onnx
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import torch
 import typer
 from torch import Tensor, nn
 
-from surefoot.errors import InputError
-from surefoot.features.file import read_features
-from surefoot.inputs.tables import read_rows
+from surefoot_models.heloc.data import TEST_SHARE, load
 from surefoot_models.torch_parts import Dense, export
 
-LABEL = "RiskPerformance"
-NO_BUREAU_RECORD = -9
 HIDDEN = (16, 8)
 EPOCHS = 30
 BATCH = 128
-TEST_SHARE = 0.2
-
-
-def load(path: Path) -> tuple[Tensor, Tensor]:
-    """The inputs and class indices of every applicant who has a bureau record."""
-    features = read_features(Path(__file__).with_name("features.toml"))
-    classes = features.classes or ()
-    inputs, labels = [], []
-    for row in read_rows(path, features):
-        if row.point is None:
-            raise InputError(str(row.error))
-        if row.extra.get(LABEL) not in classes:
-            raise InputError(f"{path}, row {row.number}: the column {LABEL} must hold {' or '.join(classes)}.")
-        if row.point["ExternalRiskEstimate"] != NO_BUREAU_RECORD:
-            inputs.append(list(row.point.values()))
-            labels.append(classes.index(row.extra[LABEL]))
-    return torch.from_numpy(np.array(inputs, dtype=np.float32)), torch.tensor(labels)
 
 
 def fit(inputs: Tensor, labels: Tensor) -> nn.Module:
@@ -55,10 +33,7 @@ def fit(inputs: Tensor, labels: Tensor) -> nn.Module:
 
 def main(data: Path, out: Annotated[Path, typer.Argument()] = Path("heloc.onnx"), seed: int = 0) -> None:
     """Train the network on DATA, FICO's table of the 23 features and RiskPerformance, and write it to OUT."""
-    try:
-        inputs, labels = load(data)
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
+    inputs, labels = map(torch.from_numpy, load(data))
     torch.manual_seed(seed)
     test, train = torch.randperm(len(inputs)).tensor_split([round(TEST_SHARE * len(inputs))])
     network = fit(inputs[train], labels[train])

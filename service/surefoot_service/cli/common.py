@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from surefoot.jobs.options import Options
 
 
-ModelArgument = Annotated[str, Argument(metavar="MODEL", help="An ONNX file, or a bundled model: heloc, gtsrb, maze.")]
+ModelArgument = Annotated[str, Argument(metavar="MODEL", help="An ONNX file, or heloc, heloc-trees, gtsrb or maze.")]
 PointsArgument = Annotated[
     str, Argument(metavar="POINTS", help="A table with a header (CSV, xlsx, Parquet, JSON), or - for standard input.")
 ]

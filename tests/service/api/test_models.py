@@ -11,7 +11,7 @@ from tests.service.lender import FEATURES, save_lender
 
 def test_bundled_models_come_with_examples(client):
     listed = {model["id"]: model["kind"] for model in client.get("/v1/models").json() if model["bundled"]}
-    assert listed == {"heloc": "tabular", "gtsrb": "image", "maze": "tabular"}
+    assert listed == {"heloc": "tabular", "heloc-trees": "tabular", "gtsrb": "image", "maze": "tabular"}
     heloc, gtsrb = client.get("/v1/models/heloc").json(), client.get("/v1/models/gtsrb").json()
     assert [feature["name"] for feature in heloc["features"]] == list(heloc["examples"][0]["point"])
     assert gtsrb["examples"][0]["image"].startswith("data:image/png;base64,iVBOR")

@@ -8,7 +8,12 @@ import { fileField } from "./drop.js";
 import { field, options, showAtField } from "./fields.js";
 import { messageOf } from "./states.js";
 
-const BUNDLED = { heloc: "Home equity credit", gtsrb: "Traffic signs", maze: "Maze policy" };
+const BUNDLED = {
+  heloc: "Home equity credit",
+  "heloc-trees": "Home equity credit, boosted trees",
+  gtsrb: "Traffic signs",
+  maze: "Maze policy",
+};
 const KINDS = { tabular: "Models of tables", image: "Models of pictures" };
 const WRONG_KIND = {
   tabular: "This model reads pictures. Choose a model of tables, or use the Signs view.",
@@ -23,7 +28,7 @@ export const describeModel = (id, signal) => get(`/models/${encodeURIComponent(i
 /** With the start of its id, since two uploads may share a name. A model that has been deleted has only that. */
 export function modelName(id) {
   const model = models.find((each) => each.id === id);
-  return model ? `${BUNDLED[id] ?? model.name} (${id.slice(0, 8)})` : id.slice(0, 8);
+  return model ? `${BUNDLED[id] ?? model.name} (${id in BUNDLED ? id : id.slice(0, 8)})` : id.slice(0, 8);
 }
 
 /** `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice. */
