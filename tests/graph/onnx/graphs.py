@@ -11,7 +11,7 @@ from surefoot.graph.onnx import read_onnx
 
 ML_OPERATORS = {
     *("Scaler", "Imputer", "LinearClassifier", "LinearRegressor", "Normalizer", "ZipMap", "OneHotEncoder"),
-    *("LabelEncoder", "ArrayFeatureExtractor", "FeatureVectorizer"),
+    *("LabelEncoder", "ArrayFeatureExtractor", "FeatureVectorizer", "CategoryMapper", "Binarizer"),
 }
 
 

@@ -22,7 +22,7 @@ def arguments():
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_onnxruntime_keeps_within_half_of_the_allowance(tmp_path, spelling):
     graph = Graph(tmp_path, ["n", WIDTH], opset=20)
-    SPELLINGS[spelling](graph, "x")
+    graph.Neg(graph.Neg(SPELLINGS[spelling](graph, "x")))  # at the very end, it might be a head
     network, points = graph.read().network, arguments()
     [curve] = [layer for layer in network.layers if isinstance(layer, Curve)]
     assert curve.name == spelling.split(",")[0]

@@ -5,6 +5,7 @@ import pytest
 from onnx import TensorProto
 from scipy.special import expit, log_softmax, softmax
 
+from surefoot import Model
 from surefoot.errors import InputError
 from surefoot.graph.file import Column
 from tests.graph.onnx.graphs import session_for
@@ -109,8 +110,8 @@ DOUBTFUL = {
     "post_transform = 'PROBIT'": lambda g: classifier(g, "PROBIT"),
     "unrelated sigmoids": lambda g: [g.Normalizer(g.Sigmoid("x"), norm="L1")],
     "over 1 of": lambda g: [g.ArgMax("x")],
-    r"result of node 'sigmoid0' \(Sigmoid\)": lambda g: [g.dense(g.Sigmoid("x"), 2, 2)],
-    "only as the last step": lambda g: [g.Sub(2.0, g.Sigmoid("x"))],
+    r"result of node 'logsoftmax0'": lambda g: [g.dense(g.LogSoftmax("x"), 2, 2)],
+    "rounding blurs it": lambda g: [g.Add(g.Sigmoid(g.dense("x", 2, 1)), 1e4)],
     "not supported on a label": lambda g: [g.Add(g.ArgMax("x", axis=1), 1)],
 }
 
@@ -149,8 +150,88 @@ def test_text_and_whole_numbers_become_categories_in_the_order_of_the_inputs(gra
     assert np.allclose(model.network(point), expected, atol=1e-5)
 
 
-def test_a_column_cannot_be_both_category_and_number(graph_of):
+def test_a_column_may_be_both_category_and_number(graph_of):
     graph = graph_of(["N", 1])
-    graph.Concat("x", graph.Flatten(graph.OneHotEncoder("x", cats_int64s=[1, 2])), axis=1)
-    with pytest.raises(InputError, match="both as a category and as a number"):
-        graph.read()
+    graph.Concat("x", graph.Flatten(graph.OneHotEncoder("x", cats_int64s=[7, -2])), axis=1)
+    model = graph.read()
+    assert model.network(np.eye(2)).tolist() == model.run(np.eye(2)).tolist() == [[7, 1, 0], [-2, 0, 1]]
+
+
+ORDER_KEEPERS = {
+    "percent": (lambda g, z: g.Mul(g.Sigmoid(z), 100.0), 50),
+    "points": (lambda g, z: g.Add(300.0, g.Mul(g.Sigmoid(z), 550.0)), 575),
+    "points that fall": (lambda g, z: g.Sub(850.0, g.Mul(g.Sigmoid(g.Neg(z)), 550.0)), 575),
+    "tanh": (lambda g, z: g.Tanh(z), 0),
+    "tanh as a share": (lambda g, z: g.Div(g.Add(g.Tanh(z), 1.0), 2.0), 0.5),
+    "spelt sigmoid": (lambda g, z: g.Reciprocal(g.Add(g.Exp(g.Neg(z)), 1.0)), 0.5),
+    "odds": (lambda g, z: g.Exp(z), 1),
+    "softplus": (lambda g, z: g.Mul(g.Softplus(z), 2.0), np.log(4)),
+    "log of a probability": (lambda g, z: g.Log(g.Sigmoid(z)), np.log(0.5)),
+}
+
+
+@pytest.mark.parametrize("case", ORDER_KEEPERS)
+def test_a_head_that_keeps_the_order_leaves_the_cut_where_it_was(graph_of, case):
+    (head, cut), graph = ORDER_KEEPERS[case], graph_of(["N", 2])
+    head(graph, graph.MatMul("x", [[1.0], [-2.0]]))
+    model, points = graph.read(), graph.normal(50, 2)
+    scores, logits = graph.run(points), model.network(points)
+    assert np.array_equal(logits > 0, points @ [[1], [-2]] > 0)
+    assert np.array_equal(logits > 0, scores > cut)
+    for read in (HEADS[model.head](logits), model.run(points)):
+        assert np.allclose(model.gain * read + model.shift, scores, rtol=1e-5, atol=1e-5)
+
+
+def test_the_exponential_of_a_log_softmax_is_a_softmax(graph_of):
+    graph = graph_of(["N", 2])
+    percent = graph.Mul(graph.Exp(graph.LogSoftmax(graph.dense("x", 2, 3))), 100.0)
+    model, points = graph.read(percent, graph.ArgMax(percent, axis=1)), graph.normal(9, 2)
+    assert (model.head, model.gain, model.network.kinds) == ("softmax", 100, set())
+    assert np.allclose(100 * HEADS["softmax"](model.network(points)), graph.run(points), atol=1e-3)
+
+
+INNER = {
+    "both of a pair": lambda g: g.Concat(*pair(g, g.dense("x", 2, 1)), axis=1),
+    "normalised pair": lambda g: g.Normalizer(classifier(g, "LOGISTIC")[1], norm="L1"),
+    "softmax of two": lambda g: classifier(g, "SOFTMAX")[1],
+    "softmax of five": lambda g: g.Gather(g.Softmax(g.dense("x", 2, 5)), [3, 0], axis=1),
+    "some of the shares": lambda g: g.Gather(g.Normalizer(g.Sigmoid(g.dense("x", 2, 3)), norm="L1"), [2, 0], axis=1),
+    "a sum": lambda g: g.ReduceSum(g.Sigmoid(g.dense("x", 2, 3)), [1]),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("case", INNER)
+def test_probabilities_that_are_mixed(graph_of, case, seed):
+    graph = graph_of(["N", 2], seed=seed)
+    graph.Mean(INNER[case](graph), graph.Softmax(graph.dense("x", 2, 2)))
+    model, points = graph.read(), graph.normal(50, 2)
+    assert np.allclose(model.network(points), graph.run(points), atol=2e-6)
+
+
+def decisions(graph, lines, points):
+    features = graph.path.with_name("features.toml")
+    features.write_text(f'[model]\n{lines}\n[[feature]]\nname = "z"\nrange = [-10, 10]\n')
+    model = Model.load(graph.path, features=features)
+    return [model.check([point], delta=0.001).verdict == "robust" for point in points]
+
+
+@pytest.mark.parametrize("both", [False, True])
+@pytest.mark.parametrize(("favourable", "threshold"), [("yes", 0.5), ("yes", 0.7), ("no", 0.8)])
+def test_a_threshold_applies_to_the_probability_that_a_vote_gives(graph_of, both, favourable, threshold):
+    graph, points = graph_of(["N", 1]), np.linspace(-3.1, 3.3, 9)
+    votes = [pair(graph, each) for each in ("x", graph.Mul("x", 3.0))]
+    graph.Mean(*(graph.Concat(*each, axis=1) if both else each[1] for each in votes))
+    assert graph.read(graph.nodes[-1].output[0]).probabilities
+    chances = (expit(points) + expit(3 * points)) / 2
+    lines = f'classes = ["no", "yes"]\nfavourable = "{favourable}"\nthreshold = {threshold}'
+    assert decisions(graph, lines, points) == list((chances if favourable == "yes" else 1 - chances) > threshold)
+
+
+@pytest.mark.parametrize("case", ["points", "tanh", "odds"])
+def test_a_range_is_in_the_units_of_the_files_own_output(graph_of, case):
+    graph, points = graph_of(["N", 1]), np.linspace(-2, 2, 9)
+    ORDER_KEEPERS[case][0](graph, "x")
+    graph.read()
+    low, high = graph.run(np.array([[-0.75], [1.25]]))[:, 0]
+    assert decisions(graph, f"target_range = [{low}, {high}]", points) == list((points > -0.75) & (points < 1.25))

@@ -107,7 +107,29 @@ COUPLINGS = {
     "reversed": lambda g: g.Slice("x", [-1], [-(10**9)], [0], [-1]),
     "interleaved": lambda g: g.Reshape(g.Transpose("x"), [-1, 2]),
     "count": lambda g: g.Div("x", g.Cast(g.Gather(g.Shape("x"), 0), to=TensorProto.FLOAT)),
+    "reversed behind a relu": lambda g: g.Add("x", g.Slice(HIDERS["relu"](g, "x"), [-1], [-(10**9)], [0], [-1])),
+    "interleaved behind a relu": lambda g: g.Add("x", g.Reshape(g.Transpose(HIDERS["relu"](g, "x")), [-1, 2])),
+    "first hundred rows": lambda g: g.Slice("x", [0], [100], [0]),
+    "a column by the count": lambda g: g.Gather("x", g.Add([0, 1], g.Div(g.Shape("x", end=1), 100)), axis=1),
+    "rows in pairs": lambda g: g.Reshape(g.ReduceMax(g.Reshape(g.Tile("x", [2, 1]), [-1, 2, 2]), axes=[1]), [-1, 2]),
+    "softmax of the batch": lambda g: g.Reshape(g.Softmax(g.Reshape("x", [-1])), [-1, 2]),
 }
+
+APART = {
+    "transposed": lambda g: g.Transpose(g.MatMul(g.normal(3, 2), g.Transpose("x"))),
+    "flat": lambda g: g.Reshape(g.Relu(g.Flatten("x", axis=0)), g.Shape("x")),
+    "whole slice": lambda g: g.Slice("x", [0, 1], [2**31 - 1, 2]),
+    "ones": lambda g: g.Concat("x", g.Expand([[1.0]], g.Concat(g.Shape("x", end=1), [1], axis=0)), axis=1),
+    "squeezed": lambda g: g.Neg(g.Squeeze(g.dense("x", 2, 1))),
+    "by its width": lambda g: g.Div("x", g.Cast(g.Gather(g.Shape("x"), 1), to=TensorProto.FLOAT)),
+}
+
+
+@pytest.mark.parametrize("case", APART)
+def test_rows_that_stay_apart_run_in_batches(graph_of, case):
+    graph = graph_of(["N", 2])
+    APART[case](graph)
+    assert assert_covered(graph).run.fixed == 0
 
 
 @hidden

@@ -1,5 +1,6 @@
 """Files, batches, limits and refusals."""
 
+import gzip
 import hashlib
 import pickle
 
@@ -112,6 +113,19 @@ def test_a_file_that_is_not_onnx(tmp_path, content):
         read_onnx(tmp_path / "m.onnx")
 
 
+def test_a_gzipped_file(tmp_path, monkeypatch):
+    data, path = save_onnx(tmp_path / "m.onnx", PAIRS).read_bytes(), tmp_path / "m.onnx.gz"
+    path.write_bytes(gzip.compress(data))
+    assert np.allclose(read_onnx(path).run(np.eye(3)), as_network(PAIRS)(np.eye(3)), atol=1e-5)
+    path.write_bytes(gzip.compress(data)[:-20])
+    with pytest.raises(InputError, match="damaged"):
+        read_onnx(path)
+    path.write_bytes(gzip.compress(bytes(10**6)))
+    monkeypatch.setattr(limits, "FILE_BYTES", limits.Limit(10**5, "bytes"))
+    with pytest.raises(InputError, match="limit is 100,000"):
+        read_onnx(path)
+
+
 def test_a_path_that_is_no_file(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read_onnx(tmp_path / "m.onnx")
@@ -136,11 +150,11 @@ def test_a_damaged_file_is_refused_or_read_but_never_crashes(graph_of):
 
 
 REFUSED = {
-    r"node 'sin0' \(Sin\): this operator is not supported.*Relu, LeakyRelu": lambda g: g.Sin("x"),
+    r"node 'floor0' \(Floor\): this operator is not supported. Bins work as": lambda g: g.Floor("x"),
     r"'c0' holds NaN or infinite weights": lambda g: g.MatMul("x", [[1.0], [np.nan]]),
     r"add0.*NaN or infinite": lambda g: g.Add("x", np.inf),
     r"'alpha' holds NaN": lambda g: g.LeakyRelu("x", alpha=np.nan),
-    r"pow0.*must be a constant": lambda g: g.Pow("x", "x"),
+    r"matmul0.*must be a constant": lambda g: g.MatMul("x", "x"),
     r"divides by zero": lambda g: g.Div("x", [1.0, 0.0]),
     r"weights take 3 numbers": lambda g: g.dense("x", 3, 2),
     r"add0.*malformed": lambda g: g.Add("x", g.normal(3)),
@@ -155,7 +169,7 @@ REFUSED = {
     r"quantised": lambda g: g.MatMul("x", g.DequantizeLinear(np.int8([[1], [2]]), 0.1)),
     r"cut to a whole one": lambda g: g.Cast(g.Cast("x", to=TensorProto.INT64), to=TensorProto.FLOAT),
     r"domain 'com\.example'": lambda g: g.Relu("x", domain="com.example"),
-    r"imputer of NaN": lambda g: g.Imputer("x", imputed_value_floats=[1.0], replaced_value_float=-9.0),
+    r"where2.*not a piecewise function": lambda g: g.Where(g.Less("x", 0.0), "x", g.Gather("x", [1, 0], axis=1)),
     r"cannot hold the categories": lambda g: g.OneHotEncoder("x", cats_strings=["a", "b"]),
     r"'x' cannot hold": lambda g: g.OneHotEncoder("x", cats_int64s=[0, 2**24 + 1]),
     r"'y' is undefined": lambda g: g.Relu("y"),
@@ -179,7 +193,7 @@ def test_refusals_name_the_file_and_the_cause(graph_of, message):
     [
         (["N", 2], np.float16, "'x' is float16"),
         (["N", "W"], np.float32, "'x' has no fixed shape"),
-        (["N", 2], np.int64, "arithmetic in int64"),
+        (["N", 2], np.int64, "no floating-point scores"),
         ([1, 10**6, 10**6], np.float32, "the limit is"),
         ([1, 1_000_001], np.float32, "1,000,001 neurons"),
     ],

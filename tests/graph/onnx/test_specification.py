@@ -41,6 +41,7 @@ def test_the_node_tests_of_onnx(tmp_path):
             (agreed if same else differed).append(case.name)
         elif data.dtype.kind in "fi" and np.isfinite(data).all() and not any(each.categories for each in model.columns):
             read = HEADS[model.head](model.network(data.reshape(-1, model.network.inputs))).ravel()
+            read = model.gain * read + model.shift
             same = read.size == expected.size and np.allclose(read, expected.ravel(), rtol=1e-3, atol=1e-4)
             (agreed if same else differed).append(case.name)
     assert not differed

@@ -76,16 +76,20 @@ class Largest:
 
 @dataclass(frozen=True)
 class CutOff:
-    """Two classes: `above` wins when its probability exceeds `threshold`, and the other when it falls short."""
+    """Two classes: `above` wins when its probability exceeds `threshold`, and the other when it falls short.
+
+    With no head, the outputs are logits unless they are `probabilities` already, as those of a soft vote are.
+    """
 
     head: Head
     outputs: int
     above: int
     threshold: float
+    probabilities: bool = False
 
     def decide(self, scores: Floats) -> int | None:
         if self.head == "none":
-            value, cut = float(self._logit_row @ scores), _logit(self.threshold)
+            value, cut = float(self._logit_row @ scores), self._cut
         else:
             value, cut = self._probability(scores), self.threshold
         return self.above if value > cut else 1 - self.above if value < cut else None
@@ -95,7 +99,7 @@ class CutOff:
         """With σ(z) the probability of `above`: z ≤ logit(threshold + η) for it, z ≥ logit(threshold − η) else."""
         side = 1.0 if target == self.above else -1.0
         if exact or self.head == "none":
-            cut = _logit(self.threshold)
+            cut = self._cut
             slack = 0.0 if exact or self.threshold == 0.5 else _LOG_ERROR * (1 + abs(cut))
             return (_half_space(side * self._logit_row, side * cut + slack),)
         moved = self.threshold + side * _ETA
@@ -108,11 +112,16 @@ class CutOff:
         return self.unsafe(1 - target)
 
     @property
+    def _cut(self) -> float:
+        """Where r · outputs turns the decision. One probability speaks for the second class."""
+        return self.threshold - (self.outputs == 1 and not self.above) if self.probabilities else _logit(self.threshold)
+
+    @property
     def _logit_row(self) -> Floats:
         """The row r for which σ(r · logits) is the probability of `above`."""
         if self.outputs == 1:
             return np.array([1.0 if self.above else -1.0])
-        row = np.full(2, 0.0 if self.head == "sigmoid" else -1.0)
+        row = np.full(2, 0.0 if self.head == "sigmoid" or self.probabilities else -1.0)
         row[self.above] = 1.0
         return row
 

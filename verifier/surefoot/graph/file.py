@@ -17,7 +17,8 @@ class Column:
     """One number of the file's flattened inputs; or one category that the graph itself one-hot encodes.
 
     A category takes one input of the network for each of its `categories`. `name` is the graph's, where it has one.
-    `bits` is the width of a number that the file takes as an integer, and else 0.
+    `bits` is the width of a number that the file takes as an integer, 1 for a truth value, and else 0.
+    Where a number may be `missing`, the network takes the value that the graph has `imputed`; or, if none, `MISSING`.
     """
 
     name: str | None = None
@@ -37,6 +38,8 @@ class ModelFile:
     `shape` is that of one sample of the first input. `classes` are the labels that the graph holds, if any.
     `sha256` is the hash of the file, and `external` that of each external data file, by name. The file's own scores
     are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
+    It gives `gain` · head(logits) + `shift`, which `run` undoes. Without a head, the outputs may be `probabilities`
+    themselves, or the amount that a `regressor` predicts.
     """
 
     name: str
@@ -51,3 +54,6 @@ class ModelFile:
     mirrored: bool = False
     normalised: bool = False
     regressor: bool = False
+    probabilities: bool = False
+    gain: float = 1.0
+    shift: float = 0.0

@@ -6,7 +6,7 @@ measured: the network is run with every neuron off by its whole float cover, and
 onnxruntime may differ by `ROOM` times the largest effect on the logits. Random signs alone would often cancel.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from surefoot.errors import InputError
 from surefoot.graph.cover import cover_of
-from surefoot.graph.curves import Curve
+from surefoot.graph.curves import LARGEST, Curve
 from surefoot.graph.file import Head
 from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Affine, Floats, Layer, Network, Relu
@@ -39,16 +39,18 @@ class Disagreement(InputError):
 
 def check_scores(network: Network, output: Output, points: Floats, scores: Floats, deep: bool = True) -> None:
     """Raise if the `scores` of one run, or of several, differ from head(network) by more than rounding explains."""
-    lowest, highest = _score_range(*_with_tolerance(network, points, deep), output.head, output.normalised)
-    wrong = np.isfinite(lowest) & np.isfinite(highest) & ~((lowest <= scores) & (scores <= highest))
-    if wrong.any():
-        at = tuple(np.argwhere(wrong)[0])
-        raise Disagreement(f"{scores[at]:.12g}", f"{(lowest + highest)[at[-2:]] / 2:.12g}")
+    for logits, tolerance in _tolerances(network, points, deep):
+        lowest, highest = _score_range(logits, tolerance, output.head, output.normalised)
+        wrong = np.isfinite(lowest) & np.isfinite(highest) & ~((lowest <= scores) & (scores <= highest))
+        if not wrong.any():
+            return
+    at = tuple(np.argwhere(wrong)[0])
+    raise Disagreement(f"{scores[at]:.12g}", f"{(lowest + highest)[at[-2:]] / 2:.12g}")
 
 
 def check_labels(network: Network, classes: Constant, points: Floats, labels: Sequence[object]) -> None:
     """Raise if a label is not that of the largest logit, where that is clear and no head would be saturated."""
-    logits, tolerance = _with_tolerance(network, points, deep=True)
+    *_, (logits, tolerance) = _tolerances(network, points, deep=True)
     logits = np.hstack([-logits, logits]) if network.outputs == 1 else logits
     for row, room, label in zip(logits, tolerance[:, 0], labels, strict=True):
         second, best = np.sort(row)[-2:]
@@ -59,6 +61,7 @@ def check_labels(network: Network, classes: Constant, points: Floats, labels: Se
 def feasible(points: Floats, layout: Layout, rng: np.random.Generator) -> Floats:
     """The points, made whole where the file takes integers, and with each category in turn."""
     points[:, layout.whole] = np.rint(points[:, layout.whole]).clip(-(2**30), 2**30)
+    points[:, layout.truths] = points[:, layout.truths] > 0
     for column, values in layout.categories.items():
         turns = np.resize(rng.permutation(len(values)), (len(points), 1))
         points[:, layout.slots(column)] = turns == np.arange(len(values))
@@ -97,28 +100,28 @@ def _expected_data(network: Network) -> tuple[Floats, Floats]:
     return -(weights.T @ first.bias) * spread**2 * elementwise, spread
 
 
-def _with_tolerance(network: Network, points: Floats, deep: bool) -> tuple[Floats, Floats]:
+def _tolerances(network: Network, points: Floats, deep: bool) -> Iterator[tuple[Floats, Floats]]:
     """The logits, and how far rounding may move them: without bound, where a value may overflow.
 
-    In a `deep` network, all logits of a point get the largest of their tolerances. Otherwise each has its own, which
-    for a single layer is just its cover.
+    Each estimate is wider than the last, and the first, which costs no run, is mostly enough. In a `deep` network, all
+    logits of a point get the largest of their tolerances. Otherwise each has its own: for a single layer, its cover.
     """
-    rng, values = np.random.default_rng(0), network.values(points)
+    rng, values, single = np.random.default_rng(0), network.values(points), len(network.layers) == 1
     layers = enumerate(network.layers, start=1)
     errors = {number: _layer_error(layer, values) for number, layer in layers if not isinstance(layer, Relu)}
     effect = errors.get(len(network.layers), np.zeros_like(values[-1]))
-    for draw in range(0 if len(network.layers) == 1 else 1 + RANDOM_DRAWS if deep else 2):
-        signed = {at: error * rng.uniform(-1, 1, error.shape) if draw else error for at, error in errors.items()}
-        for moves in (signed, {at: -error for at, error in signed.items()}):
+    bounded = np.all([np.isfinite(error).all(axis=1) for error in (effect, *errors.values())], axis=0)
+    for draw in range(-1, 0 if single else 1 + RANDOM_DRAWS if deep else 2):
+        signed = {at: error * rng.uniform(-1, 1, error.shape) if draw > 0 else error for at, error in errors.items()}
+        for moves in (signed, {at: -error for at, error in signed.items()}) if draw >= 0 else ():
             effect = np.maximum(effect, np.abs(network.values(points, moves)[-1] - values[-1]))
-    bounded = np.all([np.isfinite(error).all(axis=1) for error in errors.values()], axis=0)
-    room = ROOM * effect.max(axis=1)[:, None] if deep else effect if len(network.layers) == 1 else ROOM * effect
-    return values[-1], np.where(bounded[:, None], room, np.nan)
+        room = ROOM * effect.max(axis=1)[:, None] if deep else effect if single else ROOM * effect
+        yield values[-1], np.where(bounded[:, None], room, np.nan)
 
 
 def _layer_error(layer: Layer, values: list[Floats]) -> Floats:
     if isinstance(layer, Curve):
-        return layer.allowance(values[layer.source])
+        return np.where((error := layer.allowance(values[layer.source])) < LARGEST, error, np.inf)
     if isinstance(layer, Forest):
         size = replace(layer, leaves=np.abs(layer.leaves), bias=np.abs(layer.bias))(values[layer.source])
         return cover_of(layer, covered=True).rate * size + 1e-30

@@ -1,6 +1,12 @@
-"""A graph is read for one sample, with its constants folded. The file must run that way, in a batch too."""
+"""A graph is read for one sample, with its constants folded. The file must run that way, in a batch too.
+
+That is shown from its structure, since a ReLU that is off would hide the values. Every tensor that grows with the batch
+must hold the rows one after the other along one axis, and no node may work along that axis. The size of the batch may
+only become part of a shape. One run of several rows shows the axes, and which constants hold that size.
+"""
 
 import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,10 +17,12 @@ from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.agreement import feasible
 from surefoot.graph.onnx.inputs import Layout
-from surefoot.graph.onnx.node import Context, describe
+from surefoot.graph.onnx.node import Context, Node, describe
+from surefoot.graph.onnx.operators.heads import RESHAPES
 from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, run_session
-from surefoot.graph.onnx.tensor import Tensor
-from surefoot.graph.onnx.values import Constant, Scores
+from surefoot.graph.onnx.source import inside
+from surefoot.graph.onnx.tensor import Shape
+from surefoot.graph.onnx.values import Constant, Value
 
 ROWS = 3
 COUPLED = (
@@ -22,62 +30,154 @@ COUPLED = (
     "Export the model in evaluation mode, or with a fixed batch size of 1."
 )
 
+SHAPE_OPERANDS = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0}
+ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "Cast", "ReduceProd", "Shape", "Size")
+"""What may take the batch's size as its first operand. After these, a number that depends on it still shows that."""
 
-def batch_size(model: onnx.ModelProto, context: Context, layout: Layout, output: str) -> int:
-    """How many rows each run must have, or 0 for any number. A free batch axis may work for one row only.
 
-    Every tensor is looked at, since later nodes may hide what it holds. It must grow with the batch, and none of its
-    elements may change both with the first row and with the others.
-    """
+def batch_size(context: Context, layout: Layout, output: str) -> int:
+    """How many rows each run must have, or 0 for any number. A free batch axis may work for one row only."""
     if context.batch == 1:
         return 1
-    wires = {name: context.wires[name] for node in model.graph.node for name in node.output if name in context.wires}
-    shapes = {name: each.value.shape for name, each in wires.items() if isinstance(each.value, Tensor | Scores)}
-    rows, session = context.batch or ROWS, open_session(exposing(model, list(shapes)), optimise=False)
-    limits.ALL_ELEMENTS.check(rows * sum(math.prod(shape) for shape in shapes.values()))
-    first, other = _points(2 * rows, layout).reshape(2, rows, -1)
-    batches = first, np.vstack([other[:1], first[1:]]), np.vstack([first[:1], other[1:]])
+    rows, feeds = context.batch or ROWS, layout.feeds(_points(context.batch or ROWS, layout))
+    made = {
+        name: each for node, results in context.read for name, each in zip(node.proto.output, results, strict=False)
+    }
+    made = {name: each for name, each in made.items() if name and hasattr(each, "shape")}
+    limits.ALL_ELEMENTS.check(
+        rows * sum(math.prod(each.value.shape) for each in context.made if hasattr(each.value, "shape"))
+    )
+    session = open_session(exposing(_as_read(context), list(made)), optimise=False)
     try:
-        results = [map(_as_array, run_session(session, list(shapes), layout.feeds(each))) for each in batches]
+        real = feeds | dict(zip(made, map(_as_array, run_session(session, list(made), feeds)), strict=False))
     except RuntimeRefusal:
         if context.batch:
             raise
         return 1
-    faults = []
-    for (name, shape), same, *changed in zip(shapes.items(), *results, strict=False):
-        grows = same.size == rows * math.prod(shape)
-        if name == output and not grows and not context.batch:
-            return 1
-        by_first, by_others = ((same != each) & ~np.isnan(same) for each in changed)
-        in_rows = shape[:1] == (1,) and same.shape == (rows, *shape[1:])
-        if (node := wires[name].node) and (
-            not grows or (by_first & by_others).any() or (in_rows and by_others[0].any())
-        ):
-            faults.append(describe(node.proto))
-    if faults:
-        raise InputError(f"{faults[0]}: {COUPLED}")
+    if not context.batch and real[output].size != rows * math.prod(_shape(made.get(output, real[output][:1]))):
+        return 1
+    for node, results in context.read:
+        if not _keeps_rows_apart(node, results, real, rows):
+            raise InputError(f"{describe(node.proto)}: {COUPLED}")
     return context.batch
 
 
-def check_constants(model: onnx.ModelProto, context: Context, layout: Layout, fixed: int) -> None:
-    """Weights that the graph computes must be those that were read, whatever the optimiser or the batch's size."""
-    computed = {name for node in model.graph.node if node.op_type != "Constant" for name in node.output}
+def _as_read(context: Context) -> onnx.ModelProto:
+    """The model with the branches that are taken written out."""
+    whole = context.model
+    if all(node.proto.op_type != "If" for node, _ in context.read):
+        return whole
+    tensors = {each.name: each for graph in inside(whole, onnx.GraphProto) for each in graph.initializer}
+    nodes = [node.proto for node, _ in context.read if node.proto.op_type != "If"]
+    graph = onnx.GraphProto(node=nodes, input=whole.graph.input, initializer=tensors.values())
+    return onnx.ModelProto(ir_version=whole.ir_version, opset_import=whole.opset_import, graph=graph)
+
+
+def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Constant], rows: int) -> bool:
+    outers = set()
+    for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True)):
+        if name not in real or not hasattr(operand, "shape"):
+            continue
+        shape, axis = real[name].shape, _batch_axis(_shape(operand), real[name].shape, rows)
+        if axis is not None:
+            worked, same_rank = list(_worked_axes(node, place, shape)), len(shape) == len(_shape(operand))
+            if any(each % len(shape) == axis or not (same_rank or each < 0) for each in worked):
+                return False
+            outers.add(math.prod(shape[:axis]))
+        elif isinstance(operand, np.ndarray) and not _same(operand, real[name]) and not _takes_size(node, place):
+            return False
+    for name, result in zip(node.proto.output, results, strict=False):
+        if name in real and hasattr(result, "shape") and (node.sources or _shape(result) != real[name].shape):
+            axis = _batch_axis(_shape(result), real[name].shape, rows)
+            if axis is None and not (isinstance(result, np.ndarray) and _shape(result) == real[name].shape):
+                return False
+            flattens = node.proto.op_type in RESHAPES or (
+                node.proto.op_type == "ArrayFeatureExtractor" and 1 in node.sources
+            )
+            if axis is not None and flattens and outers != {math.prod(real[name].shape[:axis])}:
+                return False
+    return True
+
+
+def _batch_axis(one: Shape, many: Shape, rows: int) -> int | None:
+    """The one axis that is `rows` times as long. A Squeeze may have taken the first from a single sample."""
+    one = one if len(one) == len(many) else (1, *one)
+    return next((at for at in range(len(one)) if many == (*one[:at], rows * one[at], *one[at + 1 :]) != one), None)
+
+
+def _worked_axes(node: Node, place: int, shape: Shape) -> Iterable[int]:
+    """The axes of an operand along which the node moves or combines elements. No other node keeps the batch's size."""
+    operator, rank = node.proto.op_type, len(shape)
+
+    def given(at: int, name: str, default: Any = None) -> Any:
+        return node.attribute(name, default) if node.operand(at) is None else node.constant(at).tolist()
+
+    if operator == "Slice":
+        starts = given(1, "starts")
+        parts = given(3, "axes", range(len(starts))), starts, given(2, "ends"), given(4, "steps", [1] * len(starts))
+        return [axis for axis, start, end, step in zip(*parts, strict=True) if start or end < 2**31 - 1 or step != 1]
+    if operator == "Pad":
+        return np.array(given(3, "axes", range(rank)))[np.reshape(given(1, "pads"), (2, -1)).any(axis=0)].tolist()
+    if operator == "Tile":
+        return np.flatnonzero(node.constant(1) != 1).tolist()
+    if operator == "GatherND":
+        return [-1] if place else range(node.attribute("batch_dims", 0) + node.constant(1).shape[-1])
+    if operator in ("Gather", "ArrayFeatureExtractor", "OneHot") and (place or operator == "OneHot"):
+        return []
+    if operator in (*RESHAPES, "LabelEncoder", "CategoryMapper", "OneHotEncoder", "Binarizer"):
+        return []
+    if operator.startswith("Reduce"):
+        return node.axes()
+    if operator.endswith(("Conv", "Pool", "Space", "Depth", "BatchNormalization")):
+        return range(1 - rank, 0)
+    if node.proto.domain == "ai.onnx.ml":
+        return [-1] * (rank > 1 or math.prod(_shape(node.operand(place))) > 1)
+    if operator == "Transpose":
+        return [] if rank == len(_shape(node.operand(0))) else [0]
+    attribute = onnx.defs.get_schema(operator, node.opset).attributes.get("axis")
+    if attribute is None:
+        return []
+    axis = node.attribute("axis", attribute.default_value.i)
+    onwards = operator.endswith("Normalization") or (operator.endswith("Softmax") and node.opset < 13)
+    return [axis, *(range(axis % rank + 1 - rank, 0) if onwards else ())]
+
+
+def _takes_size(node: Node, place: int) -> bool:
+    """Whether the node may have the size of the batch in this operand. torch compares a new shape with −1."""
+    operator = node.proto.op_type
+    if SHAPE_OPERANDS.get(operator) == place:
+        return True
+    if node.sources:
+        return False
+    if operator == "Equal":
+        return bool(np.all(node.constant(1 - place) < 0))
+    return operator in ("Concat", "Mul") or (operator == "Where" and place > 0) or (operator in ON_SIZES and not place)
+
+
+def check_constants(context: Context, layout: Layout) -> None:
+    """Weights that the graph computes must be those that were read, whatever the optimiser makes of them."""
+    computed = {name for node in context.model.graph.node if node.op_type != "Constant" for name in node.output}
     read = {
         name: operand
         for node in (wire.node for wire in context.made if wire.node)
         for name, operand in zip(node.proto.input, node.operands, strict=True)
-        if name in computed and isinstance(operand, np.ndarray)
+        if name in computed and isinstance(operand, np.ndarray) and (context.batch <= 1 or operand.dtype.kind == "f")
     }
     if not read:
         return
-    session = open_session(exposing(model, list(read)))
-    for rows in [fixed] if fixed else [1, ROWS]:
-        results = run_session(session, list(read), layout.feeds(_points(rows, layout)))
-        for (name, constant), result in zip(read.items(), results, strict=True):
-            if rows == 1 and not np.array_equal(result, constant, equal_nan=constant.dtype.kind == "f"):
-                raise InputError(f"onnxruntime computes the constant {name!r} otherwise. Export it folded, in float32.")
-            if rows > 1 and constant.dtype.kind == "f" and not np.isin(result, constant).all():
-                raise InputError(f"{name!r} changes with the size of the batch: {COUPLED}")
+    session = open_session(exposing(context.model, list(read)))
+    results = run_session(session, list(read), layout.feeds(_points(context.batch or 1, layout)))
+    for (name, constant), result in zip(read.items(), results, strict=True):
+        if not (np.isin(result, constant).all() if result.size > constant.size else _same(result, constant)):
+            raise InputError(f"onnxruntime computes the constant {name!r} otherwise. Export it folded, in float32.")
+
+
+def _same(first: Constant, second: Constant) -> bool:
+    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
+
+
+def _shape(value: Any) -> Shape:
+    return tuple(value.shape)
 
 
 def _points(count: int, layout: Layout) -> Floats:

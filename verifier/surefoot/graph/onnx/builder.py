@@ -36,14 +36,17 @@ class Builder:
 
     Which columns of the input are categories is known only at the end. Until then, source 0 has one number for each
     column, and source −1 − c is the one-hot form of column c. `imputed` holds each column and text that an imputer
-    replaces, which therefore cannot be a category.
+    replaces, which therefore cannot be a category; and `spelt` the columns of numbers that are cast to text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, columns: int) -> None:
+        self.columns = columns
         self.layers: list[Layer] = []
         self.categories: dict[int, tuple[str | int, ...]] = {}
         self.imputed: set[tuple[int, str]] = set()
+        self.spelt: set[int] = set()
         self._stored: dict[Tensor, Tensor] = {}
+        self._before_scaling: dict[tuple[Tensor, int], Tensor] = {}
         self._neurons = 0
         self._weights = 0
         self._elements = 0
@@ -73,6 +76,17 @@ class Builder:
         """The tensor with no rounding pending, so that it can stand twice in an exact identity."""
         return self.stored(tensor) if tensor.roundings else tensor
 
+    def whole(self, tensor: Tensor) -> Tensor:
+        """The tensor as copies from one layer."""
+        copied = None if tensor.roundings else tensor.copied_from()
+        return tensor if copied and copied[0] > 0 else self.stored(tensor)
+
+    def width(self, source: int) -> int:
+        if source <= 0:
+            return len(self.categories[-1 - source]) if source else self.columns
+        layer = self.layers[source - 1]
+        return len(layer.bias) if isinstance(layer, Affine) else layer.width(self.width(layer.source))
+
     def linear(self, matrix: Matrix, tensor: Tensor, shape: Shape) -> Tensor:
         """matrix · tensor. In a sum of n products, each is rounded once and meets at most n − 1 additions."""
         limits.ELEMENTS.check(math.prod(shape))
@@ -88,7 +102,8 @@ class Builder:
         stretch = max(float(sizes.max()), 1 / float(sizes.min())) if sizes.min() else math.inf
         if tensor.stretch * stretch > MAX_FOLDED_SCALE and not tensor.is_selection:
             # A runtime may fuse the two layers all the same, so each also counts the other's roundings.
-            tensor = rounded(self.stored(rounded(tensor, roundings)), tensor.roundings)
+            before = self._before_scaling.setdefault((tensor, roundings), rounded(tensor, roundings))
+            tensor = rounded(self.stored(before), tensor.roundings)
         tensor = broadcast(tensor, np.broadcast_shapes(tensor.shape, factors.shape))
         return replace(rounded(times(tensor, factors), roundings), stretch=tensor.stretch * stretch)
 
@@ -170,15 +185,10 @@ def _tidy(weights: Matrix) -> Matrix:
 def _renumbered(layer: Layer, numbers: dict[int, int], placements: dict[int, sparse.csr_array]) -> Layer:
     if isinstance(layer, Nonlinear):
         return replace(layer, source=numbers[layer.source])
+    as_it_is = len(placements) == 1 and placements[0].shape[0] == placements[0].nnz
     terms = (
-        (numbers[source], weights) if source > 0 else (0, _placed(weights, placements[source]))
+        (numbers[source], weights) if source > 0 else (0, _tidy(weights if as_it_is else weights @ placements[source]))
         for source, weights in layer.terms
     )
-    no_terms = ((0, sparse.csr_array((len(layer.bias), placements[0].shape[1]))),)
-    return replace(layer, terms=merged(terms) or no_terms)
-
-
-def _placed(weights: Matrix, placement: sparse.csr_array) -> Matrix:
-    if np.any((weights != 0).sum(axis=0)[np.diff(placement.indptr) == 0]):
-        raise InputError("it uses one column both as a category and as a number. Give the graph that column twice.")
-    return _tidy(weights @ placement)
+    no_terms = len(layer.bias), placements[0].shape[1]
+    return replace(layer, terms=merged(terms) or ((0, sparse.csr_array(no_terms)),))

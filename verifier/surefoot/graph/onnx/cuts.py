@@ -5,7 +5,7 @@ rounded and keeps or reverses the order, so the comparison turns at one float64 
 A value that is computed in any other way is compared as it is, with its float cover.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -16,15 +16,12 @@ from scipy import sparse
 from surefoot.graph.file import MISSING
 from surefoot.graph.forest import Forest, Ints
 from surefoot.graph.layers import Floats
-from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.node import Node, Wire
 from surefoot.graph.onnx.tensor import Tensor, joined, take, value
 
 PRESENT = float(np.nextafter(MISSING, 0))
 """The least number that is not missing."""
 
-_MOVES = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Concat", "Split", "Slice", "Gather"}
-_MOVES |= {"ArrayFeatureExtractor"}
 _ARITHMETIC = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 
 _Step: TypeAlias = Callable[[NDArray[Any], Ints], NDArray[Any]]
@@ -52,51 +49,44 @@ class _Trail:
         return result.astype(np.float64)
 
 
-def wire_of(node: Node, place: int) -> Wire:
-    """The wire of an operand that holds numbers."""
-    tensor = node.numbers(place)
-    return node.context.wires.get(node.proto.input[place]) or Wire(tensor)
-
-
-def forest_tensor(
-    builder: Builder, wires: Sequence[Wire], trees: Forest, nan_above: NDArray[np.bool_], dtype: np.dtype[Any]
-) -> Tensor:
-    """The result of `trees`, whose units are the elements of the `wires`, laid end to end; its source is ignored.
+def forest_tensor(node: Node, trees: Forest, nan_above: NDArray[np.bool_], dtype: np.dtype[Any]) -> Tensor:
+    """The result of `trees`, whose units are the elements of the node's operand; its source is ignored.
 
     Its splits compare those elements as the file holds them. A NaN goes to the second child where `nan_above`.
     """
+    builder, wire = node.builder, node.sources[0]
     unit, threshold, children = np.zeros_like(trees.unit), trees.threshold.copy(), trees.children.copy()
-    guarded, parts, codes, start = np.zeros(trees.splits, dtype=bool), list[Tensor](), {}, 0
-    for wire in wires:
-        units = np.intersect1d(trees.units, start + np.arange(_tensor(wire).size))
-        for trail in _followed(_Trail(units, wire, units - start), wire, start):
-            origin, first = _tensor(trail.origin), sum(part.size for part in parts)
-            at = np.flatnonzero(np.isin(trees.unit, trail.units, kind="table"))
-            place = np.searchsorted(trail.units, trees.unit[at])
-            unit[at] = first + place
-            threshold[at], falling, of_nan = _turns(trail, place, trees.threshold[at])
-            children[at[falling]] = children[at[falling], ::-1]
-            if trail.origin.node is None and origin.dtype.kind == "f":
-                guarded[at] = np.where(np.isnan(of_nan), nan_above[at], of_nan >= trees.threshold[at]) != falling
-            exact = replace(origin, roundings=0) if trail.origin.node is None else builder.exact(origin)
-            parts.append(take(exact, trail.elements))
-            for row, source, numbers in _categories(parts[-1]):
-                codes[first + row] = sum(part.size for part in parts) + np.arange(len(numbers)), numbers
-                parts.append(value(source, numbers.shape, origin.dtype))
-        start += _tensor(wire).size
+    guarded, parts, codes = np.zeros(trees.splits, dtype=bool), list[Tensor](), {}
+    for trail in _followed(_Trail(trees.units, wire, trees.units), wire):
+        origin, first = _tensor(trail.origin), sum(part.size for part in parts)
+        node.origins.append(trail.origin)
+        at = np.flatnonzero(np.isin(trees.unit, trail.units, kind="table"))
+        place = np.searchsorted(trail.units, trees.unit[at])
+        unit[at] = first + place
+        threshold[at], falling, of_nan = _turns(trail, place, trees.threshold[at])
+        children[at[falling]] = children[at[falling], ::-1]
+        if trail.origin.node is None and origin.dtype.kind == "f":
+            guarded[at] = np.where(np.isnan(of_nan), nan_above[at], of_nan >= trees.threshold[at]) != falling
+        exact = replace(origin, roundings=0) if trail.origin.node is None else builder.exact(origin)
+        parts.append(take(exact, trail.elements))
+        for row, source, numbers in _categories(parts[-1]):
+            codes[first + row] = sum(part.size for part in parts) + np.arange(len(numbers)), numbers
+            parts.append(value(source, numbers.shape, origin.dtype))
     forest = _guarded(replace(trees, unit=unit, threshold=threshold, children=children), np.flatnonzero(guarded))
-    parts = parts or [_tensor(wires[0])]
+    parts = parts or [_tensor(wire)]
     read = builder.stored(joined(parts, np.arange(sum(part.size for part in parts)))).terms[0][0]
     builder.layers.append(replace(forest.on_categories(codes), source=read))
     return value(len(builder.layers), (1, len(trees.bias)), dtype)
 
 
 def _tensor(wire: Wire) -> Tensor:
-    assert isinstance(wire.value, Tensor)
-    return wire.value
+    if isinstance(wire.value, Tensor):
+        return wire.value
+    assert wire.node
+    return wire.node.context.numbers(wire.value)
 
 
-def _followed(trail: _Trail, end: Wire, start: int) -> Iterator[_Trail]:
+def _followed(trail: _Trail, end: Wire) -> Iterator[_Trail]:
     """The trail back to values that no rounding blurs. What has no such origin is read at the `end` itself."""
     waiting = [trail]
     while waiting:
@@ -104,8 +94,8 @@ def _followed(trail: _Trail, end: Wire, start: int) -> Iterator[_Trail]:
         wire, node = trail.origin, trail.origin.node
         if not len(trail.units):
             continue
-        plain = node is not None and all(isinstance(each.value, Tensor) for each in wire.sources.values())
-        if plain and node and node.proto.op_type in _MOVES and _moves_only(wire):
+        plain = all(isinstance(each.value, Tensor) for each in (wire, *wire.sources.values()))
+        if node and node.moves and isinstance(wire.value, Tensor) and _moves_only(wire, node):
             waiting += _moved(trail, node)
         elif plain and node and len(wire.sources) == 1 and (step := _step(node, _tensor(wire))):
             [source] = wire.sources.values()
@@ -114,25 +104,21 @@ def _followed(trail: _Trail, end: Wire, start: int) -> Iterator[_Trail]:
         elif node is None or not _tensor(wire).roundings:
             yield trail
         else:
-            yield _Trail(trail.units, end, trail.units - start)
+            yield _Trail(trail.units, end, trail.units)
 
 
-def _moves_only(wire: Wire) -> bool:
-    """Whether all that the node moves depends on the input, and nothing else does."""
-    assert wire.node
-    return list(wire.sources) == list(range(len(wire.node.operands) if wire.node.proto.op_type == "Concat" else 1))
+def _moves_only(wire: Wire, node: Node) -> bool:
+    """Whether all that the node moves depends on the input."""
+    places, indices = node.moves[wire.place]
+    return list(places) == list(node.sources) and bool(np.all(indices >= 0))
 
 
 def _moved(trail: _Trail, node: Node) -> Iterator[_Trail]:
-    """onnxruntime shows where each element comes from, when it is given their numbers."""
-    sources = list(map(_tensor, trail.origin.sources.values()))
-    starts = np.cumsum([0, *(each.size for each in sources)])
-    numbered = [(start + each.indices).astype(np.float64) for start, each in zip(starts, sources, strict=False)]
-    rest = [each if isinstance(each, np.ndarray) else None for each in node.operands[len(sources) :]]
-    elements = node.run([*numbered, *rest])[trail.origin.place].ravel()[trail.elements].astype(np.int64)
-    for place, source in trail.origin.sources.items():
-        inside = (starts[place] <= elements) & (elements < starts[place + 1])
-        yield replace(trail.chosen(inside), origin=source, elements=elements[inside] - starts[place])
+    elements, start = node.moves[trail.origin.place][1].ravel()[trail.elements], 0
+    for source in node.sources.values():
+        inside = (start <= elements) & (elements < start + _tensor(source).size)
+        yield replace(trail.chosen(inside), origin=source, elements=elements[inside] - start)
+        start += _tensor(source).size
 
 
 def _step(node: Node, result: Tensor) -> _Step | None:
@@ -142,7 +128,7 @@ def _step(node: Node, result: Tensor) -> _Step | None:
         return np.broadcast_to(np.asarray(constant, dtype), result.shape).ravel()
 
     operator, floats = node.proto.op_type, result.dtype.kind == "f"
-    if operator == "Cast" and floats:
+    if operator in ("Cast", "Identity") and floats:
         return lambda numbers, _: numbers.astype(result.dtype)
     if operator == "Neg":
         return lambda numbers, _: -numbers

@@ -10,8 +10,10 @@ import onnx
 from surefoot.errors import InputError
 from surefoot.graph.layers import Affine
 from surefoot.graph.onnx.node import Context, Node, Wire, describe
-from surefoot.graph.onnx.operators import reader_for
+from surefoot.graph.onnx.operators import read_node
+from surefoot.graph.onnx.operators.heads import ON_LABELS
 from surefoot.graph.onnx.operators.structure import for_one_sample
+from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Value
@@ -27,7 +29,9 @@ def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Cont
     names.update(Counter(given.keys()) | Counter(tensor.name for tensor in graph.initializer))
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(f"{twice[0]!r} is defined twice. Export the model again.")
-    for proto in _needed_nodes(graph):
+    nodes = _needed_nodes(graph)
+    context.labels.update(_only_relabelled(graph, nodes))
+    for proto in nodes:
         try:
             values.update(zip(proto.output, _read_node(proto, values, context), strict=False))
         except InputError as error:
@@ -38,38 +42,43 @@ def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Cont
 
 
 def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Context) -> list[Value]:
-    node = Node(proto, tuple(_look_up(name, values, context) if name else None for name in proto.input), context)
+    operands = tuple(_look_up(name, values, context) if name else None for name in proto.input)
+    computed = [
+        (place, name) for place, name in enumerate(proto.input) if name and not isinstance(values[name], np.ndarray)
+    ]
+    node = Node(
+        proto, operands, context, {at: context.wires.setdefault(name, Wire(values[name])) for at, name in computed}
+    )
     if proto.op_type == "If" and node.is_constant(0):
         branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
-        taken = read_graph(branch, values, context)
-        pairs = zip(proto.output, branch.output, strict=True)
-        context.wires.update({name: context.wires[inner.name] for name, inner in pairs if inner.name in context.wires})
-        return [taken[inner.name] for inner in branch.output]
+        context.read.append((node, []))
+        taken = dict(values) | read_graph(branch, values, context)
+        copies = (
+            onnx.helper.make_node("Identity", [inner.name], [name])
+            for name, inner in zip(proto.output, branch.output, strict=True)
+        )
+        return [_read_node(copy, taken, context)[0] for copy in copies]
     node, layers = for_one_sample(node), len(context.builder.layers)
-    results = reader_for(node)(node)
+    results = read_node(node)
     if node.unhandled():
         raise InputError(f"its attribute {node.unhandled()[0]!r} is not supported. Export it at a newer opset.")
     results = results if isinstance(results, list) else [results]
     context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
+    context.read.append((node, results))
     _record(node, results, curved=not all(isinstance(each, Affine) for each in context.builder.layers[layers:]))
     return results
 
 
 def _record(node: Node, results: list[Value], curved: bool) -> None:
     wires, made = node.context.wires, node.context.made
-    sources = {
-        place: wires.setdefault(name, Wire(operand))
-        for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True))
-        if operand is not None and not node.is_constant(place)
-    }
     shapes = {each.shape for each in node.operands if isinstance(each, Tensor)}
     curved = curved and not node.attribute("kernel_shape")  # pooling is no activation, even if it keeps the shape
     for place, (name, result) in enumerate(zip(node.proto.output, results, strict=False)):
         if isinstance(result, np.ndarray):
             wires.pop(name, None)  # another branch may have used the name
         elif name:
-            bends = not isinstance(result, Tensor) or (curved and result.shape in shapes)
-            wires[name] = Wire(result, len(made), node, place, sources, bends)
+            bends = not isinstance(result, Tensor | Piecewise) or (curved and result.shape in shapes)
+            wires[name] = Wire(result, len(made), node, place, bends)
             made.append(wires[name])
 
 
@@ -104,6 +113,16 @@ def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         except CycleError as error:
             raise InputError(f"{describe(graph.node[error.args[1][0]])} depends on its own result.") from None
     return [graph.node[place] for place in order]
+
+
+def _only_relabelled(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> set[str]:
+    """The names that nothing computes with, or looks floats up by, on their way to an output."""
+    used, floats = set[str](), {each.name for each in graph.initializer if each.data_type in (1, 11)}
+    for node in reversed(nodes):
+        scores = floats.intersection(node.input) or any(each.name == "values_floats" for each in node.attribute)
+        if scores or node.op_type not in ON_LABELS or used.intersection(node.output):
+            used.update(_names_read(node))
+    return {name for node in graph.node for name in node.output} - used
 
 
 def _names_read(node: onnx.NodeProto) -> Iterator[str]:

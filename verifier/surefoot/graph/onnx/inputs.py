@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from surefoot.errors import InputError
-from surefoot.graph.file import Column
+from surefoot.graph.file import MISSING, Column
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.tensor import NOTHING, Indices, Shape, Tensor, gathering, rounded, take, value
@@ -22,6 +22,7 @@ INPUT_TYPES: dict[int, type] = {
     onnx.TensorProto.DOUBLE: np.float64,
     onnx.TensorProto.INT64: np.int64,
     onnx.TensorProto.INT32: np.int32,
+    onnx.TensorProto.BOOL: np.bool_,
     onnx.TensorProto.STRING: np.object_,
 }
 
@@ -93,7 +94,7 @@ def _read_input(entry: onnx.ValueInfoProto) -> Input:
     if kind.elem_type not in INPUT_TYPES:
         raise InputError(
             f"input {entry.name!r} is {type_name(kind.elem_type)}. Export the model with tensors of float32, float64, "
-            "int32, int64 or text; float16 and quantised models are not supported."
+            "int32, int64, bool or text; float16 and quantised models are not supported."
         )
     lengths = tuple(max(axis.dim_value, 0) for axis in kind.shape.dim)
     if not kind.HasField("shape") or 0 in lengths[1:]:
@@ -109,7 +110,7 @@ class Layout:
     """Places the columns in the network's input: one slot for a number, and one for each value of a category.
 
     Text that the graph never reads takes no slot and is no column. `whole` lists the slots of the numbers that the
-    file takes as integers.
+    file takes as integers or truth values, `truths` those of the latter, and `floats` the other numbers' columns.
     """
 
     def __init__(self, inputs: Sequence[Input], categories: Mapping[int, tuple[str | int, ...]]) -> None:
@@ -121,20 +122,25 @@ class Layout:
         self._is_number, self._widths = kinds != "O", (kinds != "O").astype(int)
         self._widths[list(categories)] = list(map(len, categories.values()))
         self._starts = np.cumsum(self._widths) - self._widths
-        self.size, self.whole = int(self._widths.sum()), self._starts[kinds == "i"]
+        self.size, self.whole = int(self._widths.sum()), self._starts[np.isin(kinds, ["i", "b"])]
+        self.truths, self.floats = self._starts[kinds == "b"], np.flatnonzero(kinds == "f")
         self._parts = [self._part(np.flatnonzero(self._owners == at)) for at in range(len(inputs))]
 
-    def columns(self) -> tuple[Column, ...]:
-        return tuple(map(self._column, np.flatnonzero(self._widths).tolist()))
+    def columns(self, missing: Mapping[int, float | None]) -> tuple[Column, ...]:
+        """`missing` has the columns that may be, each with what is imputed for it."""
+        return tuple(self._column(at, missing) for at in np.flatnonzero(self._widths).tolist())
 
     def slots(self, column: int) -> Indices:
         return self._starts[column] + np.arange(self._widths[column])
 
     def placements(self) -> dict[int, sparse.csr_array]:
-        """The builder's sources up to 0, each as a selection of the network's input."""
-        slots = {-1 - column: self.slots(column) for column in self.categories}
-        slots[0] = np.where(self._is_number, self._starts, NOTHING)
-        return {source: gathering(places[:, None], 1.0, self.size) for source, places in slots.items()}
+        """The builder's sources up to 0, from the network's input. A category of numbers is also its number."""
+        hot = {-1 - column: gathering(self.slots(column)[:, None], 1.0, self.size) for column in self.categories}
+        numbers = gathering(np.where(self._is_number, self._starts, NOTHING)[:, None], 1.0, self.size)
+        for column, values in self.categories.items():
+            if not isinstance(values[0], str):
+                numbers += sparse.csr_array((values, ([column] * len(values), self.slots(column))), numbers.shape)
+        return hot | {0: numbers}
 
     @np.errstate(over="ignore", invalid="ignore")
     def feeds(self, points: Floats) -> dict[str, NDArray[Any]]:
@@ -142,7 +148,7 @@ class Layout:
         feeds = {}
         for entry, (slots, encoded) in zip(self.inputs, self._parts, strict=True):
             table = points.take(slots, axis=1, mode="clip")
-            table = np.rint(table) if entry.dtype.kind == "i" else table
+            table = np.rint(table) if entry.dtype.kind in "ib" else np.where(table == MISSING, np.nan, table)
             table = np.full(table.shape, "", object) if entry.dtype == object else table.astype(entry.dtype)
             for place, column in encoded:
                 table[:, place] = self._as_fed[column][points[:, self.slots(column)].argmax(axis=1)]
@@ -153,10 +159,11 @@ class Layout:
         """Where one input's columns start; and the place in it, and the column, of each that is a category."""
         return self._starts[columns], [(at - columns[0], at) for at in self.categories.keys() & set(columns.tolist())]
 
-    def _column(self, at: int) -> Column:
+    def _column(self, at: int, missing: Mapping[int, float | None]) -> Column:
         entry = self.inputs[self._owners[at]]
-        bits = 8 * entry.dtype.itemsize if entry.dtype.kind == "i" and self._is_number[at] else 0
-        return Column(entry.name if len(self.inputs) > 1 and entry.size == 1 else None, self.categories.get(at), bits)
+        bits = {"i": 8 * entry.dtype.itemsize, "b": 1}.get(entry.dtype.kind, 0) if self._is_number[at] else 0
+        name = entry.name if len(self.inputs) > 1 and entry.size == 1 else None
+        return Column(name, self.categories.get(at), bits, at in missing, missing.get(at))
 
 
 def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:

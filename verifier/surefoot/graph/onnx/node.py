@@ -10,9 +10,12 @@ import onnx
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.mixtures import inner_scores
+from surefoot.graph.onnx.piecewise.layers import as_tensor
+from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.runtime import run_node
-from surefoot.graph.onnx.tensor import Tensor, constant, take
-from surefoot.graph.onnx.values import Codes, Constant, IsMissing, Label, Scores, Total, Value
+from surefoot.graph.onnx.tensor import Indices, Tensor, constant
+from surefoot.graph.onnx.values import Constant, Scores, Total, Value
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 
@@ -22,6 +25,9 @@ class Context:
     """What all nodes share. The graph is read for one sample, though the file may fix a larger `batch`.
 
     `wires` holds, by name, all that depends on the input; and `made` those of them that nodes gave, in order.
+    `read` has every node with its results, constant or not.
+    `views` has the piecewise form of wires that were read again, and `layered` the layers' form of other values than
+    tensors. `labels` are the names that could hold a label.
     """
 
     model: onnx.ModelProto
@@ -29,15 +35,37 @@ class Context:
     batch: int
     wires: dict[str, "Wire"] = field(default_factory=dict)
     made: list["Wire"] = field(default_factory=list)
+    read: list[tuple["Node", list[Value]]] = field(default_factory=list)
+    views: dict["Wire", Piecewise | None] = field(default_factory=dict)
+    layered: dict[Value, Tensor] = field(default_factory=dict)
+    labels: set[str] = field(default_factory=set)
+
+    def numbers(self, value: Value) -> Tensor:
+        """A value that depends on the input, as an expression over layers."""
+        if isinstance(value, Piecewise) and value not in self.layered:
+            self.layered[value] = as_tensor(self.builder, value)
+        if isinstance(value, Scores | Total) and value not in self.layered:
+            self.layered[value] = inner_scores(self.builder, value)
+        if not isinstance(tensor := self.layered.get(value, value), Tensor):
+            raise InputError("it computes with text or a label. Text works through an encoder, and votes as soft ones.")
+        return tensor if tensor is value else self.builder.latest(tensor)
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """An operand is None where the file leaves it out. An attribute that no reader asks for gets the node refused."""
+    """An operand is None where the file leaves it out. An attribute that no reader asks for gets the node refused.
+
+    `sources` are the wires of the operands that are no constants. A node that only moves numbers has `moves` for each
+    result: the places of the operands that hold them, and the indices into those, laid end to end. Trees have
+    `origins`: the wires, further back, that their splits were moved to.
+    """
 
     proto: onnx.NodeProto
     operands: tuple[Value | None, ...]
     context: Context
+    sources: Mapping[int, "Wire"]
+    moves: list[tuple[Sequence[int], Indices]] = field(default_factory=list)
+    origins: list["Wire"] = field(default_factory=list)
     _asked: set[str] = field(default_factory=set)
 
     @property
@@ -82,7 +110,7 @@ class Node:
         if not isinstance(operand, np.ndarray):
             raise InputError(
                 f"its input {self.proto.input[place]!r} must be a constant, but depends on the model's input. "
-                "Only piecewise linear networks are supported."
+                "Weights, shapes and axes must be the same for everybody."
             )
         return operand
 
@@ -98,16 +126,8 @@ class Node:
 
     def numbers(self, place: int) -> Tensor:
         """An operand that holds numbers of any type, constant or not."""
-        operand = self.operand(place)
-        if isinstance(operand, Tensor):
-            return operand
-        plain = isinstance(operand, Scores) and not operand.normalised and operand.layout.min() >= 0
-        if plain and isinstance(operand, Scores) and operand.head == "sigmoid":
-            return take(self.builder.curve(self.builder.latest(operand.logits), "sigmoid"), operand.layout)
-        if isinstance(operand, Scores | Total):
-            raise misplaced_head(operand if isinstance(operand, Scores) else operand.scores)
-        if isinstance(operand, Codes | IsMissing | Label):
-            raise InputError("it computes with text, a label or a number cut to a whole one, which is not supported.")
+        if place in self.sources and (operand := self.operand(place)) is not None:
+            return self.context.numbers(operand)
         self.weights(place)
         return constant(self.constant(place))
 
@@ -126,7 +146,7 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Wire:
-    """An input of the graph, or the result at `place` of a `node`, whose operands came by the wires `sources`.
+    """An input of the graph, or the result at `place` of a `node`.
 
     A node `bends` if it is an activation or a head, which can hide a change in its operand.
     """
@@ -135,8 +155,11 @@ class Wire:
     number: int = -1
     node: Node | None = None
     place: int = 0
-    sources: Mapping[int, "Wire"] = field(default_factory=dict)
     bends: bool = False
+
+    @property
+    def sources(self) -> Mapping[int, "Wire"]:
+        return self.node.sources if self.node else {}
 
 
 Reader: TypeAlias = Callable[[Node], Value | list[Value]]
@@ -146,13 +169,6 @@ def describe(proto: onnx.NodeProto) -> str:
     name, operator = proto.name or next(iter(proto.output), ""), str(proto.op_type)
     operator = operator if operator.isidentifier() else repr(operator)
     return f"node {name[:200]!r} ({operator[:200]})"
-
-
-def misplaced_head(scores: Scores) -> InputError:
-    return InputError(
-        f"it computes with the result of {scores.origin}, which is not piecewise linear and so is supported only as "
-        "the last step. Use ReLU in hidden layers."
-    )
 
 
 def _decoded(value: Any) -> Any:

@@ -10,8 +10,8 @@ from surefoot.graph.file import Head
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.runtime import Runner
-from surefoot.graph.onnx.tensor import Indices, Tensor, added, negated, same_function, take, times
-from surefoot.graph.onnx.values import Label, Scores, Value, as_scores
+from surefoot.graph.onnx.tensor import Indices, Tensor, added, negated, same_function, take
+from surefoot.graph.onnx.values import Label, Scores, Value, as_scores, in_order, unmirrored
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,10 @@ class Output:
         return self.scores.normalised and self.head == "sigmoid" and self.logits.size > 1
 
     def runner(self, model: bytes, layout: Layout, fixed: int, optimise: bool = True) -> Runner:
-        return Runner(model, layout, self.name, self.picks, self.scores.layout.size, self.scores.keys, fixed, optimise)
+        own = self.scores
+        return Runner(
+            model, layout, self.name, self.picks, own.layout.size, own.keys, fixed, optimise, own.gain, own.shift
+        )
 
 
 def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = False) -> Output:
@@ -59,32 +62,17 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
     return Output(name, scores, logits, head, picks, _classes(scored, labels))
 
 
-def _in_order(scores: Scores) -> Tensor:
-    """For each score, a logit that rises with it: 1 − σ(z) is σ(−z)."""
-    layout = scores.layout.ravel()
-    chosen = take(scores.logits, np.where(layout < 0, ~layout, layout))
-    return times(chosen, np.where(layout < 0, -1.0, 1.0)) if np.any(layout < 0) else chosen
-
-
 def _rank_alike(first: Scores, second: Scores) -> bool:
     partial = [each.head == "softmax" and each.layout.size < each.logits.size for each in (first, second)]
     if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
         return False  # one probability of a softmax also depends on the logits that it leaves out
-    return first is second or same_function(_unmirrored(_in_order(first)), _unmirrored(_in_order(second)))
-
-
-def _unmirrored(logits: Tensor) -> Tensor:
-    """z for the logits [−z, z], and any others as they are."""
-    if logits.size != 2:
-        return logits
-    first, second = take(logits, np.array([0])), take(logits, np.array([1]))
-    return second if same_function(negated(first), second) else logits
+    return first is second or same_function(unmirrored(in_order(first)), unmirrored(in_order(second)))
 
 
 def _logits(name: str, scores: Scores, builder: Builder) -> tuple[Tensor, Head, Indices]:
-    logits = _in_order(scores)
+    logits = in_order(scores)
     picks = np.arange(logits.size)
-    if scores.head == "sigmoid" and logits.size == 2 and (single := _unmirrored(logits)).size == 1:
+    if scores.head == "sigmoid" and logits.size == 2 and (single := unmirrored(logits)).size == 1:
         return single, "sigmoid", picks[1:]
     if scores.head == "softmax" and scores.logits.size == 2 and logits.size == 1:
         both = builder.stored(scores.logits)  # one of two softmax probabilities is σ(own logit − other logit)

@@ -5,7 +5,7 @@ out as a model of its own, with fresh inputs in place of the tensors that it rea
 onnxruntime, optimised and not. Nothing here knows one operator from another.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -13,13 +13,16 @@ import onnx
 from onnx import helper, numpy_helper
 
 from surefoot.errors import InputError
+from surefoot.graph.file import MISSING
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.agreement import check_labels, check_scores, feasible
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, input_values
+from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context, Wire, describe
 from surefoot.graph.onnx.outputs import read_outputs
+from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.runtime import add_constant, open_session, run_session
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
@@ -34,15 +37,17 @@ SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
 
 def check_pieces(context: Context, outputs: Sequence[str]) -> None:
     """Raise InputError, naming the nodes, if onnxruntime computes anything else than what `context` has read."""
-    tensors = [wire for wire in context.made if isinstance(wire.value, Tensor)]
+    tables = {wire for wire in context.made if isinstance(wire.value, Piecewise) and wire.value in context.layered}
+    viewed = {wire for wire in context.made if isinstance(wire.value, Piecewise) or context.views.get(wire)}
+    tensors = [wire for wire in context.made if isinstance(wire.value, Tensor) or wire in tables]
     ends = [context.wires[name] for name in outputs if name in context.wires]
     uses = Counter(source for wire in context.made for source in wire.sources.values())
     before_bends = {each for wire in context.made if wire.bends for each in wire.sources.values() if not each.bends}
-    joints = [wire for wire in tensors if uses[wire] > 1 or wire in before_bends]
+    joints = [wire for wire in tensors if uses[wire] > 1 or wire in before_bends or wire in tables]
     seen = set()
     for cuts in (set(tensors), set(joints)):
         for end in (wire for wire in context.made if wire in cuts or wire in ends):
-            wires = _piece(end, cuts)
+            wires = _piece(end, cuts, viewed)
             model, inputs = _as_model(wires, context.model)
             if (data := model.SerializeToString()) not in seen:
                 seen.add(data)
@@ -53,11 +58,13 @@ def check_pieces(context: Context, outputs: Sequence[str]) -> None:
                     raise InputError(f"{', then '.join(list(nodes)[-6:])}: {error}") from None
 
 
-def _piece(end: Wire, cuts: Collection[Wire]) -> list[Wire]:
-    """The wires that lead to `end` from the nearest cuts, in the order of reading."""
+def _piece(end: Wire, cuts: Collection[Wire], viewed: Collection[Wire]) -> list[Wire]:
+    """The wires that lead to `end` from the nearest cuts, in the order of reading. A piecewise function is not cut."""
     wires, waiting = {end}, [end]
     while waiting:
-        fresh = {each for each in waiting.pop().sources.values() if each.node and each not in cuts} - wires
+        wire = waiting.pop()
+        inner = (each for each in wire.sources.values() if each not in cuts or (wire in viewed and each in viewed))
+        fresh = {each for each in inner if each.node} - wires
         wires |= fresh
         waiting += fresh
     return sorted(wires, key=lambda wire: wire.number)
@@ -76,8 +83,8 @@ def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.Model
         for place, operand in enumerate(wire.node.operands):
             source = wire.sources.get(place)
             if source and source not in names:
-                assert isinstance(source.value, Tensor | Codes)
-                dtype = source.value.dtype if isinstance(source.value, Tensor) else np.dtype(object)
+                assert isinstance(source.value, Tensor | Piecewise | Codes)
+                dtype = np.dtype(object) if isinstance(source.value, Codes) else source.value.dtype
                 names[source], shape = f"in{len(inputs)}", source.value.shape
                 inputs.append(Input(names[source], dtype, shape, None))
                 kind = helper.np_dtype_to_tensor_dtype(dtype)
@@ -86,7 +93,9 @@ def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.Model
             node.input.append(names[source] if source else given)
     last = wires[-1].value
     graph.output.add(name=names[wires[-1]])
-    if isinstance(last, Tensor) and last.dtype.kind == "f":  # the optimiser spares a node that gives an output
+    if (
+        isinstance(last, Tensor | Piecewise) and last.dtype.kind == "f"
+    ):  # the optimiser spares a node that gives an output
         if not any(each.domain in ("", "ai.onnx") for each in model.opset_import):
             model.opset_import.add(version=13)
         graph.node.add(op_type="Neg", input=[graph.output[0].name], output=["negated"])
@@ -95,13 +104,15 @@ def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.Model
 
 
 def _check(model: onnx.ModelProto, data: bytes, inputs: Sequence[Input]) -> None:
-    builder = Builder()
-    [(name, value)] = read_graph(model.graph, input_values(inputs), Context(model, builder, 1)).items()
+    context = Context(model, builder := Builder(sum(each.size for each in inputs)), 1)
+    [(name, value)] = read_graph(model.graph, input_values(inputs), context).items()
+    value = context.numbers(value) if isinstance(value, Piecewise) else value
     if not isinstance(value, Tensor | Scores | Label):
         return
     layout = Layout(inputs, builder.categories)
     output = read_outputs({name: value}, builder, piece=True)
-    network, points = builder.finish(output.logits, layout.placements()), _samples(model.graph, layout)
+    network = builder.finish(output.logits, layout.placements())
+    points = np.vstack([_samples(model.graph, layout), _at_cuts(context, layout, name)])
     if isinstance(value, Label):
         session = open_session(data)
         labels = [run_session(session, [name], layout.feeds(point[None]))[0].item() for point in points]
@@ -117,8 +128,28 @@ def _samples(graph: onnx.GraphProto, layout: Layout) -> Floats:
     count = min(max([len(SIZES), *map(len, layout.categories.values())]), MOST_SAMPLES)
     points = rng.normal(size=(count, layout.size)) * np.resize(SIZES, count)[:, None]
     points[:4] = np.abs(points[:4]) * [[1], [-1], [1], [-1]]
-    own = [[each.f] if each.HasField("f") else each.floats for each in inside(graph, onnx.AttributeProto)]
+    # Limits, thresholds and keys are among the piece's own numbers.
+    listed = [[each.f] if each.HasField("f") else each.floats for each in inside(graph, onnx.AttributeProto)]
     arrays = [each.ravel() for each in map(numpy_helper.to_array, inside(graph, onnx.TensorProto))]
-    own = np.concatenate([[1.0], *own, *(each for each in arrays if each.dtype.kind == "f")])  # limits and thresholds
+    own = np.concatenate([[1.0], *listed, *(each for each in arrays if each.dtype.kind == "f")])
     points[-1] = rng.choice(own[np.isfinite(own)], layout.size) * rng.choice([0.9, 1, 1.1], layout.size)
+    return feasible(points, layout, rng)
+
+
+def _at_cuts(context: Context, layout: Layout, name: str) -> Floats:
+    """Points at the ends of cells, and a missing value wherever the layers take one."""
+    rng, ends = np.random.default_rng(0), defaultdict[int, list[float]](list)
+    for block in (block for each in context.layered if isinstance(each, Piecewise) for _, block in each.parts):
+        for argument, starts in block.grid.items():
+            if not argument.source:
+                numbers = argument.number(np.concatenate([starts[2:], starts[2:] - 1])).astype(np.float64)
+                ends[argument.unit] += numbers[np.abs(numbers) < 2.0**30].tolist()
+    missing = [at for at, imputed in missing_columns(context, layout, [name]).items() if imputed is None]
+    count = min(max(map(len, ends.values()), default=0), MOST_SAMPLES)
+    points = rng.normal(size=(count + 8 * bool(missing), layout.size))
+    for column, own in ends.items():
+        if own and column not in layout.categories:
+            points[:, layout.slots(column)[0]] = np.resize(rng.permutation(own), len(points))
+    for column in missing:
+        points[count + rng.integers(8, size=3), layout.slots(column)[0]] = MISSING
     return feasible(points, layout, rng)

@@ -12,8 +12,10 @@ from surefoot.graph.file import ModelFile
 from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
 from surefoot.graph.onnx.batches import COUPLED, batch_size, check_constants
 from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.final import are_probabilities, undressed
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
+from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
 from surefoot.graph.onnx.pieces import check_pieces
@@ -42,15 +44,15 @@ def read_onnx(path: str | Path) -> ModelFile:
 
 @np.errstate(all="ignore")
 def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile:
-    builder = Builder()
+    builder = Builder(sum(each.size for each in inputs))
     context = Context(source.expanded, builder, fixed_batch(inputs))
     values = read_graph(source.expanded.graph, input_values(inputs), context)
-    output = read_outputs(values, builder)
+    output = read_outputs({name: undressed(context, name, value) for name, value in values.items()}, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
     check_pieces(context, [*values, output.name])
-    fixed = batch_size(source.expanded, context, layout, output.name)
-    check_constants(source.expanded, context, layout, fixed)
+    check_constants(context, layout)
+    fixed = batch_size(context, layout, output.name)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
     points = samples(network, output.head, layout)
     alone = np.vstack([runner(point) for point in points])
@@ -59,11 +61,15 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile
     except Disagreement:
         check_scores(network, output, points, alone)
         raise InputError(COUPLED) from None
+    bare = output.head == "none"
+    regressor = (
+        bare and not output.classes and any(node.proto.op_type.endswith("Regressor") for node, _ in context.read)
+    )
     return ModelFile(
         name=name,
         network=network,
         head=output.head,
-        columns=layout.columns(),
+        columns=layout.columns(missing_columns(context, layout, values)),
         shape=inputs[0].shape,
         classes=output.classes,
         sha256=source.sha256,
@@ -71,4 +77,8 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile
         run=runner,
         mirrored=output.logits.size < output.scores.layout.size,
         normalised=output.normalised,
+        regressor=regressor,
+        probabilities=bare and not regressor and are_probabilities(network, alone),
+        gain=output.scores.gain,
+        shift=output.scores.shift,
     )

@@ -25,7 +25,9 @@ class RuntimeRefusal(InputError):
     """onnxruntime cannot load or run the model. Its own errors share no base class."""
 
     def __init__(self, cause: object) -> None:
-        super().__init__(f"onnxruntime rejects it: {str(cause).strip()[:600]!r}. Export it again, at opset 7 or later.")
+        super().__init__(
+            f"onnxruntime rejects it: {str(cause).strip()[:600]!r}. Export it in float32, at opset 7 or up."
+        )
 
 
 def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSession:
@@ -79,6 +81,7 @@ class Runner:
     """Runs the file on rows of the network's input, and returns the elements `picks` of the `width` in its `output`.
 
     `keys` orders an output that is a map. `fixed` is the number of rows that each run must have, if there is one.
+    The `shift` and the `gain` that the file applies to its scores are undone.
     """
 
     model: bytes = field(repr=False)
@@ -89,6 +92,8 @@ class Runner:
     keys: Sequence[str | int] | None
     fixed: int
     optimise: bool = True
+    gain: float = 1.0
+    shift: float = 0.0
 
     def __post_init__(self) -> None:
         self._session = open_session(self.model, self.optimise)
@@ -102,7 +107,7 @@ class Runner:
             raise ValueError(f"expected rows of {self.layout.size} numbers, not an array of shape {points.shape}")
         step = self.fixed or ROWS_AT_ONCE
         batches = (self._run_batch(points[start : start + step]) for start in range(0, len(points), step))
-        return np.concatenate([np.empty((0, len(self.picks))), *batches])
+        return (np.concatenate([np.empty((0, len(self.picks))), *batches]) - self.shift) / self.gain
 
     def _run_batch(self, points: Floats) -> Floats:
         filled = points if len(points) >= self.fixed else np.resize(points, (self.fixed, points.shape[1]))

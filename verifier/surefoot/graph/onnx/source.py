@@ -1,8 +1,11 @@
 """An ONNX file and its external data, read once, so that what is hashed is what is parsed and run."""
 
+import gzip
 import hashlib
+import io
 import math
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,16 +42,24 @@ class Source:
 def read_source(path: Path) -> Source:
     data = _read_bytes(path, spent=0)
     try:
-        model = onnx.ModelProto.FromString(data)
-    except DecodeError:
+        model = onnx.ModelProto.FromString(_unzipped(data))
+    except (DecodeError, OSError, EOFError, zlib.error):
         raise InputError(NOT_ONNX) from None
     if not model.graph.output or not model.opset_import:
         raise InputError(NOT_ONNX)
     limits.NODES.check(len(model.graph.node))
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
-    external = _embed_external_data(model, path.parent, spent=len(data))
+    external = _embed_external_data(model, path.parent, spent=model.ByteSize())
     return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
+
+
+def _unzipped(data: bytes) -> bytes:
+    """No ONNX file starts as gzip does."""
+    if data.startswith(b"\x1f\x8b"):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limits.FILE_BYTES.most + 1)
+        limits.FILE_BYTES.check(len(data))
+    return data
 
 
 def inside(message: Message, kind: type[Part]) -> Iterator[Part]:

@@ -85,7 +85,8 @@ def precision_of(dtype: np.dtype[Any]) -> type[np.floating]:
 def value(source: int, shape: Shape, dtype: np.dtype[Any]) -> Tensor:
     """A value of the network, as it is."""
     size = math.prod(shape)
-    terms = ((source, sparse.eye_array(size, format="csr")),)
+    places = np.arange(size + 1, dtype=np.int32)
+    terms = ((source, sparse.csr_array((np.ones(size), places[:-1].copy(), places), shape=(size, size))),)
     return Tensor(shape, dtype, terms, np.zeros(size), np.zeros(size), precision_of(dtype))
 
 
@@ -170,9 +171,17 @@ def converted(tensor: Tensor, dtype: np.dtype[Any]) -> Tensor:
 def times(tensor: Tensor, factors: Floats | float) -> Tensor:
     """Each element times its factor, over the reals. `Builder.scaled` is the product that a runtime computes."""
     flat = np.broadcast_to(factors, tensor.shape).ravel()
-    diagonal = sparse.diags_array(flat, format="csr")
-    terms = tuple((source, diagonal @ weights) for source, weights in tensor.terms)
+    terms = tuple((source, _rows_times(weights, flat)) for source, weights in tensor.terms)
     return replace(tensor, terms=terms, bias=tensor.bias * flat, bias_size=tensor.bias_size * np.abs(flat))
+
+
+def _rows_times(weights: Matrix, factors: Floats) -> Matrix:
+    if isinstance(weights, np.ndarray):
+        return weights * factors[:, None]
+    result = weights.copy()
+    result.data *= factors.repeat(np.diff(weights.indptr))
+    result.eliminate_zeros()
+    return result
 
 
 def negated(tensor: Tensor) -> Tensor:

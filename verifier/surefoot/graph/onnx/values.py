@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.graph.file import Head
-from surefoot.graph.onnx.tensor import Indices, Shape, Tensor
+from surefoot.graph.onnx.piecewise.tensor import Piecewise
+from surefoot.graph.onnx.tensor import Indices, Shape, Tensor, negated, same_function, take, times
 
 Constant: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Codes:
-    """Columns of the input that only an encoder can read: text, or numbers cut to whole ones. `layout` says which."""
+    """Columns of the input that hold text, which only an encoder can read. `layout` says which."""
 
     layout: Indices
 
@@ -29,13 +31,18 @@ class IsMissing:
     codes: Codes
     marker: str
 
+    @property
+    def shape(self) -> Shape:
+        return self.codes.shape
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     """Elements of p = head(logits). In `layout`, k stands for p[k] and ~k for 1 − p[k].
 
-    `origin` names the node that applies the head. `normalised` scores were divided by their sum. `keys` are the labels
-    of a ZipMap.
+    `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
+    if they were `paired`: σ(−z) and σ(z). `keys` are the labels of a ZipMap.
+    An output may hold `gain` · p + `shift` instead.
     """
 
     logits: Tensor
@@ -44,6 +51,9 @@ class Scores:
     origin: str = ""
     normalised: bool = False
     keys: tuple[str | int, ...] | None = None
+    paired: bool = False
+    gain: float = 1.0
+    shift: float = 0.0
 
     @property
     def shape(self) -> Shape:
@@ -65,9 +75,28 @@ class Total:
 
     scores: Scores
 
+    @property
+    def shape(self) -> Shape:
+        return (1,) * len(self.scores.shape)
 
-Value: TypeAlias = Constant | Tensor | Codes | IsMissing | Scores | Total | Label
+
+Value: TypeAlias = Constant | Tensor | Piecewise | Codes | IsMissing | Scores | Total | Label
 
 
 def as_scores(value: Tensor | Scores) -> Scores:
     return value if isinstance(value, Scores) else Scores(value, "none", value.indices)
+
+
+def in_order(scores: Scores) -> Tensor:
+    """For each score, a logit that rises with it: 1 − σ(z) is σ(−z)."""
+    layout = scores.layout.ravel()
+    chosen = take(scores.logits, np.where(layout < 0, ~layout, layout))
+    return times(chosen, np.where(layout < 0, -1.0, 1.0)) if np.any(layout < 0) else chosen
+
+
+def unmirrored(logits: Tensor) -> Tensor:
+    """z for the logits [−z, z], and any others as they are."""
+    if logits.size != 2:
+        return logits
+    first, second = take(logits, np.array([0])), take(logits, np.array([1]))
+    return second if same_function(negated(first), second) else logits

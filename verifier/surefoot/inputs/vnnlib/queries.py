@@ -40,7 +40,7 @@ def read_property(path: str | Path, model: ModelFile) -> tuple[Query, ...]:
 def outputs_at(model: ModelFile, point: Floats) -> Floats:
     """Y, as onnxruntime computes it."""
     scores = model.run(point[None])[0]
-    return np.array([1 - scores[0], scores[0]]) if model.mirrored else scores
+    return model.gain * (np.array([1 - scores[0], scores[0]]) if model.mirrored else scores) + model.shift
 
 
 def _queries(declared: Mapping[str, int], cases: Cases, model: ModelFile) -> tuple[Query, ...]:
@@ -120,7 +120,7 @@ def _half_space(comparison: Comparison, model: ModelFile) -> tuple[Floats, float
     """The logits z with row · z ≤ limit, which are those whose outputs meet the comparison."""
     largest = max(map(abs, comparison.coefficients.values()))
     weights = {_index(name): number / largest for name, number in comparison.coefficients.items()}
-    limit = _divided(comparison, largest)
+    limit = (_divided(comparison, largest) - Fraction(model.shift) * sum(weights.values())) / Fraction(model.gain)
     row = np.zeros(model.network.outputs)
     if model.mirrored or (model.head == "softmax" and len(row) == 2):  # Y_1 = σ(logit) and Y_0 = 1 − Y_1
         first, second = (weights.get(index, Fraction(0)) for index in (0, 1))

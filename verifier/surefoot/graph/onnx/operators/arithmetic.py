@@ -7,7 +7,7 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.node import Node, Reader
-from surefoot.graph.onnx.tensor import Tensor, added, constant, converted, negated
+from surefoot.graph.onnx.tensor import Shape, Tensor, added, constant, converted, negated
 
 DIVISION = 2
 """Roundings in a division, which a runtime may do as a reciprocal and a product."""
@@ -17,7 +17,7 @@ def shifted(tensor: Tensor, shift: Floats) -> Tensor:
     return added(tensor, constant(shift))
 
 
-def _check_kept(node: Node, neutral: float) -> None:
+def check_kept(node: Node, neutral: float) -> None:
     """onnxruntime drops a step whose constant is neutral in float32, in a float64 graph too."""
     for each in node.operands:
         if isinstance(each, np.ndarray) and each.size == 1 and each.astype(np.float32) == neutral != each:
@@ -25,24 +25,24 @@ def _check_kept(node: Node, neutral: float) -> None:
 
 
 def read_sum(node: Node) -> Tensor:
-    _check_kept(node, 0)
+    check_kept(node, 0)
     return reduce(added, map(node.tensor, range(len(node.operands))))
 
 
 def read_sub(node: Node) -> Tensor:
-    _check_kept(node, 0)
+    check_kept(node, 0)
     return added(node.tensor(0), negated(node.tensor(1)))
 
 
 def read_mul(node: Node) -> Tensor:
-    _check_kept(node, 1)
+    check_kept(node, 1)
     first, second = node.tensor(0), node.tensor(1)
     tensor, factors = (second, node.weights(0)) if node.is_constant(0) else (first, node.weights(1))
     return node.builder.scaled(tensor, factors, 1)
 
 
 def read_div(node: Node) -> Tensor:
-    _check_kept(node, 1)
+    check_kept(node, 1)
     tensor, divisors = node.tensor(0), node.weights(1)
     if np.any(np.abs(divisors) < np.finfo(tensor.dtype).tiny):
         raise InputError("it divides by zero. If a feature never varies, give it a scale of 1.")
@@ -66,20 +66,34 @@ def read_batch_normalization(node: Node) -> Tensor:
     return shifted(scaled, shift)
 
 
+def scaling(node: Node, shape: Shape) -> tuple[Floats, Floats]:
+    return _by_feature(node, "offset", shape, [0.0]), _by_feature(node, "scale", shape, [1.0])
+
+
+def imputing(node: Node, shape: Shape) -> tuple[float, Floats]:
+    """What an Imputer replaces, and with what."""
+    if node.attribute("imputed_value_int64s"):
+        return node.attribute("replaced_value_int64", 0), _by_feature(node, "imputed_value_int64s", shape, [])
+    return node.attribute("replaced_value_float", 0.0), _by_feature(node, "imputed_value_floats", shape, [])
+
+
+def _by_feature(node: Node, name: str, shape: Shape, default: list[float]) -> Floats:
+    numbers = node.listed_weights(name, default)
+    if numbers.size != 1 and (len(shape) > 2 or numbers.shape != shape[-1:]):
+        raise InputError(f"{name} must be one number, or one for each feature of an input with one or two axes.")
+    return numbers
+
+
 def read_scaler(node: Node) -> Tensor:
     """(x − offset) · scale, in float32."""
     tensor = converted(node.numbers(0), np.dtype(np.float32))
-    offset, scale = node.listed_weights("offset", [0.0]), node.listed_weights("scale", [1.0])
-    if len(tensor.shape) > 2 and scale.size > 1:
-        raise InputError("a scale for each feature needs an input of one or two axes.")
+    offset, scale = scaling(node, tensor.shape)
     return node.builder.scaled(shifted(tensor, -offset), scale, 1)
 
 
 def read_imputer(node: Node) -> Tensor:
-    """No input is ever NaN, so an imputer of NaN changes nothing."""
-    node.ignore("imputed_value_floats")
-    if not np.isnan(node.attribute("replaced_value_float", 0.0)):
-        raise InputError("only an imputer of NaN is supported: replacing a number is not continuous.")
+    """Of NaN, so it changes no number. For a missing value, the network is given what the imputer would give."""
+    imputing(node, node.tensor(0).shape)
     return node.tensor(0)
 
 

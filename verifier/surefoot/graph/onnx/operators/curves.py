@@ -79,9 +79,7 @@ def read_gelu(node: Node) -> Tensor:
 
 def _gated(node: Node) -> Tensor | None:
     """A multiple of SiLU or GELU, in any order of its factors. One curve has far tighter bounds than a product."""
-    wires = node.context.wires
-    sources = {place: wires[name] for place, name in enumerate(node.proto.input) if name in wires}
-    whole = Wire(node.operands[0], node=node, sources=sources)  # type: ignore[arg-type]
+    whole = Wire(node.operands[0], node=node)  # type: ignore[arg-type]
     for x in _ancestors(whole, 3):
         spelling = _Spelling(x)
         terms = spelling.expand(whole, LONGEST_SPELLING)

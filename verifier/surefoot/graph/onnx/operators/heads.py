@@ -7,9 +7,10 @@ import numpy as np
 
 from surefoot.errors import InputError
 from surefoot.graph.file import Head
-from surefoot.graph.onnx.node import Node, Reader, describe, misplaced_head
+from surefoot.graph.onnx.node import Node, Reader, describe
 from surefoot.graph.onnx.operators.linear import linear_model
-from surefoot.graph.onnx.values import Label, Scores, Total, Value, as_scores
+from surefoot.graph.onnx.tensor import negated
+from surefoot.graph.onnx.values import Label, Scores, Total, Value, as_scores, in_order, unmirrored
 
 POST_TRANSFORMS: dict[str, Head] = {"NONE": "none", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
 
@@ -41,40 +42,49 @@ def read_linear_classifier(node: Node) -> list[Value]:
     return [Label(scores, node.proto.output[1], classes), logits if head == "none" else scores]
 
 
-def read_complement(node: Node) -> Scores:
-    """1 − p, for the probability of a sigmoid."""
-    scores, one = _probabilities(node, 1), node.weights(0)
-    if scores.head != "sigmoid" or scores.normalised or one.size != 1 or one.item() != 1:
-        raise misplaced_head(scores)
-    return replace(scores, layout=~scores.layout + np.zeros(one.shape, dtype=np.int64))
-
-
-def read_shares(node: Node) -> Scores:
-    """Dividing by the sum leaves a softmax as it is, and keeps the order of sigmoids."""
-    scores, total = _probabilities(node), node.operand(1)
-    if total is None:
-        if node.attribute("norm") != "L1":
-            raise InputError("only norm = 'L1' is supported.")
+def read_in_head(node: Node) -> Scores | Total | None:
+    """The node's result, if that is still a head's own probabilities, or the sum that they are to be divided by."""
+    operator, scores, second = node.proto.op_type, node.operand(0), node.operand(1)
+    if operator == "Reciprocal" or (operator == "Div" and _is_one(scores)):
+        return _spelt_sigmoid(node)
+    if operator == "Sub" and _is_one(scores) and isinstance(second, Scores) and second.head == "sigmoid":
+        return None if second.normalised else replace(second, layout=~second.layout + np.zeros_like(scores, np.int64))
+    if not isinstance(scores, Scores) or scores.keys:
+        return None
+    if scores.head == "log_softmax":
+        return replace(scores, head="softmax") if operator == "Exp" else None
+    if operator == "Abs":
+        return scores
+    whole = scores.layout.size >= max(scores.logits.size, 2)
+    if operator == "ReduceSum" and whole and node.attribute("keepdims", 1) and node.axes():
+        node.ignore("noop_with_empty_axes")
+        return Total(scores) if math.prod(scores.shape[at] for at in node.axes()) == scores.layout.size else None
+    if operator == "Normalizer" and node.attribute("norm") == "L1":
         _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
-    elif not isinstance(total, Total) or total.scores is not scores:
-        raise misplaced_head(scores)
-    return replace(scores, normalised=True)
+    elif not (operator == "Div" and isinstance(second, Total) and second.scores is scores):
+        return None
+    if scores.head == "softmax" and sorted(scores.layout.ravel()) != list(range(scores.logits.size)):
+        raise InputError("it does not sum each class once. Export all of them.")
+    paired = unmirrored(in_order(scores)).size == 1
+    return replace(scores, normalised=True, paired=paired)  # a softmax stays as it is, and sigmoids keep their order
 
 
-def read_total(node: Node) -> Total:
-    """The first half of a Normalizer, as float64 exports spell it out."""
-    scores = _probabilities(node)
-    node.choice("keepdims", 1)
-    node.choice("noop_with_empty_axes", 0)
-    _check_spans_all(math.prod(scores.shape[at] for at in node.axes()), max(scores.layout.size, scores.logits.size))
-    return Total(scores)
+def _is_one(value: Value | None) -> bool:
+    return isinstance(value, np.ndarray) and value.size == 1 and value.item() == 1
 
 
-def _probabilities(node: Node, place: int = 0) -> Scores:
-    scores = node.operand(place)
-    if not isinstance(scores, Scores) or scores.head not in ("sigmoid", "softmax"):
-        raise misplaced_head(next(each for each in node.operands if isinstance(each, Scores)))
-    return scores
+def _spelt_sigmoid(node: Node) -> Scores | None:
+    """1 / (1 + exp(z)) is σ(−z), and its three roundings are within the error of a sigmoid's kernel."""
+    [wire] = node.sources.values()
+    total = wire.node
+    if not total or total.proto.op_type != "Add" or not any(map(_is_one, total.operands)):
+        return None
+    power = next(iter(total.sources.values())).node
+    if not power or power.proto.op_type != "Exp" or isinstance(power.operand(0), Scores):
+        return None
+    shape = np.broadcast_shapes(*(getattr(each, "shape", ()) for each in node.operands))
+    logits = negated(power.tensor(0))
+    return Scores(logits, "sigmoid", logits.indices.reshape(shape), describe(node.proto))
 
 
 def read_zip_map(node: Node) -> Scores:
@@ -97,12 +107,16 @@ def read_arg_max(node: Node) -> Label:
 def read_relabelling(node: Node) -> Label:
     """A look-up or a cast of the label, found by running the node on each class. One label has no order to change."""
     place, label = next((place, each) for place, each in enumerate(node.operands) if isinstance(each, Label))
-    if node.proto.op_type in RESHAPES:
+    operator = node.proto.op_type
+    if operator not in ON_LABELS:
+        raise InputError("this operator is not supported on a label. Votes work as soft ones, which sum the scores.")
+    if operator in RESHAPES:
         node.ignore(*node.unhandled())
         return label
-    if node.proto.op_type in ("Gather", "ArrayFeatureExtractor") and (place != 1 or node.constant(0).ndim != 1):
+    if len(node.operands) > 1 and (place != 1 or node.constant(0).ndim != 1):
         raise InputError("a label can only choose from a list of classes.")
-    [classes] = node.run([label.classes if at == place else node.constant(at) for at in range(len(node.operands))])
+    each = label.classes[:, None] if operator == "GatherND" else label.classes
+    [classes] = node.run([each if at == place else node.constant(at) for at in range(len(node.operands))])
     return replace(label, classes=classes.reshape(label.classes.shape))
 
 
@@ -127,13 +141,5 @@ READERS: dict[str, Reader] = {
     "ArgMax": read_arg_max,
 }
 
-SCORE_READERS: dict[str, Reader] = {
-    "Sub": read_complement,
-    "Normalizer": read_shares,
-    "Abs": _probabilities,
-    "ReduceSum": read_total,
-    "Div": read_shares,
-}
-
 RESHAPES = ("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
-ON_LABELS = (*RESHAPES, "Cast", "Gather", "ArrayFeatureExtractor", "LabelEncoder")
+ON_LABELS = (*RESHAPES, "Cast", "Gather", "GatherND", "ArrayFeatureExtractor", "LabelEncoder", "CategoryMapper")

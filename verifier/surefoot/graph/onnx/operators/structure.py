@@ -9,14 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import onnx
 from onnx import helper
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.inputs import INPUT_TYPES, type_name
 from surefoot.graph.onnx.node import Node, Reader
-from surefoot.graph.onnx.operators.categories import as_codes, imputed
+from surefoot.graph.onnx.operators.categories import imputed
+from surefoot.graph.onnx.operators.steps import traced
+from surefoot.graph.onnx.piecewise.tensor import Piecewise, gathered, of_constant
 from surefoot.graph.onnx.tensor import Indices, Tensor, constant, converted, joined
 from surefoot.graph.onnx.values import Codes, Constant, IsMissing, Scores, Value
 
@@ -35,19 +36,37 @@ def moved(node: Node, places: Sequence[int] = (0,)) -> list[Value]:
         operands[place] = np.arange(count + 1, count + 1 + math.prod(shape), dtype=np.float32).reshape(shape)
         count += math.prod(shape)
     # Counting from 1 lets the zeros of padding come out as NOTHING.
-    return [_picked(node, places, np.asarray(result.astype(np.int64) - 1)) for result in node.run(operands)]
+    node.moves.extend((places, np.asarray(result.astype(np.int64) - 1)) for result in node.run(operands))
+    return [_piecewise(node, *move) or _picked(node, *move) for move in node.moves]
 
 
-def _data(node: Node, place: int) -> Constant | Tensor | Codes | Scores:
+def _data(node: Node, place: int) -> Constant | Tensor | Piecewise | Codes | Scores:
     operand = node.operand(place)
-    return operand if isinstance(operand, np.ndarray | Codes | Scores) else node.numbers(place)
+    return operand if isinstance(operand, np.ndarray | Piecewise | Codes | Scores) else node.numbers(place)
+
+
+def _piecewise(node: Node, places: Sequence[int], indices: Indices) -> Piecewise | None:
+    """What is piecewise stays so, unless it is joined with numbers that vary with something else."""
+    own = [each for each in node.operands if isinstance(each, Piecewise)]
+    if not own or np.any(indices < 0):
+        return None
+    views = [traced(node, node.sources[at]) if at in node.sources else of_constant(node.constant(at)) for at in places]
+    arguments = set().union(*(each.arguments for each in own))
+    parts = [
+        each for each in views if each and (each.arguments <= arguments or each.is_steps or each.dtype.kind != "f")
+    ]
+    return gathered(parts, indices) if len(parts) == len(places) else None
 
 
 def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
     parts = [_data(node, place) for place in places]
     alike = [part for part in parts if isinstance(part, Codes | Scores)]
     kinds = {(part.logits, part.head, part.normalised) if isinstance(part, Scores) else None for part in alike}
-    if len(alike) == len(parts) and len(kinds) == 1 and np.all(indices >= 0):
+    shares = any(
+        isinstance(each, Scores) and each.normalised and each.head == "sigmoid" and not each.paired for each in parts
+    )
+    whole = not shares or (len(parts) == 1 and sorted(indices.ravel()) == list(range(alike[0].layout.size)))
+    if len(alike) == len(parts) and len(kinds) == 1 and whole and np.all(indices >= 0):
         return replace(alike[0], layout=np.asarray(np.concatenate([part.layout.ravel() for part in alike])[indices]))
     return joined([node.numbers(place) for place in places], indices)
 
@@ -113,20 +132,24 @@ def read_cast_like(node: Node) -> Value:
     return _cast(node, helper.np_dtype_to_tensor_dtype(like.dtype))
 
 
+def cuts_to_whole(node: Node) -> bool:
+    """Whether a Cast gives whole numbers or truth values, and is more than a widening."""
+    dtype, operand = np.dtype(INPUT_TYPES.get(node.attribute("to"), object)), node.operand(0)
+    return dtype.kind in "ib" and not (isinstance(operand, Tensor) and np.can_cast(operand.dtype, dtype))
+
+
 def _cast(node: Node, target: int) -> Value:
     node.ignore("saturate", "round_mode")  # both are for 8-bit floats only
-    operand = node.operand(0)
-    if isinstance(operand, IsMissing) and target == onnx.TensorProto.BOOL:
+    operand, dtype = node.operand(0), np.dtype(INPUT_TYPES.get(target, object))
+    if isinstance(operand, IsMissing) and dtype.kind == "b":
         return operand
-    if target not in INPUT_TYPES or target == onnx.TensorProto.STRING:
-        raise InputError(f"a cast to {type_name(target)} is not supported. Export the model in float32 or float64.")
-    dtype = np.dtype(INPUT_TYPES[target])
     if isinstance(operand, Scores) and dtype.kind == "f":
         return replace(operand, logits=converted(operand.logits, dtype))
-    tensor = node.numbers(0)
     if dtype.kind == "f":
-        return converted(tensor, dtype)
-    return replace(tensor, dtype=dtype) if np.can_cast(tensor.dtype, dtype) else as_codes(node)
+        return converted(node.numbers(0), dtype)
+    if dtype.kind == "O" or not np.can_cast(node.numbers(0).dtype, dtype):
+        raise InputError(f"a cast to {type_name(target)} is not supported. Export the model in float32 or float64.")
+    return replace(node.numbers(0), dtype=dtype)
 
 
 MOVERS = (

@@ -11,7 +11,7 @@ from surefoot.errors import InputError
 from surefoot.graph.forest import Forest, Ints, places_of
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
-from surefoot.graph.onnx.cuts import forest_tensor, wire_of
+from surefoot.graph.onnx.cuts import forest_tensor
 from surefoot.graph.onnx.node import Node, Reader, describe
 from surefoot.graph.onnx.operators.heads import POST_TRANSFORMS
 from surefoot.graph.onnx.tensor import Tensor, added, constant, joined, negated
@@ -197,7 +197,7 @@ def _sum(
     nan_above = np.append(nan_above != (modes >= EQ), np.zeros(len(equal), dtype=bool))
     count, bias = len(forest.roots), base if len(base) else np.zeros(leaves.shape[1])
     trees = replace(trees, leaves=leaves / count if average else leaves, bias=bias, roundings=count + 2 + 4 * average)
-    return forest_tensor(node.builder, [wire_of(node, 0)], trees, nan_above, np.dtype(dtype))
+    return forest_tensor(node, trees, nan_above, np.dtype(dtype))
 
 
 def _check_chains(branches: _Branches) -> None:

@@ -1,0 +1,251 @@
+"""Bins, look-ups, encoders and transforms against onnxruntime, at and beside every cut."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+
+from surefoot.errors import InputError
+from surefoot.graph.curves import Table
+from surefoot.graph.file import MISSING, Column
+from surefoot.graph.forest import Forest
+from surefoot.graph.onnx.piecewise import operations
+from surefoot.graph.onnx.piecewise.layers import UNKNOWN
+from tests.graph.onnx.graphs import session_for
+
+seeds = pytest.mark.parametrize("seed", range(4))
+
+
+def number(g, value):
+    return g.Cast(value, to=TensorProto.FLOAT if g.dtype == np.float32 else TensorProto.DOUBLE)
+
+
+def column(g, at):
+    return g.Gather("x", [at], axis=1)
+
+
+def prepared(g, value):
+    """The value, behind elementwise steps that round it."""
+    steps = [
+        lambda z: g.Div(g.Sub(z, g.normal(1)), g.normal(1)),
+        lambda z: g.Add(g.Mul(g.normal(1) * 3, z), g.normal(1)),
+        lambda z: number(g, g.Scaler(z, offset=g.normal(1).tolist(), scale=g.normal(1).tolist())),
+        lambda z: g.Clip(g.Neg(z), -1.5, 1.0),
+        lambda z: number(g, g.Cast(z, to=TensorProto.FLOAT)),
+    ]
+    return g.pick(*steps)(g.pick(*steps)(value))
+
+
+def bin_of(g, value, count=6):
+    passed = number(g, g.LessOrEqual(np.append(-np.inf, np.sort(g.normal(count - 1))), value))
+    return g.ArgMax(g.Mul(passed, np.arange(float(count))), axis=1)
+
+
+def nearest(g, value, **attributes):
+    knots = g.normal(7)
+    distances = g.Abs(g.Sub(g.Clip(value, knots.min(), knots.max()), np.append(knots, knots[0])))
+    return g.Reshape(g.ArrayFeatureExtractor(g.normal(8), g.ArgMin(distances, axis=1, **attributes)), [-1, 1])
+
+
+def beside_cuts(model, count=300):
+    """Ordinary points, and points whose every number is at a cut, or one float to either side."""
+    rng, cuts = np.random.default_rng(1), [0.0]
+    for layer in model.network.layers:
+        cuts += [
+            *(layer.threshold if isinstance(layer, Forest) else layer.cuts.ravel() if isinstance(layer, Table) else ())
+        ]
+    cuts = np.array([cut for cut in cuts if abs(cut) < 1e6])
+    near = [np.nextafter(cuts.astype(kind), way) for kind in (np.float32, np.float64) for way in (-np.inf, np.inf)]
+    shape = (count, model.network.inputs)
+    return np.vstack([rng.normal(size=shape) * 2, rng.choice(np.concatenate([cuts, np.float32(cuts), *near]), shape)])
+
+
+STEPS = {
+    **{
+        test: lambda g, test=test: number(g, getattr(g, test)(prepared(g, "x"), g.normal(2)))
+        for test in ("Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+    },
+    "Equal": lambda g: number(g, g.Equal(g.Add("x", 100.0), [101.0, 100.0])),
+    "to bool": lambda g: number(g, g.Cast(g.Relu(prepared(g, "x")), to=TensorProto.BOOL)),
+    "logic": lambda g: number(
+        g, getattr(g, g.pick("And", "Or", "Xor"))(g.Not(g.Less(column(g, 0), 0.3)), g.Less(prepared(g, "x"), 0.1))
+    ),
+    "Where": lambda g: g.Where(g.Less(g.Abs(prepared(g, "x")), 0.7), g.normal(2), g.normal(1)),
+    "extremes": lambda g: number(g, g.Less(g.Max(g.Min("x", 0.9), g.Mul("x", -0.3)), 0.2)),
+    "Sign": lambda g: g.Sign(prepared(g, "x")),
+    "a count": lambda g: g.Gather(g.normal(5), g.ReduceSum(g.Cast(g.Greater(column(g, 0), g.normal(4)), to=7), [1])),
+    "Binarizer": lambda g: g.Binarizer(g.Cast(prepared(g, "x"), to=TensorProto.FLOAT), threshold=0.3),
+    "Gather": lambda g: g.Gather(g.normal(6, 3), g.Sub(bin_of(g, prepared(g, column(g, 1))), 2)),
+    "columns of a table": lambda g: g.Transpose(
+        g.Gather(g.normal(3, 6), bin_of(g, column(g, 0)), axis=1), perm=[1, 0, 2]
+    ),
+    "GatherND": lambda g: g.GatherND(
+        g.normal(6, 4, 2), g.Concat(bin_of(g, column(g, 1)), bin_of(g, column(g, 0), 4), axis=1)
+    ),
+    "a flat pair": lambda g: g.Gather(
+        g.normal(18), g.Add(g.Mul(bin_of(g, column(g, 0)), 3), g.Div(bin_of(g, column(g, 1)), 2))
+    ),
+    "OneHotEncoder": lambda g: g.OneHotEncoder(bin_of(g, prepared(g, column(g, 0))), cats_int64s=[4, 0, 2]),
+    "OneHot": lambda g: g.OneHot(bin_of(g, column(g, 0)), np.array(6), np.float32([-1, 2])),
+    "LabelEncoder": lambda g: g.LabelEncoder(
+        bin_of(g, column(g, 0)), keys_int64s=[1, 3], values_floats=[2.0, 5.0], default_float=-1.0
+    ),
+    "ArgMin": lambda g: nearest(g, prepared(g, column(g, 0)), select_last_index=g.pick(0, 1)),
+}
+
+
+@seeds
+@pytest.mark.parametrize("case", STEPS)
+def test_steps_turn_at_the_very_float_where_onnxruntime_turns(graph_of, case, seed):
+    graph = graph_of(["N", 2], seed=seed, dtype=np.float64 if seed == 3 else np.float32)
+    STEPS[case](graph)
+    model = graph.read()
+    points = beside_cuts(model, 100)
+    assert model.network.kinds == {Forest}
+    for optimise in (True, False):
+        assert np.array_equal(model.network(points), graph.run(points, optimise))
+
+
+@seeds
+def test_steps_of_a_computed_value(graph_of, seed):
+    graph = graph_of(["N", 2], seed=seed)
+    nearest(graph, graph.Sigmoid(graph.dense("x", 2, 1)) if seed % 2 else graph.dense("x", 2, 1))
+    model, points = graph.read(), graph.normal(300, 2)
+    assert np.array_equal(model.network(points), graph.run(points))
+
+
+def yeo_johnson(g, x):
+    one, below, powers = g.Div(x, x), g.Less(x, g.Sub(x, x)), g.rng.uniform(-1.5, 3.5, 2)
+    rising, falling = g.Sub(g.Pow(g.Add(x, one), powers), one), g.Sub(one, g.Pow(g.Sub(one, x), 2 - powers))
+    sides = [g.Div(rising, powers), g.Div(falling, 2 - powers)]
+    sides = [g.Imputer(each, imputed_value_floats=[0.0], replaced_value_float=np.nan) for each in sides]
+    return g.Add(g.Mul(sides[0], number(g, g.Not(below))), g.Mul(sides[1], number(g, below)))
+
+
+def interpolated(g, x):
+    at, knots = bin_of(g, x), np.sort(g.normal(6))
+    return g.Add(g.Mul(g.Sub(x, g.Gather(knots, at)), g.Gather(g.normal(6), at)), g.Gather(g.normal(6), at))
+
+
+LINES = {
+    "a code imputed": lambda g: g.Imputer(g.Mul("x", 2.0), imputed_value_floats=[5.0, 7.0], replaced_value_float=-1.0),
+    "two lines": lambda g: g.Where(g.Less("x", g.normal(2)), prepared(g, "x"), g.Add(prepared(g, "x"), "x")),
+    "interpolation": lambda g: interpolated(g, prepared(g, column(g, 0))),
+    "Yeo-Johnson": lambda g: yeo_johnson(g, prepared(g, "x")),
+    "nan_to_num": lambda g: g.Where(g.IsInf(g.Mul("x", 3e38), detect_negative=0), 1.0, "x"),
+    "signed log": lambda g: g.Where(g.Less("x", 0.0), g.Neg(g.Log(g.Sub(1.0, "x"))), g.Log(g.Add("x", 1.0))),
+}
+
+
+@seeds
+@pytest.mark.parametrize("case", LINES)
+def test_lines_hold_onnxruntime_within_their_errors(graph_of, case, seed):
+    graph = graph_of(["N", 2], seed=seed)
+    LINES[case](graph)
+    model = graph.read()
+    points, table = beside_cuts(model), model.network.layers[-1]
+    assert isinstance(table, Table)
+    exact, allowed = model.network(points), table.allowance(model.network.values(points)[table.source])
+    assert np.median(allowed / (1 + np.abs(exact))) < 3e-4
+    for optimise in (True, False):
+        assert np.all((np.abs(graph.run(points, optimise) - exact) <= allowed) | (allowed == UNKNOWN))
+
+
+def test_nothing_is_known_where_a_transform_is_undefined(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Mul(graph.Log(graph.Add("x", graph.Div("x", "x"))), 2.0)
+    allowed = graph.read().network.layers[-1].allowance(np.array([[-2.0], [-1.0], [0.0], [-0.5], [3.0]]))
+    assert (allowed[:, 0] > 1e30).tolist() == [True, True, True, False, False]
+
+
+def test_a_cut_that_is_off_by_one_float_is_caught_on_loading(graph_of, monkeypatch):
+    graph, turns = graph_of(["N", 2]), operations.turns
+    graph.Relu(graph.Sub(graph.dense(number(graph, graph.Less(graph.Mul("x", 0.3), [0.77, 5.0])), 2, 2), 1e9))
+    monkeypatch.setattr(operations, "turns", lambda *arguments: turns(*arguments) + 1)
+    with pytest.raises(InputError, match=r"less1.*onnxruntime gives"):
+        graph.read()
+
+
+def test_truth_values_embeddings_and_text_in_several_inputs(graph_of):
+    graph = graph_of(["N", 2])
+    owner, codes, job = (
+        graph.input("owner", ["N", 1], bool),
+        graph.input("codes", ["N", 2], np.int32),
+        graph.input("job", ["N", 1], object),
+    )
+    index = graph.CategoryMapper(job, cats_strings=["b", "a"], cats_int64s=[1, 0], default_int64=-1)
+    parts = [
+        graph.Flatten(
+            graph.Gather(
+                graph.normal(5, 2), graph.Clip(graph.Add(graph.Cast(codes, to=TensorProto.INT64), [2, 3]), 0, 4)
+            )
+        ),
+        graph.GatherND(graph.normal(2, 1), index),
+        graph.Flatten(graph.OneHotEncoder(job, cats_strings=["a", "c"])),
+    ]
+    graph.dense(graph.Concat("x", number(graph, owner), *parts, axis=1), 10, 2)
+    model = graph.read()
+    hot = [Column(None, (-2, -1, 0, 1, 2)), Column(None, (-3, -2, -1, 0, 1)), Column("job", ("b", "a"))]
+    assert model.columns == (Column(), Column(), Column("owner", bits=1), *hot)
+    assert not model.network.kinds
+    feeds = {
+        "x": np.float32([[3, 4]]),
+        "owner": np.array([[True]]),
+        "codes": np.int32([[2, 0]]),
+        "job": np.array([["a"]], object),
+    }
+    [expected], point = (
+        session_for(graph.path).run(None, feeds),
+        np.array([[3, 4, 1, *np.eye(5)[4], *np.eye(5)[3], 0, 1]]),
+    )
+    assert np.array_equal(model.run(point), expected)
+    assert np.allclose(model.network(point), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("spelling", ["comparison", "text"])
+def test_other_spellings_of_a_category_of_whole_numbers(graph_of, spelling):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    if spelling == "text":
+        graph.OneHotEncoder(graph.Cast("x", to=TensorProto.STRING), cats_strings=["0", "1", "2"])
+    else:
+        graph.Cast(graph.Equal("x", [0, 1, 2]), to=TensorProto.FLOAT)
+    model = graph.read()
+    assert (model.columns, model.network.kinds) == ((Column(None, (0, 1, 2)),), set())
+    assert np.array_equal(model.network(np.eye(3)), graph.run(np.arange(3)[:, None]))
+
+
+def test_a_table_on_a_category_and_a_bin(graph_of):
+    graph = graph_of(["N", 2])
+    index = graph.Concat(graph.Cast(column(graph, 0), to=TensorProto.INT64), bin_of(graph, column(graph, 1)), axis=1)
+    graph.GatherND(graph.normal(4, 6), index)
+    model, codes, numbers = graph.read(), np.arange(200) % 4, graph.normal(200)
+    assert np.array_equal(model.network(np.c_[np.eye(4)[codes], numbers]), graph.run(np.c_[codes, numbers]))
+
+
+def fill(g, value, *numbers):
+    return g.Imputer(value, imputed_value_floats=numbers, replaced_value_float=np.nan)
+
+
+MISSING_CASES = {
+    "imputed": (lambda g: g.Relu(g.dense(fill(g, "x", 1.0, 2.5), 2, 2)), [1.0, 2.5]),
+    "one imputed": (lambda g: g.Concat(column(g, 0), fill(g, column(g, 1), 4.0), axis=1), [False, 4.0]),
+    "also read with weight 0": (lambda g: g.Add(fill(g, "x", 1.0), g.Relu(g.Mul(column(g, 1), 0.0))), [1.0, False]),
+    "imputed in two ways": (lambda g: g.Add(fill(g, "x", 1.0, 2.0), fill(g, "x", 1.0, 3.0)), [1.0, False]),
+    "imputed, then binned": (lambda g: number(g, g.Less(fill(g, "x", 1.0, -1.0), 0.0)), [1.0, -1.0]),
+    "binned": (lambda g: g.Gather(g.normal(6), bin_of(g, g.Neg(column(g, 1)))), [False, None]),
+    "binned and read": (lambda g: g.Add(number(g, g.Less("x", 0.0)), column(g, 0)), [False, None]),
+    "chosen": (lambda g: g.dense(g.Where(g.IsNaN("x"), [3.0, 4.0], g.Mul("x", 2.0)), 2, 2), [None, None]),
+    "mixed before the bin": (lambda g: number(g, g.Less(g.dense("x", 2, 2), 0.0)), [False, False]),
+}
+
+
+@pytest.mark.parametrize("case", MISSING_CASES)
+def test_a_column_may_be_missing_only_if_the_network_follows_the_file_there(graph_of, case):
+    (build, expected), graph = MISSING_CASES[case], graph_of(["N", 2])
+    model = graph.read(build(graph))
+    assert [each.missing and each.imputed for each in model.columns] == expected
+    for place in (place for place, each in enumerate(model.columns) if each.missing):
+        points = graph.normal(20, 2)
+        points[:, place] = np.nan
+        given = np.nan_to_num(points, nan=MISSING if expected[place] is None else expected[place])
+        for read in (model.network(given), model.run(given)):
+            assert np.allclose(read, graph.run(points), atol=1e-5)

@@ -1,0 +1,57 @@
+"""Probabilities that a graph goes on to compute with, as in a soft vote or a calibration, as curves."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from surefoot.errors import InputError
+from surefoot.graph.onnx import limits
+from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.tensor import (
+    Tensor,
+    constant,
+    exact_sum,
+    gathering,
+    negated,
+    rounded,
+    take,
+    times,
+)
+from surefoot.graph.onnx.values import Scores, Total
+
+SUM_OF_TWO = 40
+"""Roundings that cover dividing σ(z) by a computed σ(−z) + σ(z), which is off 1 by two kernels' errors."""
+
+
+def inner_scores(builder: Builder, scores: Scores | Total) -> Tensor:
+    if isinstance(scores, Total):
+        parts = inner_scores(builder, scores.scores)
+        return builder.linear(gathering(parts.indices.reshape(1, -1), 1.0, parts.size), parts, scores.shape)
+    if scores.head == "log_softmax" or scores.keys:
+        raise InputError(f"it computes with the result of {scores.origin}. That works for a Softmax or a Sigmoid.")
+    logits, layout = builder.latest(scores.logits), scores.layout
+    if scores.head == "softmax":
+        chances = rounded(_softmax(builder, logits), scores.normalised * (SUM_OF_TWO + logits.size))
+    else:
+        chances = builder.curve(logits, "sigmoid")
+    complement = exact_sum(
+        times(take(chances, np.where(layout < 0, ~layout, layout)), np.sign(layout + 0.5)), constant(layout < 0)
+    )
+    result = rounded(complement, int(np.any(layout < 0)))
+    if scores.head == "softmax" or not scores.normalised:
+        return result
+    if scores.paired:
+        return rounded(result, SUM_OF_TWO)
+    return _softmax(builder, builder.curve(result, "log"))
+
+
+def _softmax(builder: Builder, logits: Tensor) -> Tensor:
+    """σ(own logit − log Σ exp(other logits)), where log(eᵃ + eᵇ) = a + softplus(b − a). Nothing can overflow."""
+    limits.NEURONS.check(logits.size**2)
+    logits = builder.exact(logits)
+    rest = take(logits, np.roll(logits.indices, 1))
+    for turn in range(2, logits.size):
+        gap = exact_sum(take(logits, np.roll(logits.indices, turn)), negated(rest))
+        rest = exact_sum(rest, builder.curve(gap, "softplus"))
+    chances = builder.curve(exact_sum(logits, negated(rest)), "sigmoid")
+    return replace(chances, roundings=logits.size)  # the runtime's sum scales them all
