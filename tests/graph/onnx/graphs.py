@@ -12,6 +12,7 @@ from surefoot.graph.onnx import read_onnx
 ML_OPERATORS = {
     *("Scaler", "Imputer", "LinearClassifier", "LinearRegressor", "Normalizer", "ZipMap", "OneHotEncoder"),
     *("LabelEncoder", "ArrayFeatureExtractor", "FeatureVectorizer", "CategoryMapper", "Binarizer"),
+    *("TreeEnsembleClassifier", "TreeEnsembleRegressor", "TreeEnsemble"),
 }
 
 
@@ -20,6 +21,7 @@ class Graph:
 
     def __init__(self, folder, shape, opset=17, dtype=np.float32, seed=0):
         self.path, self.shape, self.opset, self.dtype = folder / "model.onnx", shape, opset, dtype
+        self.ml = 2
         self.rng = np.random.default_rng(seed)
         self.nodes, self.constants, self.inputs = [], [], []
         self.input("x", shape, dtype)
@@ -60,7 +62,7 @@ class Graph:
         names = outputs or self.nodes[-1].output[:1]
         results = [helper.make_empty_tensor_value_info(name) for name in names]
         graph = helper.make_graph(self.nodes, "test", self.inputs, results, self.constants)
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 2)]
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", self.ml)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def read(self, *outputs):

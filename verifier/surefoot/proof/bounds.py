@@ -23,7 +23,7 @@ from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
 from surefoot.proof.curves import Band
-from surefoot.proof.forest import Tolls, Walks, box_of
+from surefoot.proof.forest import Tolls, Walks, box_of, refund
 from surefoot.proof.linear import Linear, clip_box, lowered
 
 ByLayer: TypeAlias = Mapping[int, Floats]
@@ -207,6 +207,12 @@ class Bounds:
         """
         pending = {value: rows, 0: np.zeros((len(rows), self.network.inputs))} if value else {0: rows}
         constants, size = np.zeros(len(rows)), np.zeros(len(rows))
+        paid = {index: self.walks[index].paid(tolls) for index, tolls in hints.tolls.items() if index in self.walks}
+        for source in {self.walks[index].layer.source for index in paid}:
+            tolls = np.hstack([each for index, (_, each) in paid.items() if self.walks[index].layer.source == source])
+            slopes, most = refund(tolls, self.low[source], self.last(source), None if source else self.region)
+            pending[0] = pending[0] if source else pending[0] + slopes
+            constants, size = constants - most, size + abs(most) + np.abs(slopes).sum()
         for index in range(value, 0, -1):
             layer = self.network.layers[index - 1]
             if index not in pending and index not in hints.multipliers:
@@ -230,11 +236,11 @@ class Bounds:
                 size += np.abs(held) @ band.size + np.abs(passed) @ band.reach
                 handed = [(layer.source, passed)]
             elif isinstance(layer, Forest):
-                box = self.low[layer.source], self.last(layer.source), None if layer.source else self.region
-                passed, least = self.walks[index].least(held, self.size[index], *box, hints.tolls.get(index))
+                box, tolls = (self.low[layer.source], self.last(layer.source)), paid.get(index, [None])[0]
+                least = self.walks[index].least(held, self.size[index], *box, tolls)
                 constants += least + held @ layer.bias - np.abs(held) @ self.noise[index]
                 size += np.abs(least) + np.abs(held) @ (self.size[index] + self.noise[index])
-                handed = [(layer.source, np.tile(passed, (len(rows), 1)))]
+                handed = []
             else:
                 absolute = np.abs(held)
                 constants += held @ layer.bias - absolute @ self.noise[index]

@@ -83,37 +83,39 @@ class Walks:
         low, minus_high = lowered(least.sum(axis=0).reshape(2, -1) - noise, size + noise, trees)
         return low, -minus_high, size, noise
 
-    def least(
-        self, held: Floats, size: Floats, low: Floats, high: Floats, region: Region | None, tolls: Tolls | None
-    ) -> tuple[Floats, Floats]:
-        """Slopes ν and, for each row of λ = `held`, a lower bound of λ · (y − bias) − ν · source, rounding aside.
+    def paid(self, tolls: Tolls) -> tuple[Floats, Floats]:
+        """The tolls by split and side; and once each, in rows, their unit, threshold, side and amount."""
+        given, amounts = np.append(tolls[0], -1), np.append(tolls[1], 0.0)
+        sides = 2 * self.layer.tests[self.numbers, None] + np.arange(2)
+        place = np.searchsorted(tolls[0], sides)
+        place[given[place] != sides] = len(tolls[0])
+        owner = np.full(len(given), -1)
+        owner[place] = np.arange(len(place))[:, None]
+        at = owner[used := np.flatnonzero(owner[:-1] >= 0)]
+        return amounts[place], np.array(
+            [self.forest.unit[at], self.forest.threshold[at], given[used] % 2, amounts[used]]
+        )
 
-        `size` is that of `ranges`. The source lies from `low` to `high`, and in the `region` if it is the input.
+    def least(self, held: Floats, size: Floats, low: Floats, high: Floats, paid: Floats | None) -> Floats:
+        """For each row of λ = `held`, a lower bound of λ · (y − bias) + tolls, in a box and with no rounding of y.
+
+        `size` is that of `ranges`. The tolls of a walk come to no more than its cost and its leaf's size.
         """
-        forest, paid = self.forest, np.zeros((self.forest.splits, 2))
-        slopes, refund, total, count = np.zeros(len(low)), 0.0, 0.0, 0
-        if tolls is not None and len(tolls[0]):
-            sides = 2 * self.layer.tests[self.numbers, None] + np.arange(2)
-            place = np.searchsorted(tolls[0], sides).clip(max=len(tolls[0]) - 1)
-            given = tolls[0][place] == sides
-            paid[given], owner = tolls[1][place[given]], np.full(len(tolls[0]), -1)
-            owner[place[given]] = np.nonzero(given)[0]
-            at, amounts, above = owner[owner >= 0], tolls[1][owner >= 0], tolls[0][owner >= 0] % 2 == 1
-            slopes, refund = _refund(forest.unit[at], forest.threshold[at], above, amounts, low, high, region)
-            total, count = amounts.sum() * (2 * len(low) + 6), len(at)
-        paid[~(low[forest.unit] < forest.threshold), 0] = paid[high[forest.unit] < forest.threshold, 1] = np.inf
-        roundings = count + len(low) + len(size) + len(forest.roots) + len(self.levels)
-        every = np.abs(held) @ size + total
-        return slopes, lowered(self.cheapest(held, paid).sum(axis=0) - refund, every, roundings)
+        forest = self.forest
+        paid = np.zeros((forest.splits, 2)) if paid is None else paid
+        barred = np.transpose([~(low[forest.unit] < forest.threshold), high[forest.unit] < forest.threshold])
+        costs = self.cheapest(held, np.where(barred, np.inf, paid))
+        roundings = len(size) + len(forest.roots) + len(self.levels)
+        return lowered(costs.sum(axis=0), 2 * np.abs(held) @ size + np.abs(costs).sum(axis=0), roundings)
 
 
-def _refund(
-    unit: Ints, threshold: Floats, above: np.ndarray, tolls: Floats, low: Floats, high: Floats, region: Region | None
-) -> tuple[Floats, float]:
-    """Slopes ν, and the most that refund + ν · source can be. Each unit's refund is constant between two thresholds.
+def refund(paid: Floats, low: Floats, high: Floats, region: Region | None) -> tuple[Floats, float]:
+    """Slopes ν, and the most that refund + ν · source can be, for the rows of the tolls `paid` on one source.
 
-    ν levels the refund of each one-hot input, which leaves it to the minimum over its category.
+    The source lies in a box, and in the `region` if it is the input. A unit's refund is constant between thresholds.
+    ν levels that of each one-hot input, which leaves it to the minimum over its category.
     """
+    unit, threshold, above, tolls = paid[0].astype(np.int64), paid[1], paid[2] == 1, paid[3]
     units, steps, slopes = len(low), np.where(above, tolls, -tolls), np.zeros(len(low))
     if region is not None and region.groups:
         hot = np.concatenate(region.groups)
@@ -130,9 +132,5 @@ def _refund(
     for dimension, after, until in region.gaps if region is not None else ():
         possible &= ~((unit == dimension) & (after < start) & (end < until))
     heights = (first - before[firsts])[unit] + before + np.maximum(slopes[unit] * start, slopes[unit] * end)
-    return slopes, np.maximum.reduceat(np.where(possible, heights, -tolls.sum()), firsts).sum()
-
-
-def forest_range(forest: Forest, low: Floats, high: Floats, covered: bool) -> tuple[Floats, Floats]:
-    """Bounds on each output, in every run whose source lies in the box."""
-    return Walks.of(forest, low, high).ranges(covered)[:2]
+    most = np.maximum.reduceat(np.where(possible, heights, -tolls.sum()), firsts).sum()
+    return slopes, -lowered(-most, tolls.sum() * (2 * units + 4), len(unit)).item()

@@ -178,7 +178,7 @@ class Posed:
         """Descend from the part's point, or from one `near` these units, and keep the better."""
         cells = part.cells if near is None else cells_near(part.trees, self.domain, part.high, part.numbers, near)
         margin = descend(part.trees, self.domain, part.low, part.high, part.numbers, cells)
-        if margin < part.margin:
+        if margin < part.margin or near is None:
             part.margin, part.cells = margin, cells
 
     def units(self, point: Floats) -> Floats:

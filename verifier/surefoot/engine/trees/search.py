@@ -1,6 +1,7 @@
 """Branch and bound over the cells of an ensemble, between descents that look for a counterexample."""
 
 import base64
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
-from surefoot.engine.trees.ensemble import Goal, Part, Posed, posed
-from surefoot.engine.trees.kernels import prune
+from surefoot.engine.trees.ensemble import SLACK, Goal, Part, Posed, posed
+from surefoot.engine.trees.kernels import Trees, prune
 from surefoot.engine.trees.tolls import ascend
 from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Floats, Network
@@ -69,131 +70,127 @@ def warm_up() -> None:
 
 
 @dataclass(eq=False)
+class _Steps:
+    """A part's own steps of the proof, which those of its `halves` follow."""
+
+    own: list[Any] = field(default_factory=list)
+    halves: list["_Steps"] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[Any]:
+        waiting = [self]
+        while waiting:
+            yield from (steps := waiting.pop()).own
+            waiting += steps.halves[::-1]
+
+
+@dataclass(eq=False)
 class _Node:
-    """A part still to be decided, the `noise` that its margins must exceed, and its steps, with those of its halves."""
+    """A part still to be decided, and the `noise` that one of its margins must exceed."""
 
     part: Part
     noise: Floats
-    steps: list[Any] = field(default_factory=list)
-    halves: list["_Node"] = field(default_factory=list)
-
-    def all_steps(self) -> Iterator[Any]:
-        waiting = [self]
-        while waiting:
-            yield from (node := waiting.pop()).steps
-            waiting += node.halves[::-1]
+    steps: _Steps
 
 
 class _Search:
+    """Once a point is too `thin` to tell, nothing can be proved, and only margins below `floor` are looked for."""
+
     def __init__(self, query: Query, problem: Posed, settings: Settings) -> None:
         self.query, self.problem, self.settings = query, problem, settings
         self.thin: Floats | None = None
-        self.tolls = 0
+        self.floor, self.tolls = np.inf, 0
 
     def run(self) -> Outcome:
         """The polyhedra take turns, so that a hard one cannot hide a counterexample in the next."""
-        problem = self.problem
-        roots = [_Node(part, goal.noise) for part, goal in zip(problem.parts, problem.goals, strict=True)]
-        stacks = {index: [root] for index, root in enumerate(roots)}
-        while stacks := {index: stack for index, stack in stacks.items() if stack}:
-            for index, stack in stacks.items():
+        pairs = zip(self.problem.parts, self.problem.goals, strict=True)
+        stacks = [[_Node(part, goal.noise, _Steps())] for part, goal in pairs]
+        proofs = [stack[0].steps for stack in stacks] if self.settings.proof else []
+        while busy := [(index, stack) for index, stack in enumerate(stacks) if stack]:
+            for index, stack in busy:
                 if self.settings.remaining <= 0:
                     return Unknown(TIMED_OUT) if self.thin is None else Unknown(TOO_THIN, self.thin)
-                if self.tolls > MAX_TOLLS and self.thin is None:
+                if self.tolls > MAX_TOLLS:
                     return Unknown("a proof would be too large for a certificate")
-                if witness := self._visit(index, node := stack.pop()):
-                    return witness
-                stack += sorted((half for half in node.halves if half.part), key=lambda half: -half.part.margin)
-                node.part = None  # type: ignore[assignment]
-                if not self.settings.proof:
-                    node.halves = []
+                if isinstance(found := self._visit(index, stack.pop()), Refuted):
+                    return found
+                stack += found
         if self.thin is not None:
             return Unknown(TOO_THIN, self.thin)
-        if not self.settings.proof:
-            return Proved("proof")
-        steps = [["backward"]]
-        for index, root in enumerate(roots):
-            steps += [["split_unsafe", index]] * (root is not roots[-1]) + list(root.all_steps())
-        return Proved("proof", {"neurons": [], "steps": steps})
+        steps: list[Any] = [["backward"]]
+        for index, proof in enumerate(proofs):
+            steps += [["split_unsafe", index], *proof] if proof is not proofs[-1] else proof
+        return Proved("proof", {"neurons": [], "steps": steps} if proofs else None)
 
-    def _visit(self, index: int, node: _Node) -> Refuted | None:
-        """Close the node, or give it halves, or find a counterexample in it."""
-        problem, part, goal = self.problem, node.part, self.problem.goals[index]
-        hopeless = False
-        for second_look in (False, True):
-            best, cut = -np.inf, -1
-            for row, noise in enumerate(node.noise.tolist()):
-                need = noise if self.thin is None else min(noise, self.floor)
-                trees = part.trees._replace(tolls=part.trees.tolls.copy()) if len(node.noise) > 1 else part.trees
-                bound, torn, steps = ascend(
-                    trees, problem.domain, part.high, part.numbers, row, need, part.cells, TUNING
-                )
-                STATS[0] += 1
-                STATS[1] += steps
-                if bound > need:
-                    if self.settings.proof and self.thin is None:
-                        weights = np.eye(len(node.noise), dtype=int)[row].tolist()
-                        node.steps += [["cut", index, weights, "", [], *self._hints(trees)], ["close"]]
-                    return None
-                if bound >= best:
-                    best, cut = bound, torn
-            if second_look:
-                break
-            part.margin = np.inf
-            problem.improve(part)
-            if part.margin > (node.noise.max() if self.thin is None else self.floor):
-                break
-            point = problem.point(part)
-            if (witness := confirm(self.query, point)) is not None:
+    def _visit(self, index: int, node: _Node) -> Refuted | list[_Node]:
+        """A counterexample in the node, or what is left of it, the most promising last."""
+        if (cut := self._bound(index, node)) is None:
+            return []
+        part, problem = node.part, self.problem
+        problem.improve(part)
+        if part.margin <= min(node.noise.max(), self.floor):
+            if (witness := confirm(self.query, point := problem.point(part))) is not None:
                 return Refuted(witness)
-            self._look_closer(node, goal, point)
-        if cut < 0 or hopeless:
-            self.thin = problem.point(part) if self.thin is None else self.thin
-        else:
-            self._halve(node, cut)
-        return None
+            self._look_closer(problem.goals[index], node, point)
+            if (cut := self._bound(index, node)) is None:
+                return []
+        if cut >= 0:
+            return self._halves(node, cut)
+        self.thin = problem.point(part) if self.thin is None else self.thin
+        return []
 
-    floor = np.inf
+    def _bound(self, index: int, node: _Node) -> int | None:
+        """None if one row shows the node to be safe. Else the cut to branch on, which is −1 if there is none."""
+        part, several, tried = node.part, len(node.noise) > 1, []
+        for row, noise in enumerate(node.noise.tolist()):
+            trees = part.trees._replace(tolls=np.zeros_like(part.trees.tolls)) if several else part.trees
+            need = noise if self.thin is None else self.floor
+            bound, cut, steps = ascend(
+                trees, self.problem.domain, part.high, part.numbers, row, need, part.cells, TUNING
+            )
+            STATS[0] += 1
+            STATS[1] += steps
+            if bound > need:
+                if self.settings.proof and self.thin is None:
+                    weights = [int(row == each) for each in range(len(node.noise))]
+                    node.steps.own += [["cut", index, weights, "", [], *self._hints(trees)], ["close"]]
+                return None
+            tried.append((bound - need, cut))
+        return max(tried)[1]
 
-    def _look_closer(self, node: _Node, goal: Goal, point: Floats) -> None:
-        """Rounding might flip the part's point. Bound it for this part alone; or, if that cannot help, give up proving.
-
-        The search then goes on only for a margin that is lower still.
-        """
+    def _look_closer(self, goal: Goal, node: _Node, point: Floats) -> None:
+        """Rounding might flip the part's point. Bound it for this part alone; or, if that cannot help, give up."""
         part, within, covered = node.part, self.problem.ensemble.noise_within, self.query.covered
         units = part.numbers[part.cells]
-        margins = prune(part.trees, units, units).constants
-        if self.thin is None and np.any(margins > within(goal, units, units, covered)):
+        if self.thin is None and np.any(
+            prune(part.trees, units, units).constants > within(goal, units, units, covered)
+        ):
             node.noise = np.minimum(node.noise, within(goal, part.low, part.high, covered))
-            node.steps.append(["backward"])
+            node.steps.own.append(["backward"])
         else:
-            self.thin, self.floor = point, min(self.floor, part.margin - 1e-9 * abs(part.margin) - 1e-12)
+            self.thin, self.floor = point, part.margin - SLACK * (1 + abs(part.margin))
 
-    def _halve(self, node: _Node, cut: int) -> None:
-        problem, part = self.problem, node.part
+    def _halves(self, node: _Node, cut: int) -> list[_Node]:
+        problem, part, halves = self.problem, node.part, []
         unit, at = int(part.trees.axis[cut]), float(part.trees.edges[cut])
-        at = np.ceil(at).item() - 0.5 if problem.domain.whole[unit] and abs(at) < 2**51 else at
-        node.steps.append(["split_value", problem.shape.source, unit, at])
+        at = math.ceil(at) - 0.5 if problem.domain.whole[unit] and abs(at) < 2**51 else at
+        node.steps.own.append(["split_value", problem.shape.source, unit, at])
         for below in (True, False):
-            low, high = part.low.copy(), part.high.copy()
-            if below:
-                high[unit] = np.nextafter(at, -np.inf)
-            else:
-                low[unit] = at
+            low, high, steps = part.low.copy(), part.high.copy(), _Steps()
+            (high if below else low)[unit] = math.nextafter(at, -math.inf) if below else at
+            node.steps.halves.append(steps)
             if problem.discrete and not snap_box(low, high, problem.region):
-                node.halves.append(_Node(None, node.noise, [["close"]]))
-                continue
-            half = problem.part(part.trees, low, high, part.numbers[part.cells])
-            half.margin = part.margin + (below != (part.cells[unit] < cut))
-            node.halves.append(_Node(half, node.noise))
+                steps.own.append(["close"])
+            else:
+                halves.append(_Node(problem.part(part.trees, low, high, part.numbers[part.cells]), node.noise, steps))
+        return halves[::-1] if part.cells[unit] < cut else halves
 
-    def _hints(self, trees: Any) -> list[list[Any]]:
+    def _hints(self, trees: Trees) -> Iterator[list[Any]]:
         paid = np.flatnonzero(trees.tolls)
         sides = 2 * trees.names[paid // 2].astype(np.int64) + paid % 2
-        order, firsts, hints = np.argsort(sides), 2 * self.problem.ensemble.firsts, []
-        self.tolls += len(paid)
-        for value, first, end in zip(self.problem.shape.forests, firsts, firsts[1:], strict=False):
-            if len(own := order[(first <= sides[order]) & (sides[order] < end)]):
-                packed = (sides[own] - first).astype("<u4"), trees.tolls[paid[own]].astype("<f4")
-                hints.append([value, *(base64.b64encode(each.tobytes()).decode() for each in packed)])
-        return hints
+        order, firsts = np.argsort(sides), 2 * self.problem.ensemble.firsts
+        sides, amounts, self.tolls = sides[order], trees.tolls[paid[order]], self.tolls + len(paid)
+        ends = np.searchsorted(sides, firsts)
+        for value, first, start, end in zip(self.problem.shape.forests, firsts, ends, ends[1:], strict=False):
+            if start < end:
+                packed = (sides[start:end] - first).astype("<u4"), amounts[start:end].astype("<f4")
+                yield [value, *(base64.b64encode(each.tobytes()).decode() for each in packed)]

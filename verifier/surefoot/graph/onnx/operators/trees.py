@@ -21,6 +21,8 @@ LEQ, LT, GTE, GT, EQ, NEQ, MEMBER, LEAF = range(8)
 MODES = {f"BRANCH_{name}".encode(): mode for mode, name in enumerate(("LEQ", "LT", "GTE", "GT", "EQ", "NEQ"))}
 MODES[b"LEAF"] = LEAF
 
+LARGEST_MEMBER = 30
+
 AGAIN = "Export the model again."
 
 
@@ -163,6 +165,11 @@ def _without_sets(branches: _Branches, members: Floats) -> _Branches:
     if not np.array_equal(np.unique(owner), np.arange(len(at))):
         raise InputError(f"it needs one set of membership_values for each BRANCH_MEMBER. {AGAIN}")
     later, members = np.diff(owner, prepend=-1) == 0, members[~ends]
+    if not np.isin(members, np.arange(LARGEST_MEMBER + 1)).all():
+        raise InputError(
+            f"a set has a member beyond 0 to {LARGEST_MEMBER}, so onnxruntime takes 2.5 for 2 and the ONNX "
+            "specification does not. Export it at ai.onnx.ml opset 3."
+        )
     forest = branches.forest.extended(branches.forest.unit[at[owner[later]]], members[later])
     chain = np.where(later, branches.forest.splits + later.cumsum() - 1, at[owner])
     forest.children[chain], forest.threshold[chain] = forest.children[at[owner]], members
