@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surefoot import InputError, verify
+from surefoot import InputError, Model, verify
 from surefoot.inputs.people import peers_of, with_people
+from tests.networks import save_onnx
 from tests.plans.worlds import World, _values, build, linear, numbers, random_world
 
 
@@ -148,3 +149,9 @@ def test_a_table_that_changes_is_read_again(tmp_path):
     before = model.generate([0, 0], 0.01, like=frame).within
     frame.loc[2, "a"] = 9.0
     assert model.generate([0, 0], 0.01, like=frame).within != before
+
+
+def test_the_peers_of_a_regressor_follow_the_range_that_is_asked_for(tmp_path):
+    model = Model.load(save_onnx(tmp_path / "sum.onnx", [([[1.0, 1.0]], [0.0])]))
+    kept = with_people(model.classifier, [[1, 1], [2, 2], [9, 9]])
+    assert [len(peers_of(kept.aimed(ends), 1)) for ends in ([0, 5], [10, 20])] == [2, 1]

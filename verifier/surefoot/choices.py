@@ -9,6 +9,7 @@ Solver: TypeAlias = Literal["highs", "gurobi", "pulp"]
 """Each is a module in `engine.milp`."""
 
 MAX_WORKERS = 256
+MAX_DRIFT = 0.5
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_TOLERANCE = 1e-4
 """Of a radius: how wide its bracket may be."""

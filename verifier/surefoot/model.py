@@ -53,7 +53,8 @@ class Model:
 
     `timeout` is in seconds for a whole job, and None sets no limit. `certificate` asks for a checked certificate.
     `noise` "changed" shakes only the features that differ from the original. `engine` "milp" hands the search to
-    `solver`. `threads` may work on one hard query.
+    `solver`. `threads` may work on one hard query. With `drift`, a claim holds for every model whose weights each
+    lie within that share of their own size of this one's.
 
     A pandas or Polars frame in place of the point gives `Results`, one for each row, from `workers` processes.
     `progress` forces a progress bar on or off.
@@ -98,6 +99,7 @@ class Model:
         *,
         target: str | None = None,
         original: Any = None,
+        drift: float = 0.0,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -108,7 +110,7 @@ class Model:
         progress: bool | None = None,
     ) -> CheckResult:
         """Whether every input within noise `delta` gets the target. `original` serves noise="changed"."""
-        options = Options(timeout, certificate, noise, engine, solver, threads)
+        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
         job = Check(id=_id(point), point=point, delta=delta, target=target, original=original, options=options)
         return self._ask(job, workers, progress)
 
@@ -120,6 +122,7 @@ class Model:
         *,
         target: str | None = None,
         original: Any = None,
+        drift: float = 0.0,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -130,7 +133,7 @@ class Model:
         progress: bool | None = None,
     ) -> RadiusResult:
         """The largest δ at which the point is robust, as a bracket at most `tolerance` wide."""
-        options = Options(timeout, certificate, noise, engine, solver, threads)
+        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
         job = Radius(id=_id(point), point=point, tolerance=tolerance, target=target, original=original, options=options)
         return self._ask(job, workers, progress)
 
@@ -153,6 +156,7 @@ class Model:
         like: Any = None,
         within: float | None = None,
         max_changes: int | None = None,
+        drift: float = 0.0,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -186,7 +190,7 @@ class Model:
             like=like is not None,
             within=within,
             max_changes=max_changes,
-            options=Options(timeout, certificate, noise, engine, solver, threads),
+            options=Options(timeout, certificate, noise, engine, solver, threads, drift),
         )
         return self._ask(job, workers, progress, also, like)
 
@@ -203,6 +207,7 @@ class Model:
         like: Any = None,
         within: float | None = None,
         max_changes: int | None = None,
+        drift: float = 0.0,
         timeout: float | None = DEFAULT_TIMEOUT,
         certificate: bool = False,
         noise: Noise = "all",
@@ -213,7 +218,7 @@ class Model:
         progress: bool | None = None,
     ) -> list[PlanResult]:
         """Cost against δ for one person: a plan for each of `deltas`."""
-        options = Options(timeout, certificate, noise, engine, solver, threads)
+        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
         job = Frontier(
             id=_id(point),
             point=point,

@@ -89,6 +89,7 @@ class PointQuestion(Question):
     target: ClassName = Field(None, description="By default the favourable class, or else the point's own.")
     target_range: TargetRange = None
     noise: Noise = "all"
+    drift: Amount = Field(0.0, description="Hold for every model whose weights each differ by up to this share.")
     workers: int = Field(1, ge=1, description="Threads for one hard query, up to the server's number of workers.")
 
 

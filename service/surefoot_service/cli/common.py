@@ -5,7 +5,7 @@ A command raises `InputError` for bad input, and ends with `finish`. `failures.G
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from enum import IntEnum
 from functools import wraps
 from pathlib import Path
@@ -44,6 +44,7 @@ TargetRangeOption = Annotated[
     Option(metavar="LOW HIGH", help="For a regressor: where its output must lie; inf will do."),
 ]
 NoiseOption = Annotated[Noise, Option(help="Shake every feature, or only those that differ from the original.")]
+DriftOption = Annotated[float, Option(metavar="E", help="Hold for every model whose weights differ by this share.")]
 CertificatesOption = Annotated[Path | None, Option(metavar="DIR", help="Write each certificate to DIR/ID.json.")]
 WorkersOption = Annotated[
     int | None, Option(metavar="N", min=1, max=MAX_WORKERS, help="Worker processes; or threads, for a single question.")
@@ -101,10 +102,14 @@ class OnRows(Solving):
     target: TargetOption = None
     target_range: TargetRangeOption = None
     noise: NoiseOption = "all"
+    drift: DriftOption = 0.0
     certificates: CertificatesOption = None
 
     def for_job(self) -> dict[str, Any]:
-        return {"options": self.options(self.certificates, self.noise), "target": self.target}
+        return {
+            "options": replace(self.options(self.certificates, self.noise), drift=self.drift),
+            "target": self.target,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

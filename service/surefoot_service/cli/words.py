@@ -24,6 +24,7 @@ from surefoot_service.cli.common import STATUSES, Status
 from surefoot_service.cli.screen import Entry
 
 LISTED_MOVES = 3
+DRIFTED = "in a drifted model, whose changes are in the JSON"
 SOLVERS_WORD = "this rests on the solver's word"
 
 
@@ -89,6 +90,7 @@ def _check_lines(result: CheckResult, model: Classifier, point: Point) -> list[s
         lines.append(SOLVERS_WORD if result.evidence == "solver" else "proved")
     if result.counterexample is not None:
         lines.append(_flip_words(result.counterexample, result.target, model, point))
+        lines += [DRIFTED] if result.model_changes else []
     return lines + [f"not feasible: {problem}" for problem in result.problems]
 
 
@@ -96,6 +98,7 @@ def _radius_lines(result: RadiusResult, model: Classifier, point: Point) -> list
     lines = [result.reason] if result.reason else []
     if result.counterexample is not None:
         lines.append(_flip_words(result.counterexample, result.target, model, point))
+        lines += [DRIFTED] if result.model_changes else []
     elif not result.reason:
         lines.append(f"no counterexample up to δ = {_down(result.proved)}, where the search ends")
     return [*lines, SOLVERS_WORD] if result.evidence == "solver" else lines
@@ -112,7 +115,9 @@ def _flip_words(counterexample: Point, target: str, model: Classifier, point: Po
     }
     largest = sorted(moves, key=lambda feature: -round(abs(moves[feature]) / (feature.noise_scale or 1), 6))
     listed = "; ".join(f"{feature.label} {moves[feature]:+.3g}" for feature in largest[:LISTED_MOVES])
-    return f"flips with {listed}" + (f"; and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else "")
+    return f"flips with {listed or 'no noise'}" + (
+        f"; and {len(moves) - LISTED_MOVES} more" if len(moves) > LISTED_MOVES else ""
+    )
 
 
 def _reason_lines(result: ReasonsResult, features: FeatureSet, point: Point) -> list[str]:

@@ -143,3 +143,10 @@ def test_a_model_is_never_a_path(client, lender_file):
     for body in ({"model": str(lender_file)}, {"model": "heloc", "also": str(lender_file)}):
         response = client.post("/v1/generate", json=body | {"point": APPLICANT, "delta": 0})
         assert "There is no model" in problem(response, 422, list(body)[-1])
+
+
+def test_drift_refutes_with_a_model_that_verifies(client, lender):
+    body = {"model": lender, "point": [70, 50, 37], "delta": 0.02, "drift": 0.02, "certificate": True}
+    answer = client.post("/v1/check", json=body).json()
+    assert answer["verdict"] == "not_robust" and answer["model_changes"]
+    assert client.post("/v1/verify", json={"certificate": answer["certificate"]}).json()["status"] == "verified"

@@ -1,4 +1,4 @@
-"""Peers, waiting and the most changes at the command line."""
+"""Peers, waiting, drift and the most changes at the command line."""
 
 from tests.service.cli.running import REFUSED, invoke
 from tests.service.lender import FEATURES
@@ -23,4 +23,12 @@ def test_waiting_is_one_step_in_words(desk):
     desk.features.write_text(FEATURES.replace('change = "up"', "with_time = 3") + "[time]\ncost = 0.001\n")
     result = desk.run("generate", desk.table(f"ann,{REFUSED}"), "--delta", 0, "--certificates", desk.folder / "out")
     assert "wait 7 months" in result.stdout and "income" not in result.stdout
+    assert invoke("verify", desk.model, desk.folder / "out").exit_code == 0
+
+
+def test_drift_for_every_job(desk):
+    safe, options = desk.table("ann,70,50,37"), ("--drift", 0.02, "--certificates", desk.folder / "out")
+    assert "in a drifted model" in desk.run("check", safe, "--delta", 0.02, *options).stdout
+    assert 0 < desk.rows("radius", safe, *options, status=0)[0]["proved"] < 0.02
+    assert desk.rows("generate", safe, "--delta", 0.02, *options, status=0)[0]["cost"] > 0
     assert invoke("verify", desk.model, desk.folder / "out").exit_code == 0

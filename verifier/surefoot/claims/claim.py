@@ -32,6 +32,9 @@ class Claim(BaseModel):
     each_model: ClassVar[bool] = False
     """Whether the claim may be made of further models, each on its own, with one proof for each."""
 
+    may_drift: ClassVar[bool] = False
+    """Whether all its proofs are of `Classifier.query`, so that it can be claimed of drifted models too."""
+
     unless_none: ClassVar[tuple[str, ...]] = ()
     """Fields that a certificate leaves out where they are None, so that a release without them can read it."""
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -24,8 +26,11 @@ from surefoot.graph.query import Query, Region
 class Classifier:
     """Classes are numbered by their place in `classes`. `favourable` is such a number, where the features name one."""
 
-    people: Mapping[int, Any] | None = None
-    """Real people by the class that they get, where a table of them is kept with the model. No claim reads them."""
+    people: Any = None
+    """A table of real people, where one is kept with the model. No claim reads it."""
+
+    drift = 0.0
+    """A `query` is about every model whose weights lie within this share of their own size of the file's."""
 
     def __init__(self, file: ModelFile, features: FeatureSet | None = None) -> None:
         self.file = file
@@ -53,7 +58,24 @@ class Classifier:
     def read(self, given: Any) -> tuple[Classifier, Point]:
         """A caller's point, with the classifier to use on it: one under the caller's names, if this one has none."""
         features = named_after(self.features, given)
-        return self if features is self.features else classifier_for(self.file, features), read_point(features, given)
+        named = self if features is self.features else classifier_for(self.file, features).drifting(self.drift)
+        return named, read_point(features, given)
+
+    def drifting(self, drift: float) -> Classifier:
+        if drift == self.drift:
+            return self
+        other = copy.copy(self)
+        other.drift = drift
+        return other
+
+    def changed(self, changes: Mapping[str, str] | None) -> Classifier:
+        """One model within the drift, for onnxruntime to run. Its network is still the file's."""
+        if not changes:
+            return self.drifting(0.0)
+        from surefoot.graph.onnx.weights import weighted
+
+        weights = weighted(self.file)
+        return Classifier(replace(self.file, run=weights.run(weights.signs(changes), self.drift)), self.features)
 
     def aimed(self, target_range: Any) -> Classifier:
         """The classifier that holds a regressor to a request's own range; this one, if there is none."""
@@ -130,7 +152,14 @@ class Classifier:
         def suspects(vectors: Floats) -> Floats:
             return vectors[[self.decision.decide(scores) != target for scores in self.space.run(vectors)]]
 
-        return Query(self.space.network, region, self.unsafe(target), replay, suspects=suspects)
+        network = self.space.network
+        if self.drift:
+            from surefoot.graph.drift import worst_case
+
+            network = worst_case(
+                network, drift_spans(self.file, self.features, self.drift), region, self.unsafe(target)
+            )
+        return Query(network, region, self.unsafe(target), replay, suspects=suspects)
 
     def reach_query(self, region: Region, target: int) -> Query:
         """Can any point of the region get `target`?"""
@@ -142,6 +171,14 @@ class Classifier:
 def classifier_for(file: ModelFile, features: FeatureSet) -> Classifier:
     """The same classifier for the same two objects, so that the engine prepares its network once."""
     return Classifier(file, features)
+
+
+@lru_cache(maxsize=16)
+def drift_spans(file: ModelFile, features: FeatureSet, drift: float) -> Any:
+    """How far each layer of the space's network may drift."""
+    from surefoot.graph.onnx.weights import weighted
+
+    return weighted(file).spans(drift, lambda changed: Classifier(changed, features).space.network)
 
 
 @lru_cache(maxsize=16)

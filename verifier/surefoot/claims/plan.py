@@ -42,6 +42,7 @@ class PlanClaim(Claim):
     bands: Bands | None = None
 
     each_model: ClassVar[bool] = True
+    may_drift = True
     unless_none = ("max_changes", "wait", "bands")
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:

@@ -28,6 +28,8 @@ class SemifactualClaim(Claim):
     point: Point
     noise: Noise = "all"
 
+    may_drift = True
+
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         original = exact_point(classifier, self.original, "starting point")
         point = exact_point(classifier, self.point, "far end")

@@ -27,8 +27,14 @@ def check(
     original: Point | None = None,
 ) -> CheckResult:
     """Prove that all of the point's noise box gets the target, or find an input in it that does not."""
-    outcome = prove_or_flip(classifier, noise_box(classifier, point, delta, noise, original), target, settings)
-    result = check_result(classifier, point, delta, target, outcome)
+    region, changes = noise_box(classifier, point, delta, noise, original), None
+    if classifier.drift:
+        from surefoot.explain.drift import prove_or_flip_drifted
+
+        outcome, changes = prove_or_flip_drifted(classifier, region, target, settings)
+    else:
+        outcome = prove_or_flip(classifier, region, target, settings)
+    result = replace(check_result(classifier, point, delta, target, outcome), model_changes=changes)
     return with_draft(result, outcome, classifier, point, noise, original) if settings.proof else result
 
 
@@ -39,6 +45,7 @@ def with_draft(
     if result.verdict == "unknown" or not (proofs or result.counterexample):
         return result
     around: dict[str, Any] = {"point": point, "noise": noise, "original": original if noise == "changed" else None}
+    around["model_changes"] = result.model_changes or None
     claim = CheckClaim(verdict=result.verdict, delta=result.delta, target=result.target, **around)
     return replace(result, _draft=Draft([classifier], claim, proofs, result.counterexample))
 

@@ -7,11 +7,12 @@ and no counterexample either.
 from dataclasses import replace
 
 from surefoot.claims.classifier import Classifier
-from surefoot.engine.settings import TIMED_OUT, Settings
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Outcome, Refuted, Region, Unknown
 
+TOO_COARSE = "no drifted model was found to fail, and the bound on them all is too coarse for a proof"
 NOT_RUNNABLE = "the decision changes within the noise, but no flip was found that the model's integer inputs can hold"
 
 
@@ -21,6 +22,8 @@ def prove_or_flip(
     """Does every point of the region get `target`? A witness is one that onnxruntime was given as it stands."""
     query = classifier.query(region, target)
     outcome = solve(query, settings, starts)
+    if classifier.drift and isinstance(outcome, Unknown) and outcome.reason == TOO_THIN:
+        return replace(outcome, reason=TOO_COARSE)
     if not isinstance(outcome, Refuted) or classifier.space.runnable(outcome.witness):
         return outcome
     narrowed = replace(

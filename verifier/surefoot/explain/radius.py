@@ -58,11 +58,15 @@ def radius(
     if known is not None:
         bracket.raise_to(*known)
     with np.errstate(all="ignore"):
+        flip, changes = _drifted_end(bracket) if classifier.drift else (None, None)
         bracket.search()
-    result = replace(bracket.result(point), seconds=time.perf_counter() - start)
+    if classifier.drift and bracket.witness is not flip:
+        changes = {}
+    result = replace(bracket.result(point), model_changes=changes, seconds=time.perf_counter() - start)
     if not settings.proof or result.evidence == "solver" or (result.proved, result.refuted) == (None, None):
         return result
     around: dict[str, Any] = {"point": point, "noise": noise, "original": original if noise == "changed" else None}
+    around["model_changes"] = changes or None
     ends: list[tuple[float | None, list[Proof]]] = [(low, [one.proof]) for low, one in bracket.rungs if one.proof]
     weaker = None
     for low, proofs in ends or [(None, [])]:
@@ -70,6 +74,22 @@ def radius(
         draft = Draft([classifier], claim, proofs, result.counterexample)
         weaker = replace(result, proved=low, _draft=draft, _fallback=weaker)
     return weaker or result
+
+
+def _drifted_end(bracket: "_Bracket") -> tuple[Floats | None, dict[str, str] | None]:
+    """Start the upper end at the radius of a drifted model: each round, the worst for the last one's counterexample."""
+    from surefoot.explain.drift import ROUNDS, Drifted
+
+    drifted, spot, changes = Drifted(bracket.classifier, {}), bracket.centre, None
+    for _ in range(0 if bracket.classifier.misses(spot, bracket.target) else ROUNDS + 1):
+        drifted = drifted.worse(spot, bracket.target, bracket.settings.share(0.15))
+        brief = replace(bracket.settings.share(0.1), proof=False)
+        own = _Bracket(drifted.model(), bracket.centre, bracket.scales, bracket.target, bracket.tolerance / 4, brief)
+        own.search()
+        if own.witness is None or own.high >= bracket.high or not drifted.misses(own.witness, bracket.target):
+            break
+        bracket.high, bracket.witness, spot, changes = own.high, own.witness, own.witness, drifted.changes
+    return bracket.witness, changes
 
 
 class _Bracket:
@@ -104,9 +124,11 @@ class _Bracket:
         if self.classifier.misses(self.centre, self.target):
             self.high, self.witness = 0.0, self.centre
             return
+        if self.high == 0:
+            return
         if self.proof is None:
             self._probe(0.0, 1.0)
-        self._attack_from(self.cap)
+        self._attack_from(min(self.cap, self.high))
         if self.proof and not self._close(_FIRST_SHARE):
             self._climb()
             self._close(1.0)
@@ -150,7 +172,7 @@ class _Bracket:
 
     def _lower_towards_ceiling(self) -> None:
         """No higher δ can be proved, but the upper end may still come down."""
-        floor = self.ceiling
+        floor = self.high if self.classifier.drift else self.ceiling  # A probe tries no drifted model.
         while self.witness is not None and not self.closed and self.high - floor > self._grain:
             delta = self._tidy((floor + self.high) / 2)
             if not isinstance(self._probe(delta, 0.25), Refuted):

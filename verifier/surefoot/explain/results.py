@@ -66,18 +66,24 @@ class BadRow(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResult(Result):
-    """Whether the whole noise box gets `target`. `feasible` says, apart from that, whether the point could be real."""
+    """Whether the whole noise box gets `target`. `feasible` says, apart from that, whether the point could be real.
+
+    Under drift, `model_changes` are those of the model that the counterexample flips: a sign for each weight.
+    """
 
     verdict: Literal["robust", "not_robust", "unknown"]
     delta: float
     target: str
     counterexample: Point | None = None
+    model_changes: dict[str, str] | None = None
     evidence: Evidence | None = None
     feasible: bool = True
     problems: list[str] = field(default_factory=list)
 
+    _on_request = ("model_changes",)
+
     def withdrawn(self) -> Self:
-        return replace(self, verdict="unknown", counterexample=None, evidence=None)
+        return replace(self, verdict="unknown", counterexample=None, model_changes=None, evidence=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,8 +97,11 @@ class RadiusResult(Result):
     refuted: float | None
     target: str
     counterexample: Point | None = None
+    model_changes: dict[str, str] | None = None
     evidence: Evidence | None = None
     cap: float | None = None
+
+    _on_request = ("model_changes",)
 
     def withdrawn(self) -> Self:
         return replace(self, proved=None, evidence=None)

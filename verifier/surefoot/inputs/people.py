@@ -117,9 +117,12 @@ def peers_of(model: Classifier, target: int) -> People:
         raise InputError(
             "This needs a table of real people. Give `like`; on a server, with the model's upload.", "like"
         )
-    if target not in model.people:
+    everyone, scores, chosen = model.people
+    if (key := (model.decision, target)) not in chosen:  # A request may bring a range, and so a decision, of its own.
+        chosen[key] = everyone.only(np.flatnonzero([model.decide_scores(own) == target for own in scores]))
+    if not len(chosen[key]):
         raise InputError(f"The model gives {model.classes[target]!r} to nobody in the table of people.", "like")
-    return model.people[target]
+    return chosen[key]
 
 
 @dataclass(frozen=True)
@@ -148,9 +151,8 @@ def _loaded(model: Classifier, table: _Table) -> Classifier:
     spreads = [float(own[codes == 0].std()) if not codes.all() else 0 for own, codes in zip(values, coded, strict=True)]
     weights = np.array([1 / spread if 1e-100 < spread < math.inf else 1.0 for spread in spreads])
     everyone = People(named.features.features, values, coded == 1, weights)
-    decided = np.array(list(map(named.decide_scores, named.space.run(np.array(vectors)).astype(np.float64))))
     result = copy.copy(model)
-    result.people = {own: everyone.only(np.flatnonzero(decided == own)) for own in set(decided.tolist()) - {None}}
+    result.people = everyone, named.space.run(np.array(vectors)).astype(np.float64), {}
     return result
 
 

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Self, TypeVar
 
-from surefoot.claims.classifier import Classifier
+from surefoot.claims.classifier import Classifier, drift_spans
 from surefoot.engine import solve
 from surefoot.engine.settings import Settings
+from surefoot.errors import InputError
 from surefoot.explain.results import Result
 from surefoot.jobs.certify import certify
 from surefoot.jobs.options import Options
@@ -54,8 +55,14 @@ class Question(Job[Row]):
     search_share: ClassVar[float] = 0.75
     """The part of the time that the search gets when the checker must follow it."""
 
+    takes_drift: ClassVar[bool] = False
+
     def check_against(self, model: Classifier, *others: Classifier) -> None:
         model.require_classes()
+        if self.options.drift and not self.takes_drift:
+            raise InputError("drift applies to checks, radii and plans only. Leave it out.", "drift")
+        for each in (model, *others) if self.options.drift else ():
+            drift_spans(each.file, each.features, float(self.options.drift))
         if self.target is not None:
             model.class_index(self.target)
 
@@ -66,8 +73,9 @@ class Question(Job[Row]):
     def answer(self, model: Classifier, *others: Classifier) -> Row:
         self.check_against(model, *others)
         self.warm_up(model, *others)
+        model, *rest = (each.drifting(float(self.options.drift)) for each in (model, *others))
         start, settings = time.perf_counter(), self.options.start()
-        result = self.search(settings.share(self.search_share) if settings.proof else settings, model, *others)
+        result = self.search(settings.share(self.search_share) if settings.proof else settings, model, *rest)
         return replace(certify(result, settings.deadline), id=self.id, seconds=time.perf_counter() - start)
 
     @abstractmethod

@@ -29,7 +29,7 @@ class Notice(Generate):
             peers_of(model, sought)
 
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> NoticeResult:
-        named, person = model.read(self.point)
+        named, person = model.drifting(0.0).read(self.point)  # The decision is that of the file's own weights.
         protected = depends_on_protected(named, person, settings.share(PROTECTED_SHARE))
         facts: dict[str, Any] = {"protected": protected}
         sought = self._sought(model)

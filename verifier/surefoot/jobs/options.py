@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import get_args
 
-from surefoot.choices import DEFAULT_TIMEOUT, Engine, Noise, Solver
+from surefoot.choices import DEFAULT_TIMEOUT, MAX_DRIFT, Engine, Noise, Solver
 from surefoot.engine.settings import Settings
 from surefoot.errors import InputError, suggestion
 
@@ -25,6 +25,7 @@ class Options:
     engine: Engine = "auto"
     solver: Solver = "highs"
     threads: int = 1
+    drift: float = 0.0
 
     def __post_init__(self) -> None:
         if self.timeout is not None and self.timeout != math.inf:
@@ -32,6 +33,8 @@ class Options:
         for name, choices in (("noise", Noise), ("engine", Engine), ("solver", Solver)):
             choice(name, getattr(self, name), choices)
         count("threads", self.threads, MAX_THREADS)
+        if amount("drift", self.drift) > MAX_DRIFT:
+            raise InputError(f"drift is a share of each weight, of at most {MAX_DRIFT}: 0.01 is 1%.", "drift")
 
     @property
     def seconds(self) -> float:

@@ -43,6 +43,8 @@ class ForPerson(Question[Row]):
     within: float | None = None
     max_changes: int | None = None
 
+    takes_drift = True
+
     def __post_init__(self) -> None:
         if self.within is not None:
             object.__setattr__(self, "within", amount("within", self.within))
@@ -83,7 +85,7 @@ class ForPerson(Question[Row]):
 
         asked = self._nearness(model) | {"limits": self.limits or {}, "max_changes": self.max_changes}
         model, point = model.read(self.point)
-        models = (model, *(classifier_for(other.file, model.features) for other in others))
+        models = _under_its_features(model, others)
         targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)
         features = with_limits(model.features, self.limits, self.max_changes)
         return Task(models, targets, features, point, 0.0, self.options.noise, **asked)
@@ -134,7 +136,7 @@ class Generate(ForPerson[PlanResult]):
     def banded(self, plan: PlanResult, settings: Settings, model: Classifier, *others: Classifier) -> PlanResult:
         """The plan and its alternatives with their bands. They share the time."""
         model, person = model.read(self.point)
-        models, plans = [model, *(classifier_for(other.file, model.features) for other in others)], plan.alternatives
+        models, plans = _under_its_features(model, others), plan.alternatives
         if plans:
             shares = (settings.share(1 / left) for left in range(len(plans) + 1, 1, -1))
             plans = [with_bands(one, models, person, self.options.noise, next(shares)) for one in plans]
@@ -179,6 +181,10 @@ class Frontier(ForPerson[FrontierResult]):
 
     def unknown(self, reason: str, model: Classifier | None = None) -> FrontierResult:
         return FrontierResult(reason=reason)
+
+
+def _under_its_features(model: Classifier, others: Sequence[Classifier]) -> tuple[Classifier, ...]:
+    return model, *(classifier_for(other.file, model.features).drifting(model.drift) for other in others)
 
 
 def _refuse_for_semifactual(**options: object) -> None:

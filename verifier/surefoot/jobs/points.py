@@ -37,6 +37,8 @@ class AroundPoint(Question[Row]):
     point: Any = None
     original: Any = None
 
+    takes_drift = True
+
     def read(self, model: Classifier) -> tuple[Classifier, Point, int, Point | None]:
         model, point = model.read(self.point)
         original = None if self.original is None else read_point(model.features, self.original)

@@ -33,9 +33,13 @@ def cheapest(
     plan: Plan | None = None,
     any_plan: bool = False,
 ) -> Answer:
-    """As `search.cheapest`, for a task that may also have peers or a wait to choose."""
+    """As `search.cheapest`, for a task that may also have drift, peers or a wait to choose."""
     state = Search(settings, effort, seeds, plan, any_plan)
-    return state.near_peers(task) if task.peers is not None else state.over_waits(task)
+    if task.classifier.drift:
+        from surefoot.plans.drift import under_drift
+
+        return under_drift(task, state)
+    return state.without_drift(task)
 
 
 @dataclass
@@ -48,6 +52,9 @@ class Search:
     plan: Plan | None
     any_plan: bool
     reason: str | None = field(default=None, init=False)
+
+    def without_drift(self, task: Task) -> Answer:
+        return self.over_waits(task) if task.peers is None else self.near_peers(task)
 
     def plainly(self, task: Task) -> Answer:
         return search.cheapest(

@@ -11,10 +11,9 @@ from surefoot.engine.solve import solve
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.features.actions import waited
 from surefoot.graph.query import Proved
-from surefoot.plans.task import Answer, Plan, Task
+from surefoot.plans.task import OPTIMAL_WITHIN, Answer, Plan, Task
 from surefoot.proof.certificate import Draft
 
-OPTIMAL_WITHIN = 1e-3
 NO_PLAN_PATIENCE = 2.0
 """Seconds to spend on a proof that no move reaches the target, once a search has shown that there is no plan."""
 

@@ -28,7 +28,8 @@ class Draft:
 
     def document(self) -> dict[str, Any]:
         main, *others = self.models
-        shared = {"threshold": main.features.threshold, "features": main.definitions}
+        shared: dict[str, Any] = {"threshold": main.features.threshold, "features": main.definitions}
+        shared |= {"drift": main.drift} if main.drift and self.claim.may_drift else {}
         unused = {name for name in self.claim.unless_none if getattr(self.claim, name) is None}
         return {
             "format": FORMAT,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from surefoot.choices import MAX_DRIFT
 from surefoot.claims.claim import Claim
 from surefoot.graph.file import ModelFile
 from surefoot.proof.checker import ProofMalformed
@@ -54,6 +55,7 @@ class _Definitions(_Strict):
 
     threshold: float | None
     features: dict[str, Any]
+    drift: float = Field(0.0, ge=0, le=MAX_DRIFT)
 
 
 class Certificate(_Strict):

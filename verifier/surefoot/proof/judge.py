@@ -16,10 +16,13 @@ def judge(certificate: Certificate, claim: Claim, classifiers: Sequence[Classifi
     `classifiers` stand for the certificate's models, under its features. Only where the claim is made of each model
     on its own may some be None, and those models are passed over.
     """
+    classifiers = [classifier and classifier.drifting(certificate.shared.drift) for classifier in classifiers]
     given = [classifier for classifier in classifiers if classifier is not None]
     try:
         if certificate.shared.threshold != given[0].features.threshold:
             raise FalseClaim("the threshold is not that of the feature definitions")
+        if certificate.shared.drift and not claim.may_drift:
+            raise FalseClaim("this kind of claim cannot be made under drift")
         if not claim.each_model:
             return _check_proofs(_to_prove(certificate, claim, *given), certificate.proofs, deadline)
         if len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:

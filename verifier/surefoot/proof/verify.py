@@ -154,6 +154,10 @@ class Verifier:
 
     def _statement(self, certificate: Certificate, claim: Claim, given: list[Classifier], left: list[str]) -> list[str]:
         lines = [*claim.describe(given[0]), *decision_words(given[0])]
+        if drift := certificate.shared.drift:
+            lines.append(
+                f"It is about the models whose weights each lie within {drift} times their size of the file's."
+            )
         if certificate.counterexample is not None:
             lines.append(f"The counterexample, run through onnxruntime: {point_words(certificate.counterexample)}.")
         lines += [f"The model: {item.file.name}, SHA-256 {item.file.sha256}." for item in given]

@@ -51,7 +51,7 @@ def read_source(path: Path) -> Source:
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=model.ByteSize())
-    return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
+    return Source(model, with_functions_expanded(model), hashlib.sha256(data).hexdigest(), external)
 
 
 def _unzipped(data: bytes) -> bytes:
@@ -72,7 +72,7 @@ def inside(message: Message, kind: type[Part]) -> Iterator[Part]:
                 yield from inside(part, kind)
 
 
-def _expanded(model: onnx.ModelProto) -> onnx.ModelProto:
+def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
     if not model.functions:
         return model
     functions = {(function.domain, function.name, function.overload): function for function in model.functions}

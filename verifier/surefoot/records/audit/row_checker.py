@@ -198,8 +198,8 @@ class RowChecker:
         self._verify(document, name)
         fault = name.replace("{", "{{").replace("}", "}}") + " is not for this row: its {} differs"
         expect(document["claim"], claim | {"features": classifier.definitions}, fault)
-        stated = {"counterexample": None, "also": []} | document
-        expect(stated, {"counterexample": counterexample, "also": []}, fault)
+        stated = {"counterexample": None, "also": []} | document | {"drift": document["claim"].get("drift", 0)}
+        expect(stated, {"counterexample": counterexample, "also": [], "drift": 0}, fault)
         self.counts["certificates"] += 1
         return {part}
 

@@ -1,0 +1,191 @@
+"""Drift, against drifted files that the tests write themselves, and against every corner of small networks."""
+
+from itertools import product
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from onnx import helper, numpy_helper
+
+from surefoot import InputError, Model, verify
+from surefoot.features.file import FeatureSet
+from tests.networks import random_weights, save_onnx
+from tests.plans.worlds import build, linear, numbers
+
+SIGNS = {"+": 1, "-": -1, "0": 0}
+
+
+def least_lead(weights, points, drift, target):
+    """For each point, over the models in which each hidden neuron is at either end of what its weights allow."""
+    least = np.full(len(points), np.inf)
+    for sides in product((-1, 1), repeat=sum(len(bias) for _, bias in weights[:-1])):
+        values, sides = points, np.array(sides)
+        for matrix, bias in weights[:-1]:
+            room = drift * (abs(values) @ abs(matrix).T + abs(bias))
+            values, sides = np.maximum(values @ matrix.T + bias + sides[: len(bias)] * room, 0), sides[len(bias) :]
+        matrix, bias = weights[-1]
+        scores, room = values @ matrix.T + bias, drift * (abs(values) @ abs(matrix).T + abs(bias))
+        lead = (scores - room)[:, target] - np.delete(scores + room, target, axis=1).max(axis=1)
+        least = np.minimum(least, lead)
+    return least
+
+
+def box(point, delta):
+    return point + delta * np.array(list(product(np.linspace(-1, 1, 15), repeat=len(point))))
+
+
+def run_changed(path, changes, drift, point):
+    model = onnx.load(path)
+    for tensor in model.graph.initializer:
+        values = numpy_helper.to_array(tensor)
+        signs = np.reshape([SIGNS[sign] for sign in changes.get(tensor.name, "0" * values.size)], values.shape)
+        tensor.CopyFrom(numpy_helper.from_array(np.float32(values + signs * drift * abs(values)), tensor.name))
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": np.float32([point])})[0][0]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_radius_under_drift_brackets_that_of_every_corner(tmp_path, seed):
+    sizes = (2, *[(), (5,), (3, 3), (3, 2, 2)][seed % 4], 2 + seed % 3 // 2)
+    weights, point, drift = (
+        random_weights(seed, sizes),
+        np.random.default_rng(seed).normal(size=2),
+        (0.01, 0.1)[seed % 5 % 2],
+    )
+    model = Model.load(path := save_onnx(tmp_path / "model.onnx", weights, (None, "Softmax")[seed % 7 % 2]))
+    result = model.radius(point, 1e-3, drift=drift, certificate=True, timeout=10)
+    target = int(result.target)
+    assert verify(path, result.certificate).valid
+    if result.proved is None:
+        assert result.refuted == 0
+    else:
+        assert least_lead(weights, box(point, result.proved), drift, target).min() > 0
+        assert model.check(point, result.proved / 2, drift=drift).verdict == "robust"
+    if result.refuted is not None:
+        scores = run_changed(path, result.model_changes, drift, list(result.counterexample.values()))
+        assert scores[target] <= np.delete(scores, target).max() + 1e-6
+    one_signed = sizes[-1] == 2 and len(sizes) == 3 and (result.refuted or np.inf) < abs(point).min()
+    if one_signed or sizes == (2, 2):  # The bound is exact there.
+        assert result.reason is None
+
+
+def test_a_linear_model_is_decided_at_its_exact_edge(tmp_path):
+    """3a − 2b − 1 with drift 0.1 is at least 2.7a − 2.2b − 1.1, which at (2, 1) is 2.1 − 4.9δ."""
+    model, path = build(tmp_path, linear([3, -2], -1), numbers("ab", noise=1)), tmp_path / "model.onnx"
+    safe, flipped = (model.check([2, 1], 2.1 / 4.9 + side, drift=0.1, certificate=True) for side in (-1e-3, 1e-3))
+    assert (safe.verdict, flipped.verdict, model.check([2, 1], 0.5).verdict) == ("robust", "not_robust", "robust")
+    assert flipped.to_dict()["model_changes"] == {"w0": "00--", "b0": "0-"}
+    assert "within 0.1 times" in str(verify(path, safe.certificate)) and verify(path, flipped.certificate).valid
+    forgeries = [
+        (safe, {"drift": 0.11}),
+        (flipped, {"drift": 0.09}),
+        (flipped, {"drift": 0.0}),
+        (flipped, {"drift": 3.0}),
+    ]
+    forgeries += [
+        (flipped, {"model_changes": changes}) for changes in (None, {"w0": "00-"}, {"w0": "00x-"}, {"x": "+"})
+    ]
+    for result, change in forgeries:
+        assert not verify(path, result.certificate | {"claim": result.certificate["claim"] | change}).valid
+
+
+def test_preprocessing_stays_and_a_bias_that_is_added_drifts(tmp_path):
+    """(x − 100) · 2 · 1 − 10 under drift 0.1 needs 1.8 (x − 100) > 11."""
+    constants = {"mean": [100.0], "scale": [2.0], "turned": [[1.0]], "bias": [-10.0]}
+    steps = [
+        ("Sub", "x mean", "c"),
+        ("Mul", "c scale", "s"),
+        ("Transpose", "turned", "w"),
+        ("MatMul", "s w", "p"),
+        ("Add", "p bias", "y"),
+    ]
+    graph = helper.make_graph(
+        [helper.make_node(kind, operands.split(), [result]) for kind, operands, result in steps],
+        "test",
+        *([helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", 1])] for name in "xy"),
+        [numpy_helper.from_array(np.float32(values), name) for name, values in constants.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), tmp_path / "m.onnx")
+    result = Model.load(tmp_path / "m.onnx").radius([110], drift=0.1)
+    assert result.proved <= 10 - 11 / 1.8 <= result.refuted <= result.proved + 1e-3
+    assert result.model_changes == {"w": "-", "bias": "-"}
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_plan_under_drift_against_brute_force(tmp_path, seed):
+    weights = random_weights(seed, (2, *[(4,), (3, 3)][seed % 2], 2))
+    grid = np.array(list(product(range(9), repeat=2)), dtype=float)
+    plain = least_lead(weights, grid, 0.0, 1)
+    weights[-1][1][1] -= (plain.max() + plain.min()) / 2
+    person, costs = grid[plain.argmin()], abs(grid - grid[plain.argmin()]).sum(axis=1) / 8
+    holds = np.array([least_lead(weights, box(point, 0.08).clip(0, 8), 0.03, 1).min() > 0 for point in grid])
+    model = build(tmp_path, weights, numbers("ab", type="integer", range=[0, 8]))
+    result = model.generate(person, 0.01, drift=0.03, optimal=True, certificate=True)
+    least = costs[holds].min(initial=np.inf)
+    assert result.cost_lower_bound <= least + 1e-9
+    if result.status == "found":
+        assert (
+            holds[result.point["a"] * 9 + result.point["b"]]
+            and verify(tmp_path / "model.onnx", result.certificate).valid
+        )
+        assert result.certificate["claim"]["drift"] == 0.03 and result.cost <= least + 0.125 * (seed % 2) + 1e-9
+    else:
+        assert least == np.inf
+
+
+def test_drift_joins_peers_further_models_budgets_and_semifactuals(tmp_path):
+    """With drift 0.1, a + b > 10 becomes a + b > 12.2, and a + b > 11 becomes a + b > 13.4."""
+    features = numbers("ab", type="integer")
+    model, other = (build(tmp_path, linear([1, 1], -cut), features, name=f"m{cut}") for cut in (10, 11))
+    people = [[10, 10], [3, 10], [0, 0]]
+    assert sum(model.generate([0, 0], 0.0, drift=0.1, like=people, within=0.2).point.values()) == 13
+    both = model.generate([0, 0], 0.0, drift=0.1, also=other, certificate=True, radius=True, bands=True)
+    assert sum(low for low, _ in both.bands.values()) == 14
+    assert sum(both.point.values()) == 14 and both.radius.proved < 0.06
+    assert verify(tmp_path / "m10.onnx", both.certificate, also=[tmp_path / "m11.onnx"]).valid
+    assert model.generate([0, 0], budget=1.25, drift=0.1).status == "none_exists"
+    even_if = model.generate([9, 9], 0.0, kind="semifactual", vary="a", drift=0.1, certificate=True)
+    assert even_if.point == {"a": 4, "b": 9} and verify(tmp_path / "m10.onnx", even_if.certificate).valid
+
+
+def save_trees(path, leaves, classes):
+    """Stumps on a and on b, each at 4.5. `leaves` has a row for each leaf, and a column for each class that is weighed."""
+    rows, columns = np.indices(np.shape(leaves)).reshape(2, -1)
+    node = helper.make_node(
+        "TreeEnsembleClassifier", ["x"], ["label", "p"], domain="ai.onnx.ml", classlabels_int64s=range(classes),
+        post_transform="LOGISTIC" if classes == 2 else "SOFTMAX",
+        nodes_treeids=[0, 0, 0, 1, 1, 1], nodes_nodeids=[0, 1, 2] * 2, nodes_featureids=[0, 0, 0, 1, 0, 0],
+        nodes_modes=["BRANCH_LT", "LEAF", "LEAF"] * 2, nodes_values=[4.5, 0.0, 0.0] * 2,
+        nodes_truenodeids=[1, 0, 0] * 2, nodes_falsenodeids=[2, 0, 0] * 2,
+        class_treeids=(rows // 2).tolist(), class_nodeids=(rows % 2 + 1).tolist(), class_ids=columns.tolist(),
+        class_weights=np.ravel(leaves).tolist(),
+    )  # fmt: skip
+    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["N", 2])]
+    outputs = [helper.make_tensor_value_info("p", onnx.TensorProto.FLOAT, ["N", classes])]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
+    onnx.save(
+        helper.make_model(helper.make_graph([node], "t", inputs, outputs), opset_imports=opsets, ir_version=8), path
+    )
+    return path
+
+
+@pytest.mark.parametrize("spelling", [lambda z: [z], lambda z: [-z, z], lambda z: [0.0, 0.0, z]])
+def test_leaves_drift_and_thresholds_stay(tmp_path, spelling):
+    """At (5, 0) the leaves are 3 and −2, which a drift of 0.2 makes equal. At (5, 5) they are 3 and 1."""
+    leaves = [spelling(z) for z in (-9.0, 3.0, -2.0, 1.0)]
+    classes = max(len(leaves[0]), 2)
+    table = {"model": {"favourable": classes - 1}, "feature": numbers("ab", type="integer", noise=1)}
+    model = Model.load(path := save_trees(tmp_path / "trees.onnx", leaves, classes), FeatureSet.from_mapping(table))
+    results = [model.check([5, 0], 0.4, drift=drift, certificate=True) for drift in (0.199, 0.201)]
+    assert [result.verdict for result in results] == ["robust", "not_robust"] and results[1].model_changes
+    results += [model.generate([0, 0], 0.4, drift=drift, optimal=True, certificate=True) for drift in (0.199, 0.201)]
+    assert [(plan.point, plan.optimal) for plan in results[2:]] == [({"a": 5, "b": 0}, True), ({"a": 5, "b": 5}, True)]
+    results.append(radius := model.radius([9, 6], drift=0.201, certificate=True))
+    assert radius.proved <= 1.5 <= radius.refuted and radius.reason is None
+    assert all(verify(path, result.certificate).valid for result in results)
+
+
+@pytest.mark.parametrize("drift", [-0.1, 0.6, np.nan, "0.1"])
+def test_a_bad_drift_is_named(tmp_path, drift):
+    with pytest.raises(InputError, match="drift"):
+        build(tmp_path, linear([1], -1), numbers("a")).check([2], 0.0, drift=drift)
