@@ -23,10 +23,11 @@ HELD_OUT = 400
 WANTED = 0.95
 SETTINGS: list[dict[str, Any]] = [
     *({"delta": delta} for delta in (0.0, 0.02, 0.05)),
-    *({"delta": 0.0, "drift": drift} for drift in (0.01, 0.03)),
-    {"delta": 0.02, "also": 3},
-    *({"delta": 0.0, "threshold": threshold} for threshold in (0.6, 0.65, 0.7, 0.75)),
-    *({"delta": 0.0, "threshold": threshold, "also": 3} for threshold in (0.5, 0.55, 0.6, 0.65)),
+    {"delta": 0.0, "drift": 0.03},
+    *({"delta": delta, "also": 3} for delta in (0.01, 0.02)),
+    {"delta": 0.01, "threshold": 0.6, "also": 3},
+    *({"delta": 0.0, "threshold": threshold} for threshold in (0.6, 0.7, 0.75)),
+    *({"delta": 0.0, "threshold": threshold, "also": 3} for threshold in (0.5, 0.6, 0.65, 0.7)),
 ]
 
 
@@ -40,9 +41,11 @@ def measure(
     results = [model.generate(person, also=also, timeout=4, **asked) for person in people]
     plans = pd.DataFrame([result.point for result in results if result.point])
     survive = float(np.mean([one.predict(plans) == "Good" for one in later])) if len(plans) else 0.0
+    unknown = sum(result.status == "unknown" for result in results)
     costs = np.array([np.inf if result.cost is None else result.cost for result in results])
     print(
-        f"{setting!s:50} plans {len(plans):3}, survive {survive:6.1%}, median cost {np.median(costs):.2f}", flush=True
+        f"{setting!s:50} plans {len(plans):3}, unknown {unknown}, survive {survive:6.1%}, median cost {np.median(costs):.2f}",
+        flush=True,
     )
     return survive, costs
 
