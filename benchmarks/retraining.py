@@ -43,10 +43,8 @@ def measure(
     survive = float(np.mean([one.predict(plans) == "Good" for one in later])) if len(plans) else 0.0
     unknown = sum(result.status == "unknown" for result in results)
     costs = np.array([np.inf if result.cost is None else result.cost for result in results])
-    print(
-        f"{setting!s:50} plans {len(plans):3}, unknown {unknown}, survive {survive:6.1%}, median cost {np.median(costs):.2f}",
-        flush=True,
-    )
+    print(f"{setting!s:50} plans {len(plans):3}, unknown {unknown}, survive {survive:6.1%}, ", end="")
+    print(f"median cost {np.median(costs):.2f}", flush=True)
     return survive, costs
 
 

@@ -62,6 +62,7 @@ def test_a_radius_under_drift_brackets_that_of_every_corner(tmp_path, seed):
         assert least_lead(weights, box(point, result.proved), drift, target).min() > 0
         assert model.check(point, result.proved / 2, drift=drift).verdict == "robust"
     if result.refuted is not None:
+        assert model.check(point, result.refuted, drift=drift).verdict != "robust"
         scores = run_changed(path, result.model_changes, drift, list(result.counterexample.values()))
         assert scores[target] <= np.delete(scores, target).max() + 1e-6
     one_signed = sizes[-1] == 2 and len(sizes) == 3 and (result.refuted or np.inf) < abs(point).min()
@@ -149,7 +150,7 @@ def test_drift_joins_peers_further_models_budgets_and_semifactuals(tmp_path):
 
 
 def save_trees(path, leaves, classes):
-    """Stumps on a and on b, each at 4.5. `leaves` has a row for each leaf, and a column for each class that is weighed."""
+    """Stumps on a and on b, each at 4.5. `leaves` has a row for each leaf, and a column for each weighed class."""
     rows, columns = np.indices(np.shape(leaves)).reshape(2, -1)
     node = helper.make_node(
         "TreeEnsembleClassifier", ["x"], ["label", "p"], domain="ai.onnx.ml", classlabels_int64s=range(classes),
@@ -183,6 +184,13 @@ def test_leaves_drift_and_thresholds_stay(tmp_path, spelling):
     results.append(radius := model.radius([9, 6], drift=0.201, certificate=True))
     assert radius.proved <= 1.5 <= radius.refuted and radius.reason is None
     assert all(verify(path, result.certificate).valid for result in results)
+
+
+@pytest.mark.parametrize("ends", [[0.9, 9], [-9, 1.1], [0.9, 1.1]])
+def test_a_regressor_drifts_towards_both_ends_of_its_range(tmp_path, ends):
+    """a − b at (3, 2) is 1 ± 5E."""
+    model = Model.load(save_onnx(tmp_path / "model.onnx", [([[1.0, -1.0]], [0.0])]), target_range=ends)
+    assert [model.check([3, 2], 0.0, drift=drift).verdict for drift in (0.0199, 0.0201)] == ["robust", "not_robust"]
 
 
 @pytest.mark.parametrize("drift", [-0.1, 0.6, np.nan, "0.1"])

@@ -3,7 +3,7 @@
 A drifted layer gives W·v + b + e, with |e| ≤ D·|v| + d, where D and d are E times the size of its weights. Take all
 runs in which each such e is at most that bound's largest value over the region. Intervals then enclose every value, and
 going backwards every slope of the unsafe rows in a value. Where no slope in an element is below 0, lowering the element
-keeps an unsafe run unsafe, so it may be replaced by the line under it, W·v + b − D·chord(|v|) − d; and likewise upwards.
+keeps an unsafe run unsafe, so the line under it, W·v + b − D·chord(|v|) − d, may take its place; and likewise upwards.
 The lines are runs of the same kind, so this can be done from the last layer to the first. The other elements keep their
 e, as do all roundings on the way. Those are constants, which join the float cover through `bias_size`.
 

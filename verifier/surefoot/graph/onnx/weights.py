@@ -1,6 +1,6 @@
 """The weights of an ONNX file, and the same file with them changed.
 
-Weights are the constants of a matrix product, a convolution, a linear model, an embedding or a PRelu, a constant that is
+Weights are the constants of a matrix product, a convolution, a linear model, an embedding or a PRelu, a constant
 added straight to a product, the scale and shift of a batch normalisation, and a tree's leaf values. Products that feed
 a tree ensemble are preprocessing.
 """
