@@ -1,6 +1,6 @@
 """Drift, against drifted files that the tests write themselves, and against every corner of small networks."""
 
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import onnx
@@ -9,7 +9,15 @@ import pytest
 from onnx import helper, numpy_helper
 
 from surefoot import InputError, Model, verify
-from surefoot.features.file import FeatureSet
+from surefoot.claims.load import read_model
+from surefoot.claims.noise import noise_box
+from surefoot.engine.settings import Settings
+from surefoot.engine.solve import solve
+from surefoot.explain.drift import Drifted
+from surefoot.features.file import FeatureSet, parse_features
+from surefoot.graph.query import Proved
+from surefoot.inputs.draft import draft_features
+from surefoot.inputs.tables import read_rows
 from tests.networks import random_weights, save_onnx
 from tests.plans.worlds import build, linear, numbers
 
@@ -197,3 +205,26 @@ def test_a_regressor_drifts_towards_both_ends_of_its_range(tmp_path, ends):
 def test_a_bad_drift_is_named(tmp_path, drift):
     with pytest.raises(InputError, match="drift"):
         build(tmp_path, linear([1], -1), numbers("a")).check([2], 0.0, drift=drift)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"deployed/{name}" for name in ("calibrated_sigmoid", "gradient_boosting_3class", "torch_tanh_sigmoid")),
+        *(f"exports/{name}" for name in ("sklearn_logistic", "sklearn_minmax_mlp_float64", "torch_residual")),
+    ],
+)
+def test_nothing_is_proved_at_the_drift_where_an_exported_model_first_flips(shared, name):
+    path, data = (shared / "data" / f"{name}{suffix}" for suffix in (".onnx", ".inputs.csv"))
+    model = Model.load(path, parse_features(draft_features(read_model(path), data).text)).classifier
+    points = [row.point for row in islice(read_rows(data, model.features), 20)]
+    point = min(points, key=lambda one: model.margins(model.space.encode(one), model.own_class(one)))
+    vector, target, safe, flips = model.space.encode(point), model.own_class(point), 0.0, 0.5
+    signs = Drifted(model.drifting(0.01), {}).worse(vector, target, Settings()).signs
+    for _ in range(12):
+        drift = (safe + flips) / 2
+        safe, flips = (safe, drift) if Drifted(model.drifting(drift), signs).misses(vector, target) else (drift, flips)
+    assert flips < 0.5
+    for drift, proved in ((flips, False), (0.5 * safe, True)):
+        query = model.drifting(drift).query(noise_box(model, point, 0.0), target)
+        assert isinstance(solve(query, Settings().at_most(5)), Proved) == proved
