@@ -28,6 +28,7 @@ from surefoot.graph.query import Polyhedron, Region
 Spans: TypeAlias = Mapping[int, tuple[list[Matrix], Floats]]
 """For each value that drifts: D for each term, or for a forest's leaves, and d."""
 
+UNBOUNDED = "drift cannot be bounded in this model, as its weights decide how it is read."
 TOO_LARGE = 1e300
 """A `bias_size` under which nothing is proved, since the layer may overflow."""
 
@@ -39,7 +40,7 @@ def differences(network: Network, other: Network, share: float) -> Spans:
     """That share of how far two readings of one graph are apart. Only weights, biases and leaves may differ."""
     spans = {}
     if network.sizes != other.sizes or list(map(_shape, network.layers)) != list(map(_shape, other.layers)):
-        raise InputError("drift cannot be bounded in this model, as its weights decide how it is read.", "drift")
+        raise InputError(UNBOUNDED, "drift")
     for value, (one, two) in enumerate(zip(network.layers, other.layers, strict=True), start=1):
         if isinstance(one, Affine) and isinstance(two, Affine):
             gaps = [abs(new - old) for (_, old), (_, new) in zip(one.terms, two.terms, strict=True)]

@@ -18,7 +18,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from surefoot.errors import InputError
-from surefoot.graph.drift import Spans, differences
+from surefoot.graph.drift import UNBOUNDED, Spans, differences
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.onnx.reader import read_onnx
@@ -117,7 +117,10 @@ class Weighted:
             model.graph.output.pop()
         with TemporaryDirectory() as folder:
             (path := Path(folder, self.file.name)).write_bytes(model.SerializeToString())
-            return read_onnx(path)
+            changed = read_onnx(path)
+        if len({(one.head, one.gain, one.shift, one.columns, one.network.outputs) for one in (self.file, changed)}) > 1:
+            raise InputError(UNBOUNDED, "drift")
+        return replace(self.file, network=changed.network, run=changed.run)
 
     def worst(
         self,
