@@ -23,6 +23,8 @@ from surefoot.proof.bounds import Bounds
 from surefoot.proof.linear import snap_box
 
 REFINEMENTS, CELLS_PARTED = 40, 16
+ELSEWHERE = 1 / 64
+"""What a cell counts that does not hold the point's own z: the solver's z may differ from that."""
 NEGLIGIBLE = 1e-7
 """A cell that costs the margin less than this is not parted."""
 
@@ -105,17 +107,17 @@ class _Encoding:
             program.add_row([*weights, result], [*(least - above), 1.0], upper=least + room)
 
     def refine(self, query: Query, point: Floats | None) -> bool:
-        """Part the cells that hold the point and cost the margin most. False if none is worth it."""
+        """Part the cells that cost the margin most. False if none is worth it."""
         bounds, layers, held, cells = self.bounds, query.network.layers, dict[int, Floats](), []
         bounds.substitute(len(layers), np.vstack([part.rows for part in query.unsafe]), trace=held)
         values = query.network.values(bounds.low[0] if point is None else point)
         for (value, unit), knots in self.knots.items():
             if isinstance(layer := layers[value - 1], Smooth) and value in held and knots[0] < knots[-1]:
                 z, band = values[layer.source][unit], bounds.bands[value]
-                low, high = knots[np.clip(knots.searchsorted(z), 1, len(knots) - 1) - 1 :][:2]
-                gap = (band.over - band.under)[unit] * ((high - low) / (knots[-1] - knots[0])) ** 2
-                at = np.clip(z, low + (high - low) / 4, high - (high - low) / 4)
-                cells.append((gap * (np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean()), value, unit, at))
+                loss = (band.over - band.under)[unit] * (np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean())
+                for low, high in pairwise(knots):
+                    share = (1.0 if low <= z <= high else ELSEWHERE) * ((high - low) / (knots[-1] - knots[0])) ** 2
+                    cells.append((share * loss, value, unit, np.clip(z, (3 * low + high) / 4, (low + 3 * high) / 4)))
         costliest = [cell for cell in sorted(cells)[-CELLS_PARTED:] if cell[0] > NEGLIGIBLE]
         for _, value, unit, at in costliest:
             self.knots[value, unit] = np.sort(np.append(self.knots[value, unit], at))
