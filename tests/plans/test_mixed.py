@@ -31,8 +31,9 @@ class Sampled(World):
             if still or (self.noise == "changed" and value == self.person[feature.name]):
                 options.append([value])
             else:
-                ends = np.clip(value + np.array([-1, 1]) * delta * feature.noise_scale, *feature.range)
-                options.append(np.linspace(min(value, ends[0]), max(value, ends[1]), 5))
+                (least, most), width = feature.range, delta * feature.noise_scale
+                low, high = min(value, max(value - width, least)), max(value, min(value + width, most))
+                options.append(np.linspace(low, high, 5))
         names = self.model.features.names
         scores = space.run(np.array([space.encode(dict(zip(names, each, strict=True))) for each in product(*options)]))
         return (scores[:, -1:] - scores[:, :-1]).min()

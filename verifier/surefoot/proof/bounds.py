@@ -268,11 +268,13 @@ class Bounds:
             if isinstance(layer, Relu):
                 self.tighten(layer.source, np.flatnonzero((self.low[layer.source] < 0) & (self.high[layer.source] > 0)))
             elif not isinstance(layer, Affine) and layer.source:
-                self.tighten(layer.source, np.flatnonzero(self.low[layer.source] < self.high[layer.source]))
-                for slope in (0.5, 1.0) if isinstance(layer, Smooth) and layer.name in ("log", "power") else ():
+                self.tighten(layer.source, moving := np.flatnonzero(self.low[layer.source] < self.high[layer.source]))
+                reads_relus = any(isinstance(each, Relu) for each in self.network.layers[: layer.source])
+                limited = isinstance(layer, Smooth) and layer.name in ("log", "power")
+                for slope in (0.5, 1.0) if limited and reads_relus else ():
                     # These slopes show that |z| and max(z, c) stay in the function's domain.
                     slopes = {at: np.where(self.low[at] > 0, 1, slope * (self.high[at] > 0)) for at in range(value)}
-                    self.tighten(layer.source, np.flatnonzero(self.low[layer.source] <= 0), Hints(slopes, {}, {}))
+                    self.tighten(layer.source, moving, Hints(slopes, {}, {}))
             self.intervals(value)
 
     def forward(self) -> None:

@@ -8,8 +8,10 @@ import numpy as np
 
 from surefoot.engine.mixed.multipliers import TINY, Dual
 from surefoot.graph.curves import Smooth, Table
+from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Floats, Nonlinear, Relu
 from surefoot.proof.bounds import Bounds, ByLayer
+from surefoot.proof.forest import Walks
 
 SHARE_BELOW = 0.1
 """A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
@@ -61,6 +63,8 @@ def _losses(bounds: Bounds, index: int, layer: Nonlinear, held: Floats) -> tuple
     if isinstance(layer, Relu):
         heights = np.maximum(-low, 0) * np.maximum(high, 0) / (high - low + TINY)
         return np.maximum(-held, SHARE_BELOW * held) * heights, np.zeros(len(low))
+    if isinstance(layer, Forest):
+        return _forest_losses(bounds.walks[index], held, low, bounds.last(layer.source))
     losses = np.abs(held) * (bounds.bands[index].over - bounds.bands[index].under)
     if isinstance(layer, Table):
         rows, (first, last) = layer.pieces(np.array([low, bounds.last(layer.source)]))
@@ -68,6 +72,22 @@ def _losses(bounds: Bounds, index: int, layer: Nonlinear, held: Floats) -> tuple
         return losses * (first < last), cuts[rows, (first + last - 1) // 2]
     middle = (low + high) / 2
     return losses * (low < middle) * (middle < high), middle
+
+
+def _forest_losses(walks: Walks, held: Floats, low: Floats, last: Floats) -> tuple[Floats, Floats]:
+    """A test gains, in every tree that makes it, the difference between the cheapest leaves on its two sides."""
+    forest, losses, places = walks.forest, np.zeros(len(low)), np.zeros(len(low))
+    cheapest = np.concatenate([np.empty(forest.splits), forest.leaves @ held])
+    for at in walks.levels:
+        cheapest[at] = cheapest[forest.children[at]].min(axis=1)
+    undecided = (low[forest.unit] < forest.threshold) & (forest.threshold <= last[forest.unit])
+    gains = (np.ptp(cheapest[forest.children], axis=1) + TINY) * undecided
+    tests, test = np.unique(forest.unit + 1j * forest.threshold, return_inverse=True)
+    gains = np.bincount(test, gains, len(tests))
+    rising = np.argsort(gains)
+    units = tests.real[rising].astype(int)
+    losses[units], places[units] = gains[rising], tests.imag[rising]
+    return losses, places
 
 
 def _middle(bounds: Bounds, dimension: int) -> float:

@@ -73,6 +73,8 @@ class _Encoding:
                         add_relu(program, np.array([read, result]), np.array([-1.0, 1.0]), (0.0, 0.0), (low, high))
             elif isinstance(layer, Curve):
                 self._curve(program, value, layer, values)
+            else:
+                self._forest(program, value, values)
         return values[0], values[-1]
 
     def _affine(self, program: Program, value: int, layer: Affine, values: list[Variables]) -> None:
@@ -106,6 +108,34 @@ class _Encoding:
             program.add_row([*weights, result], [*(least - below), 1.0], lower=least - room)
             program.add_row([*weights, result], [*(least - above), 1.0], upper=least + room)
 
+    def _forest(self, program: Program, value: int, values: list[Variables]) -> None:
+        """One unit flows from each root to a leaf, by the side of each test that its binary allows."""
+        forest, noise = self.bounds.walks[value].forest, self.bounds.noise[value] + self.rooms[value]
+        flows = program.add_variables(np.zeros(2 * forest.splits), 1.0)
+        ends, tests = forest.children.ravel(), dict[tuple[int, float], int]()
+        entering, starting = np.argsort(ends), np.bincount(forest.roots, minlength=forest.splits + len(forest.leaves))
+        edges = ends[entering].searchsorted(np.arange(forest.splits + 1))
+        for split, test in enumerate(zip(forest.unit.tolist(), forest.threshold.tolist(), strict=True)):
+            inward, (below, above) = flows[entering[edges[split] : edges[split + 1]]], flows[2 * split :][:2]
+            program.add_row([below, above, *inward], [1, 1] + [-1] * len(inward), starting[split], starting[split])
+            reached = tests[test] = tests[test] if test in tests else program.add_binary()
+            program.add_row([below, reached], 1.0, upper=1.0)
+            program.add_row([above, reached], [1.0, -1.0], upper=0.0)
+        for (unit, threshold), reached in tests.items():
+            read = values[forest.source][unit]
+            low, high = program.lower[read], program.upper[read]
+            program.add_row([read, reached], [1.0, low - threshold], lower=low)
+            program.add_row([read, reached], [1.0, threshold - high], upper=threshold)
+        for (test, reached), (following, further) in pairwise(sorted(tests.items())):
+            if test[0] == following[0]:
+                program.add_row([reached, further], [1.0, -1.0], lower=0.0)
+        final, fixed = entering[edges[-1] :], forest.bias + starting[forest.splits :] @ forest.leaves
+        for unit, result in enumerate(values[value]):
+            scores = forest.leaves[ends[final] - forest.splits, unit]
+            program.add_row(
+                [*flows[final], result], [*-scores, 1.0], fixed[unit] - noise[unit], fixed[unit] + noise[unit]
+            )
+
     def refine(self, query: Query, point: Floats | None) -> bool:
         """Part the cells that cost the margin most. False if none is worth it."""
         bounds, layers, held, cells = self.bounds, query.network.layers, dict[int, Floats](), []
@@ -114,7 +144,9 @@ class _Encoding:
         for (value, unit), knots in self.knots.items():
             if isinstance(layer := layers[value - 1], Smooth) and value in held and knots[0] < knots[-1]:
                 z, band = values[layer.source][unit], bounds.bands[value]
-                loss = (band.over - band.under)[unit] * (np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean())
+                loss = (band.over - band.under)[unit] * (
+                    np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean()
+                )
                 for low, high in pairwise(knots):
                     share = (1.0 if low <= z <= high else ELSEWHERE) * ((high - low) / (knots[-1] - knots[0])) ** 2
                     cells.append((share * loss, value, unit, np.clip(z, (3 * low + high) / 4, (low + 3 * high) / 4)))
