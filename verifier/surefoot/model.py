@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar, cast
 
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath, load_classifier, locate
-from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
+from surefoot.errors import InputError
+from surefoot.explain.results import CheckResult, NoticeResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
 from surefoot.inputs.tables.frames import frame_rows, is_frame, opened_frame, plain_id
 from surefoot.jobs.notice import Notice
@@ -354,12 +355,15 @@ class Model:
         from surefoot.reports.letter import Layout, Letter, written
 
         refuse_unknown(asked, inspect.signature(self.letter).parameters)
+        if is_frame(point):
+            raise InputError("A letter is for one person. Give one row, or use `surefoot letter` for a table.", "point")
         layouts = [Layout.read(Path(template))] if template else []
         like, also = asked.pop("like", None), asked.pop("also", None)
         options = Options(**{one.name: asked.pop(one.name) for one in fields(Options) if one.name in asked})
         near = like is not None and asked.get("kind") != "semifactual"
         job = Notice(id=_id(point), point=point, delta=delta, like=near, options=options, **asked)
-        return Letter.of(written(job.answer(*self._with(also, like)), self.classifier, point, *layouts))
+        result = cast(NoticeResult, job.answer(*self._with(also, like)))
+        return Letter.of(written(result, self.classifier, point, *layouts))
 
     letter.__signature__ = inspect.signature(generate).replace(  # type: ignore[attr-defined]
         parameters=[

@@ -58,7 +58,7 @@ class ProtectedClaim(Claim):
     target: str
     point: Point
     depends: bool
-    missing: list[str] = Field([])
+    missing: list[str] = Field(default_factory=list)
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         if self.missing not in (missing_sets(classifier) if self.depends else [[]]):

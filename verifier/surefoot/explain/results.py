@@ -142,7 +142,7 @@ class PlanResult(Result):
     alternatives: list[PlanResult] | None = None
 
     _on_request = ("ranges", "bands", "fraction", "counterexample", "radius", "alternatives")
-    _parts = ("radius", "alternatives")
+    _parts: ClassVar[tuple[str, ...]] = ("radius", "alternatives")
 
     def withdrawn(self) -> Self:
         return type(self)(status="unknown", kind=self.kind, target=self.target, delta=self.delta)
