@@ -75,7 +75,7 @@ def test_a_lenders_own_template_replaces_the_bundled_one(run):
     )
     asked = "--delta", "0.02", "--id", "refused", "--template", "own.html"
     assert run("letter", *asked).stdout.startswith("Łódź &lt;b&gt;income&lt;/b&gt; 40")
-    for broken in (b"{% for", b"{{ nothing }}", b"{{ id.__class__.__mro__ }}", b"\xe9"):
+    for broken in (b"", b"{% for", b"{{ nothing }}", b"{{ id.__class__.__mro__ }}", "Łódź".encode("cp1250")):
         Path("own.html").write_bytes(broken)
         result = run("letter", *asked)
         assert (result.exit_code, result.stdout) == (2, "") and "own.html" in result.stderr

@@ -13,6 +13,8 @@ from surefoot.claims.words import point_words
 from surefoot.errors import InputError
 from surefoot.explain.results import NoticeResult
 from surefoot.features.feature import Point
+from surefoot.features.fields import within
+from surefoot.features.text import decoded
 from surefoot.reports.notice_words import notice_words
 
 MAX_TEMPLATE_BYTES = 2**24
@@ -36,11 +38,13 @@ class Layout:
         try:
             if path.stat().st_size > MAX_TEMPLATE_BYTES:
                 raise InputError(f"The template {path} is larger than 16 MiB.", "template")
-            return cls(str(path), is_page, jinja.from_string(path.read_text(encoding="utf-8-sig")))
+            with within(f"The template {path}", "template"):
+                text = "".join(decoded([path.read_bytes()], None, "Save it as UTF-8."))
+                if not text.strip():
+                    raise InputError("it is empty.")
+            return cls(str(path), is_page, jinja.from_string(text))
         except OSError as error:
             raise InputError(f"Cannot read the template {path}: {error.strerror}.", "template") from None
-        except UnicodeDecodeError:
-            raise InputError(f"The template {path} is not UTF-8. Save it as that.", "template") from None
         except TemplateSyntaxError as error:
             raise InputError(f"The template {path}, line {error.lineno}: {error.message}", "template") from None
 
