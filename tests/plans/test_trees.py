@@ -131,7 +131,7 @@ def test_branch_and_bound_alone_finds_the_cheapest(folder, no_local_search, seed
 
 @pytest.mark.parametrize("seed", range(6))
 def test_each_back_end_alone_finds_the_cheapest(folder, no_local_search, monkeypatch, back_end, seed):
-    monkeypatch.setattr("surefoot.plans.trees.search_stages.BRIEF_NODES", 0)
+    monkeypatch.setattr("surefoot.plans.trees.search_stages.BRIEF_NODES", (0, 0))
     assert_matches(random_wood(folder, seed, seed > 2), DELTAS[seed % 3], **back_end)
 
 

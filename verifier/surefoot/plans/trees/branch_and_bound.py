@@ -13,6 +13,10 @@ from surefoot.plans.trees.incumbent import Incumbent
 from surefoot.plans.trees.kernels.bounds import examine
 
 SWEEPS = 20
+"""The most passes of messages at one node."""
+
+KICKS = 30
+"""Of the local search, after a node has led it to a better plan."""
 
 CROWD = 100_000
 """With more nodes open than this, the newest comes first, so that their number stops growing."""
@@ -66,7 +70,7 @@ class Tree:
             return
         if self.examined & (self.examined - 1) == 0 or self.examined % 16 == 0:
             incumbent.cell = cell
-            incumbent.search_from(choice, alive, 0)
+            incumbent.search_from(choice, alive, KICKS)
         least, first = max(least, node.least), incumbent.problem.options.first
         for dropped in (slice(first[variable], option), slice(option, first[variable + 1])):
             part, likely = alive.copy(), not dropped.start <= choice[variable] < dropped.stop

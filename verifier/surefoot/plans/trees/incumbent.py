@@ -51,14 +51,14 @@ class Incumbent:
         spots = [attack(self.problem, choice, spot_at(self.problem, start), PATIENCE) for start in (cell, *self.pool)]
         return min(((float(spot.margins.min()), spot.cell) for spot in spots), key=lambda pair: pair[0])
 
-    def search_from(self, start: Ints, alive: NDArray[np.bool_], kicks: int) -> None:
+    def search_from(self, start: Ints, alive: NDArray[np.bool_], kicks: int, vain: int = 0) -> None:
         """Run the local search, and prove its find; again from there if that fails."""
         for _ in range(RETRIES):
-            if self.settings.remaining <= 0 or self.cutoff <= 0 < bool(self.plan):
+            if self.settings.remaining <= 0 or (self.plan is not None and self.plan.cost == 0):
                 return
             shares, before = self.random.random((kicks, 3)), self.plan
             found, start, self.cell = descend(
-                self.problem, alive, start, self.cell, self.pool, self.aim, self.cutoff, shares
+                self.problem, alive, start, self.cell, self.pool, self.aim, self.cutoff, shares, vain
             )
             if not found or start.tobytes() in self._tried:
                 return

@@ -24,8 +24,11 @@ from surefoot.plans.trees.problem import MOST_LEAVES, prepare, problem_of
 GAP, EXACT_GAP = 9e-4, 1e-7
 """How much cheaper a plan must be: just inside the 0.1% that `optimal` allows; or at all, among whole steps."""
 
-KICKS = 80
-BRIEF_NODES = 24
+KICKS, VAIN_KICKS = 80, 6
+"""Of the first local search; and the most of those that it spends without a plan."""
+
+BRIEF_LEAVES, BRIEF_NODES = 80_000, (16, 400)
+"""A brief search examines about so many leaves in all, within these numbers of nodes."""
 
 NOT_FOUND = "the quick search found no plan"
 TOO_LARGE = f"the trees have more than {MOST_LEAVES:,} paths within reach"
@@ -59,18 +62,18 @@ def search(
         incumbent.offer(incumbent.home, incumbent.cell)
     for start in (*(prepared.choice_at(moves.positions(seed)) for seed in seeds), incumbent.home):
         if not suffices(any_plan):
-            incumbent.search_from(start, everything, 0 if any_plan else KICKS)
+            incumbent.search_from(start, everything, VAIN_KICKS if any_plan else KICKS, VAIN_KICKS)
     if effort == Effort.LOCAL or (incumbent.plan is not None and suffices(any_plan)):
         return Answer(incumbent.plan, reason=None if incumbent.plan else incumbent.reason or NOT_FOUND)
-    tree = Tree(incumbent)
+    tree, brief = Tree(incumbent), np.clip(BRIEF_LEAVES / (len(prepared.problem.trees.values) + 1), *BRIEF_NODES)
     complete = tree if settings.engine == "auto" or effort == Effort.BRIEF else Master(incumbent)
-    while complete is tree and tree.open and tree.examined < BRIEF_NODES and not suffices(any_plan):
+    while complete is tree and tree.open and tree.examined < brief and not suffices(any_plan):
         tree.grow()
     incumbent.patient = True
     while effort > Effort.BRIEF and complete.open and not suffices(effort == Effort.GOOD):
         complete.grow()
     # Solvers have called feasible problems infeasible. Look briefly for a plan that shows this one did.
-    while not complete.open and tree.open and tree.examined < BRIEF_NODES and not suffices(any_plan):
+    while not complete.open and tree.open and tree.examined < brief and not suffices(any_plan):
         tree.grow()
     lower, plan = complete.lower_bound if prepared.sure else 0.0, incumbent.plan
     if lower == math.inf if plan is None else effort < Effort.OPTIMAL or lower >= plan.cost * (1 - GAP):
@@ -88,7 +91,7 @@ def warm_up() -> None:
     snap(pieces, stops_of(pieces, zero, zero), zero)
     trees = Trees(np.arange(2), np.zeros((0, 6), np.int32), none, none, one, zero, zero)
     problem, _ = problem_of(trees, options_of(pieces, np.arange(2), trees.cells, np.zeros((1, 2)), 1.0), one)
-    descend(problem, alive, one, one, np.zeros((0, 1), np.int64), 1.0, 1.0, np.zeros((0, 3)))
+    descend(problem, alive, one, one, np.zeros((0, 1), np.int64), 1.0, 1.0, np.zeros((0, 3)), 0)
     attack(problem, one, spot_at(problem, one), 0)
     examine(problem, alive, one, one, np.ones(2), 1.0, 1)
     links_of(*under(problem, alive, scenario_at(problem, alive, one, one)[0]))

@@ -122,17 +122,20 @@ def descend(
     aim: float,
     most: float,
     kicks: Floats,
+    vain: int,
 ) -> tuple[bool, Ints, Ints]:
     """Whether options were found that cost `most` or less and keep a margin of `aim`; those, and their worst cells.
 
-    Each row of `kicks`, three random shares, throws one variable of the best choice so far to another option.
-    Attacks also start from the cells in `pool`.
+    Each row of `kicks`, three random shares, throws one variable of the best choice so far to another option. Only
+    `vain` of them are spent while nothing is found. Attacks also start from the cells in `pool`.
     """
     first, terms = problem.options.first, problem.options.terms
     best, spot = start.copy(), attack(problem, start, spot_at(problem, cell), HASTY)
     spot, short, cost = _settle(problem, alive, best, spot, np.int64(-1), pool, aim, most)
     owners, others = np.empty(len(alive), np.int64), np.empty(len(alive), np.int64)
     for kick in range(len(kicks)):
+        if kick >= vain and not (short == 0 and cost <= most):
+            break
         count, retreat = 0, kicks[kick, 0] < 0.5
         for f in range(len(best)):  # One option of each variable is drawn, and then one of those.
             seen = 0
