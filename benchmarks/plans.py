@@ -6,7 +6,7 @@ python -m benchmarks.plans [--rows N] [--limit S] [--seed N] [--part textbook|ru
 import argparse
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -35,14 +35,22 @@ def median_seconds(results: Sequence[PlanResult]) -> float:
     return statistics.median(result.seconds for result in results)
 
 
-def against_textbook(rows: int, limit: float, seed: int | None) -> list[Target]:
-    """On small. The textbook loop's time-outs count at the limit, and any disagreement ends the run."""
-    model, people = load("small", rows, seed)
+def against_textbook(
+    rows: int,
+    limit: float,
+    seed: int | None,
+    name: str = "small",
+    loader: Callable[..., tuple[Model, list[Point]]] = load,
+    loop: Callable[..., tuple[str, float | None]] = textbook.generate,
+    wanted: float = 100,
+) -> list[Target]:
+    """The textbook loop's time-outs count at the limit, and any disagreement ends the run."""
+    model, people = loader(name, rows, seed)
     quick, best, slow, finished = [], [], [], 0
     for person in people:
         quick.append(model.generate(person, DELTA, timeout=limit))
         best.append(model.generate(person, DELTA, timeout=limit, optimal=True))
-        (status, cost), seconds = timed(partial(textbook.generate, model, person, DELTA, limit))
+        (status, cost), seconds = timed(partial(loop, model, person, DELTA, limit))
         slow.append(min(seconds, limit))
         if status != "unknown":
             finished += 1
@@ -50,13 +58,13 @@ def against_textbook(rows: int, limit: float, seed: int | None) -> list[Target]:
                 raise SystemExit(f"The textbook loop says {status} at {cost}, but Surefoot says {best[-1]}")
     settled = sum(result.optimal or result.status == "none_exists" for result in best)
     yardstick = statistics.median(slow)
-    print(f"small, {len(people)} people: textbook median {yardstick:.3g} s, {finished} finished in {limit:g} s")
+    print(f"{name}, {len(people)} people: textbook median {yardstick:.3g} s, {finished} finished in {limit:g} s")
     print(f"  generate median {1e3 * median_seconds(quick):.3g} ms")
     print(f"  --optimal median {1e3 * median_seconds(best):.3g} ms, {settled} settled")
     return [
-        Target("generate on small, times faster", yardstick / median_seconds(quick), 100),
-        Target("generate on small, mean % above the optimum", excess(quick, best), 1, at_most=True),
-        Target("--optimal on small, times faster", yardstick / median_seconds(best), 5),
+        Target(f"generate on {name}, times faster", yardstick / median_seconds(quick), wanted),
+        Target(f"generate on {name}, mean % above the optimum", excess(quick, best), 1, at_most=True),
+        Target(f"--optimal on {name}, times faster", yardstick / median_seconds(best), 5),
     ]
 
 
@@ -87,17 +95,17 @@ def to_optimality(rows: int, limit: float, seed: int | None) -> list[Target]:
 PARTS = {"textbook": against_textbook, "rules": under_rules, "optimal": to_optimality}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str | None = __doc__, parts: Mapping[str, Callable[..., list[Target]]] = PARTS) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--rows", type=int, default=20)
     parser.add_argument("--limit", type=float, default=60.0, help="seconds for each person and method")
-    parser.add_argument("--seed", type=int, help="train fresh networks from this seed")
-    parser.add_argument("--part", action="append", choices=PARTS)
+    parser.add_argument("--seed", type=int, help="train fresh models from this seed")
+    parser.add_argument("--part", action="append", choices=parts)
     options = parser.parse_args()
     use_one_core()
     print(hardware())
     targets = [
-        target for part in options.part or PARTS for target in PARTS[part](options.rows, options.limit, options.seed)
+        target for part in options.part or parts for target in parts[part](options.rows, options.limit, options.seed)
     ]
     print(*targets, sep="\n")
     raise SystemExit(not all(target.met for target in targets))
