@@ -15,6 +15,7 @@ from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.drift import Drifted
 from surefoot.features.file import FeatureSet, parse_features
+from surefoot.graph.onnx.weights import weighted
 from surefoot.graph.query import Proved
 from surefoot.inputs.draft import draft_features
 from surefoot.inputs.tables import read_rows
@@ -228,3 +229,28 @@ def test_nothing_is_proved_at_the_drift_where_an_exported_model_first_flips(shar
     for drift, proved in ((flips, False), (0.5 * safe, True)):
         query = model.drifting(drift).query(noise_box(model, point, 0.0), target)
         assert isinstance(solve(query, Settings().at_most(5)), Proved) == proved
+
+
+def test_a_forest_that_is_held_on_both_sides_is_not_proved_past_its_edge(tmp_path):
+    """At (5, 0) the leaves are 3 and −2, so the amount is 1 ± 5E."""
+    graph = onnx.load(save_trees(tmp_path / "trees.onnx", [[-9.0], [3.0], [-2.0], [1.0]], 2))
+    given = {
+        one.name.replace("class_", "target_"): helper.get_attribute_value(one) for one in graph.graph.node[0].attribute
+    }
+    given = {name: value for name, value in given.items() if name.startswith(("nodes", "target"))}
+    graph.graph.node[0].CopyFrom(
+        helper.make_node("TreeEnsembleRegressor", ["x"], ["p"], domain="ai.onnx.ml", n_targets=1, **given)
+    )
+    graph.graph.output[0].type.tensor_type.shape.dim[1].dim_value = 1
+    onnx.save(graph, tmp_path / "trees.onnx")
+    model = Model.load(tmp_path / "trees.onnx", target_range=[0.9, 1.1])
+    results = [model.check([5, 0], 0.1, drift=drift, certificate=True) for drift in (0.015, 0.0201)]
+    assert [result.verdict for result in results] == ["robust", "not_robust"]
+    results[0].certificate["claim"]["drift"] = 0.0201
+    assert not verify(tmp_path / "trees.onnx", results[0].certificate).valid
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("ebm", {"bin_scores_"}), ("quantile_mlp", {"coefficient", "intercepts"})])
+def test_score_tables_drift_and_quantiles_do_not(shared, name, kinds):
+    weights = weighted(read_model(shared / "data" / "deployed" / f"{name}.onnx")).weights
+    assert {name.rstrip("0123456789") for name in weights} == kinds

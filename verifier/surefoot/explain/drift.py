@@ -58,6 +58,8 @@ def prove_or_flip_drifted(
         drifted = drifted.worse(spot, target, settings.share(0.3))
         if region.contains(spot) and drifted.misses(spot, target):
             return Refuted(spot), drifted.changes
+        if settings.remaining <= 0:
+            break
         model = drifted.model()
         own = prove_or_flip(model, region, target, replace(settings.share(0.15), proof=False), spot)
         if isinstance(own, Refuted) and drifted.misses(own.witness, target):

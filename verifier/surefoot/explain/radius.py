@@ -83,6 +83,8 @@ def _drifted_end(bracket: "_Bracket") -> tuple[Floats | None, dict[str, str] | N
     drifted, spot, changes = Drifted(bracket.classifier, {}), bracket.centre, None
     for _ in range(0 if bracket.classifier.misses(spot, bracket.target) else ROUNDS + 1):
         drifted = drifted.worse(spot, bracket.target, bracket.settings.share(0.15))
+        if bracket.settings.remaining <= 0:
+            break
         brief = replace(bracket.settings.share(0.1), proof=False)
         own = _Bracket(drifted.model(), bracket.centre, bracket.scales, bracket.target, bracket.tolerance / 4, brief)
         own.search()

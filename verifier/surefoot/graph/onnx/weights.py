@@ -1,8 +1,8 @@
 """The weights of an ONNX file, and the same file with them changed.
 
-Weights are the constants of a matrix product, a convolution, a linear model, an embedding or a PRelu, a constant
+Weights are the constants of a matrix product, a convolution, a linear model, a table or a PRelu, a constant
 added straight to a product, the scale and shift of a batch normalisation, and a tree's leaf values. Products that feed
-a tree ensemble are preprocessing.
+a tree ensemble are preprocessing. So is a plain list that is looked up, such as quantiles, beside any other weights.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -32,7 +32,12 @@ PROBE = 1 / 16
 """The least share by which weights are moved to see what they do. A smaller one would drown in their rounding."""
 
 _PRODUCTS = ("Gemm", "MatMul", "Conv")
-_OPERANDS = dict.fromkeys(_PRODUCTS, (0, 1, 2)) | {"BatchNormalization": (1, 2), "PRelu": (1,), "Gather": (0,)}
+_OPERANDS = dict.fromkeys(_PRODUCTS, (0, 1, 2)) | {
+    "BatchNormalization": (1, 2),
+    "PRelu": (1,),
+    "Gather": (0,),
+    "GatherND": (0,),
+}
 _PASSING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity", "Cast")
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
 _OWNERS = {"class_weights": "class_ids", "target_weights": "target_ids", "leaf_weights": "leaf_targetids"}
@@ -72,7 +77,8 @@ class Weighted:
         self.file, self.runner = file, file.run
         self.model = with_functions_expanded(onnx.ModelProto.FromString(file.run.model))
         self.model.ir_version = max(self.model.ir_version, 4)
-        self.weights = dict(_tensors(self.model)) | dict(_attributes(self.model.graph))
+        attributes = dict(_attributes(self.model.graph))
+        self.weights = dict(_tensors(self.model, bool(attributes))) | attributes
         if not self.weights:
             raise InputError(f"{file.name} has no weights or leaves that could drift. Leave drift out.", "drift")
 
@@ -181,7 +187,7 @@ def _input(name: str) -> str:
     return f"{name} (drifted)"
 
 
-def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
+def _tensors(model: onnx.ModelProto, has_others: bool) -> Iterator[tuple[str, Weights]]:
     """The weights that are operands. Their nodes are made to read `_input` in their place."""
     graph, constant = model.graph, {"", *(tensor.name for tensor in model.graph.initializer)}
     before_trees, products, folded, uses = set[str](), set[str](), [], []
@@ -211,6 +217,9 @@ def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     found = {
         name: own for name, own in zip(names, run_session(session, names, {}), strict=True) if own.dtype.kind == "f"
     }
+    tables = {node.input[at] for node, at in uses if node.op_type != "Gather"}
+    kept = {name: own for name, own in found.items() if own.ndim > 1 or name in tables}
+    found = kept if kept or has_others else found
     for node, at in uses:
         node.input[at] = _input(node.input[at]) if node.input[at] in found else node.input[at]
     yield from ((name, Weights(values)) for name, values in found.items())
