@@ -82,6 +82,14 @@ def test_a_lenders_own_template_replaces_the_bundled_one(run):
     assert run("letter", "--delta", "0.02", "--html").exit_code == 2
 
 
+def test_drift_reaches_a_notices_certificate_and_is_refused_for_reasons(run):
+    asked = "letter", "--delta", "0.02", "--id", "refused", "--json", "--certificates", "proofs"
+    bands = json.loads(run(*asked, "--drift", "0.02").stdout)["bands"]
+    claim = json.loads(Path("proofs/refused.json").read_text())["claim"]
+    assert (claim["bands"], claim["drift"]) == (bands, 0.02) and verify("model.onnx", "proofs")
+    assert run("reasons", "--like", "like.csv", "--drift", "0.01").exit_code == 2
+
+
 def test_reasons_for_a_table_on_workers(run):
     result = run("reasons", "--like", "like.csv", "--json", "--certificates", "proofs", "--workers", "2")
     rows = list(map(json.loads, result.stdout.splitlines()))

@@ -28,6 +28,7 @@ class Reasons(Question[ReasonsResult]):
         object.__setattr__(self, "delta", amount("delta", self.delta))
 
     def check_against(self, model: Classifier, *others: Classifier) -> None:
+        super().check_against(model, *others)
         peers_of(model, self._target(model))
 
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> ReasonsResult:
