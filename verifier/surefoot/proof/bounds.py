@@ -93,7 +93,7 @@ class Bounds:
         self.high = [np.full(size, np.inf) for size in network.sizes]
         self.size = [np.full(size, np.inf) for size in network.sizes]
         self.noise = list(self.size)
-        self.low[0], self.high[0] = box_of(region) if Forest in network.kinds else region.widened()
+        self.low[0], self.high[0] = region.widened() if network.kinds <= {Relu} else box_of(region)
         self.bands: Mapping[int, Band] = {}
         self.walks: Mapping[int, Walks] = {}
         self.strict: Mapping[int, Floats] = {}

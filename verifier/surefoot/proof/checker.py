@@ -19,7 +19,8 @@ import numpy as np
 
 from surefoot.graph.curves import Curve
 from surefoot.graph.layers import Floats, Relu
-from surefoot.graph.query import Polyhedron, Query
+from surefoot.graph.query import Polyhedron, Query, Region
+from surefoot.graph.stages import rest_of
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
 from surefoot.proof.forest import Tolls
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
@@ -45,9 +46,15 @@ def check_proof(query: Query, proof: object, deadline: float = math.inf) -> None
     """
     if not (isinstance(proof, dict) and set(proof) == {"neurons", "steps"} and isinstance(proof["steps"], list)):
         raise ProofMalformed("a proof is an object with the lists 'neurons' and 'steps'")
+    match steps := proof["steps"]:
+        case [["start_at", value], *steps]:
+            try:
+                query = query_after(query, _index(value, len(query.network.sizes)), deadline)
+            except OverflowError:
+                raise ProofRejected("values in the network may overflow") from None
     replay = Replay(query, proof["neurons"], deadline)
     with np.errstate(all="ignore"):
-        for number, step in enumerate(proof["steps"], start=1):
+        for number, step in enumerate(steps, start=1 + len(proof["steps"]) - len(steps)):
             if time.monotonic() > deadline:
                 raise TimeoutError
             try:
@@ -58,6 +65,18 @@ def check_proof(query: Query, proof: object, deadline: float = math.inf) -> None
                 raise ProofRejected(f"step {number} of the proof: values in the network may overflow") from None
     if replay.stack:
         raise ProofRejected("the proof ends before it has covered the whole region")
+
+
+@np.errstate(all="ignore")
+def query_after(query: Query, value: int, deadline: float) -> Query:
+    """The query for the layers after a value, over a box that holds all that they read in any run."""
+    if (rest := rest_of(query.network, value)) is None:
+        raise ProofMalformed("only affine layers may read a value from before the start")
+    bounds = Bounds(query.network, query.region, query.covered, deadline)
+    for earlier in range(1, value + 1):
+        bounds.intervals(earlier)
+    lower, upper = (np.concatenate(ends[: value + 1])[rest[1]] for ends in (bounds.low, bounds.high))
+    return replace(query, network=rest[0], region=Region(lower, upper))
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import numpy as np
 
 from surefoot.engine.mixed.search import Search
+from surefoot.engine.mixed.transforms import behind_transforms
 from surefoot.engine.settings import OVERFLOW, Settings
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Outcome, Query, Unknown
@@ -17,10 +18,6 @@ def decide(query: Query, settings: Settings, point: Floats) -> Outcome:
             from surefoot.engine.mixed.milp import solve_milp
 
             return solve_milp(query, settings)
-        return Search(query, settings).run()
+        return behind_transforms(query, settings) or Search(query, settings).run()
     except OverflowError:
         return Unknown(UNDEFINED)
-
-
-def warm_up() -> None:
-    """There are no kernels to load."""
