@@ -16,7 +16,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.common import SIZES, out_folder, shared_folder, use_one_core
+from benchmarks.common import SIZES, Target, out_folder, shared_folder, use_one_core
 from benchmarks.lenders import table
 from surefoot import Model, verify
 from surefoot.claims.load import read_model
@@ -27,7 +27,7 @@ DELTA, TIMEOUT, SLOWEST = 0.01, 10.0, 10.0
 
 
 def drafted(path: Path, data: Path) -> Model:
-    return Model.load(path, parse_features(draft_features(read_model(path), data), path.stem))
+    return Model.load(path, parse_features(draft_features(read_model(path), data).text))
 
 
 def network(operator: str, people: pd.DataFrame, labels: pd.Series) -> Path:
@@ -43,7 +43,7 @@ def network(operator: str, people: pd.DataFrame, labels: pd.Series) -> Path:
     return path
 
 
-def activations(count: int) -> bool:
+def activations(count: int) -> list[Target]:
     people, labels = table("heloc")
     people.to_csv(data := out_folder() / "curves.csv", index=False)
     medians = {}
@@ -54,12 +54,11 @@ def activations(count: int) -> bool:
             unknown += model.check(person, DELTA, target=target, timeout=TIMEOUT).verdict == "unknown"
             seconds.append(time.process_time() - start)
         medians[operator] = statistics.median(seconds)
-        ratio = medians[operator] / medians["Relu"]
-        print(f"{operator}: median {1e3 * medians[operator]:.2f} ms, {ratio:.1f} × ReLU, {unknown} of {count} unknown")
-    return max(medians.values()) <= SLOWEST * medians["Relu"]
+        print(f"{operator}: median {1e3 * medians[operator]:.2f} ms, {unknown} of {count} unknown")
+    return [Target(f"{name} / Relu", medians[name] / medians["Relu"], SLOWEST, True) for name in ("Tanh", "Gelu")]
 
 
-def deployed(name: str, count: int) -> bool:
+def deployed(name: str, count: int) -> list[Target]:
     """Only answers whose certificate verifies count."""
     [path] = shared_folder().glob(f"data/*/{name}.onnx")
     model = drafted(path, data := path.with_suffix(".inputs.csv"))
@@ -73,17 +72,20 @@ def deployed(name: str, count: int) -> bool:
     )
     none = sum(plan.status == "none_exists" for plan in plans)
     print(f"{name}: {decided} of {len(checks)} checks; {found} of {len(plans)} plans, and {none} have none", flush=True)
-    return decided >= 0.95 * len(checks) and 6 * found >= 5 * len(plans)
+    shares = ("checks decided", decided / len(checks), 0.95), ("plans found", found / max(len(plans), 1), 5 / 6)
+    return [Target(f"{name}: {what}", share, wanted) for what, share, wanted in shares]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--people", type=int, help="for each network (200); or the refused, for each deployed model (6)")
+    parser.add_argument("--people", type=int, help="for a network (200); or the refused of a deployed model (6)")
     parser.add_argument("--deployed", nargs="+", default=[], help="classifiers under data/, by name")
     given = parser.parse_args()
     use_one_core()
-    met = [deployed(name, given.people or 6) for name in given.deployed] or [activations(given.people or 200)]
-    raise SystemExit(0 if all(met) else "A target is missed.")
+    targets = [target for name in given.deployed for target in deployed(name, given.people or 6)]
+    targets = targets or activations(given.people or 200)
+    print(*targets, sep="\n")
+    raise SystemExit(not all(target.met for target in targets))
 
 
 if __name__ == "__main__":

@@ -14,11 +14,13 @@ from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
 from surefoot.graph.curves import Smooth
 from surefoot.graph.layers import Affine, Network, Relu
+from surefoot.graph.onnx import read_onnx
 from surefoot.graph.query import Polyhedron, Proved, Query, Refuted, Region, Unknown
-from surefoot.proof.checker import ProofRejected, check_proof
+from surefoot.proof.checker import ProofMalformed, ProofRejected, check_proof
 from tests.curves import POSITIVE, PRODUCTS, SPELLINGS, random_table
 from tests.graph.onnx.graphs import Graph
 from tests.oracles import boxes, make_query
+from tests.plans.test_trees import save_trees
 from tests.queries import KINDS, random_case, shifted
 
 OPERATORS = SPELLINGS | PRODUCTS
@@ -55,13 +57,7 @@ def test_a_box_is_proved_just_below_what_onnxruntime_gives_and_refuted_just_abov
     model, centre = graph.read(), graph.normal(2) / 2
     region = Region(centre - 0.8, centre + 0.8)
     scores = model.run(grid(region.lower, region.upper, 150))
-    gap = 0.02 * np.ptp(scores) + 1e-3
-
-    def query(limit):
-        unsafe = Polyhedron(np.ones((1, 1)), np.array([limit]))
-        return Query(model.network, region, (unsafe,), lambda point: model.run(point[None]).item() <= limit)
-
-    assert_decides(query(scores.min() - gap), query(scores.min() + gap / 10), engine)
+    assert_decides(*edge_queries(model.network, region, scores, model.run), engine)
 
 
 @pytest.mark.parametrize("engine", ["auto", "milp"])
@@ -76,6 +72,61 @@ def test_every_kind_of_region_and_of_unsafe_set(kind, curve, engine):
     gap = 0.05 * np.ptp(margins) + 1e-3
     safe, broken = (make_query(network, region, shifted(unsafe, margins.min() + by), True) for by in (-gap, gap / 10))
     assert_decides(safe, broken, engine)
+
+
+def edge_queries(network, region, scores, run):
+    """Is the one output ever as low as a limit: just below the least of the scores, and just above?"""
+    gap = 0.02 * np.ptp(scores) + 1e-3
+    for limit in (scores.min() - gap, scores.min() + gap / 10):
+        unsafe = Polyhedron(np.ones((1, 1)), np.array([limit]))
+        yield Query(network, region, (unsafe,), lambda point, limit=limit: run(point[None]).item() <= limit)
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_network_beside_trees_or_in_front_of_them(tmp_path, seed, engine):
+    graph = Graph(tmp_path, ["n", 2], seed=seed)
+    graph.dense(graph.pick(graph.Relu, graph.Tanh)(graph.dense("x", 2, 3)), 3, 2 if seed % 2 else 1)
+
+    def tree(depth):
+        test = graph.pick(0, 1), graph.pick(-0.5, -0.25, 0, 0.25, 0.5)
+        return (*test, tree(depth - 1), tree(depth - 1)) if depth else [0, graph.normal(1).item() / 2]
+
+    first, trees = graph.read(), read_onnx(save_trees(tmp_path / "t.onnx", [tree(3) for _ in range(4)], [0, 0], 2))
+    total = Network(2, (Affine(((0, np.ones((1, 2))),), np.zeros(1), np.zeros(1), roundings=1),))
+    network = first.network.then(trees.network) if seed % 2 else first.network.beside(trees.network).then(total)
+
+    def run(points):
+        chance = trees.run(first.run(points) if seed % 2 else points)
+        return np.log(chance / (1 - chance)) + (0 if seed % 2 else first.run(points))
+
+    region = Region(-np.ones(2), np.ones(2))
+    assert_decides(*edge_queries(network, region, run(grid(region.lower, region.upper, 401)), run), engine)
+
+
+def transformed(tmp_path, seed):
+    """A ReLU network that reads the logarithm of two inputs, and the third as it is."""
+    graph = Graph(tmp_path, ["n", 3], seed=seed)
+    logarithms = graph.Log(graph.Add(graph.Gather("x", [0, 1], axis=1), 1.0))
+    graph.dense(graph.Relu(graph.dense(graph.Concat(logarithms, graph.Gather("x", [2], axis=1), axis=1), 3, 8)), 8, 1)
+    model, region = graph.read(), Region(np.zeros(3), np.array([9.0, 4.0, 1.0]))
+    return edge_queries(model.network, region, model.run(grid(region.lower, region.upper, 60)), model.run)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_transforms_of_single_inputs_need_no_relaxation(tmp_path, seed):
+    safe, unsafe = transformed(tmp_path, seed)
+    assert_decides(safe, unsafe, "auto")
+    assert solve(safe, settings()).proof["steps"][0] == ["start_at", 2]
+
+
+def test_a_proof_starts_only_once_and_only_where_the_rest_is_a_network(tmp_path):
+    safe, _ = transformed(tmp_path, 0)
+    proof = solve(safe, settings()).proof
+    first, *rest = proof["steps"]
+    for steps in ([first, first], *([["start_at", value]] for value in (1, 3, 5, 6, -1, 2.0))):
+        with pytest.raises(ProofMalformed):
+            check_proof(safe, proof | {"steps": steps + rest})
 
 
 def hump(limit, reach=3.0):

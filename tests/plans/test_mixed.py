@@ -8,6 +8,7 @@ import pytest
 
 from surefoot import Model, verify
 from surefoot.plans.networks.incumbent import Incumbent
+from tests.plans.test_trees import save_trees
 from tests.plans.worlds import World, build, linear, numbers, random_world
 
 
@@ -53,6 +54,15 @@ def test_the_least_cost_is_that_of_brute_force(tmp_path, monkeypatch, seed):
         world.assert_is_plan(result)
         assert result.optimal
         assert result.cost == pytest.approx(least)
+
+
+@pytest.mark.parametrize(("threshold", "expected"), [(3.5, {"a": 4, "b": 3}), (10.5, None)])
+def test_a_plan_holds_in_trees_and_a_network_at_once(tmp_path, threshold, expected):
+    network = build(tmp_path, linear([1, 2], -9.5), numbers("ab", type="integer"))
+    trees = Model.load(save_trees(tmp_path / "t.onnx", [(0, threshold, [0, -1], [0, 1])], [0, 0], 2), network.features)
+    result = network.generate([0, 0], 0.01, also=[trees], optimal=True)
+    assert (result.status, result.point) == ("found" if expected else "none_exists", expected)
+    assert result.optimal or not expected
 
 
 def saturating(folder):
