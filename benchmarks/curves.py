@@ -1,6 +1,6 @@
 """Checks on (64, 32) networks that differ in their activation; and checks and plans on the models that lenders deploy.
 
-    python -m benchmarks.curves [--people N] [--deployed NAME ...]
+python -m benchmarks.curves [--people N] [--deployed NAME ...]
 """
 
 import argparse

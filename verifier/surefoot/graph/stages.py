@@ -28,7 +28,9 @@ def rest_of(network: Network, value: int) -> tuple[Network, np.ndarray] | None:
     def moved(layer: Layer) -> Layer:
         if not isinstance(layer, Affine):
             return replace(layer, source=layer.source - value)
-        terms = ((at - value, w) if at > value else (0, sparse.csr_array(spread(at, w)[:, places])) for at, w in layer.terms)
+        terms = (
+            (at - value, w) if at > value else (0, sparse.csr_array(spread(at, w)[:, places])) for at, w in layer.terms
+        )
         return replace(layer, terms=tuple(terms))
 
     return (Network(len(places), tuple(map(moved, later))), places) if len(places) else None

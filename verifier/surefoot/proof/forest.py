@@ -51,7 +51,7 @@ class Walks:
         """`wider` is that of a box around this one. Raises `OverflowError` for numbers that would pass for missing."""
         if not np.all(low[layer.units] >= MISSING * (1 + 2.0**-30)):
             raise OverflowError
-        forest, kept = (wider.forest if wider else layer).within(low, high)
+        forest, kept = (wider.forest if wider else layer).within(low, np.maximum(low, high))
         numbers = wider.numbers[kept] if wider else kept
         depth = -layer.places[0][numbers]
         order = np.argsort(depth, kind="stable")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.engine.mixed.multipliers import TINY, Dual
+from surefoot.engine.mixed.multipliers import TINY
 from surefoot.graph.curves import Smooth, Table
 from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Floats, Nonlinear, Relu
@@ -17,23 +17,26 @@ SHARE_BELOW = 0.1
 """A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
 SMOOTH_SHARE = 0.5
 """Splitting a smooth curve leaves some of its loss, and needs a multiplier to tell."""
-INPUT_WEIGHT = 1.0
+NARROWEST = 1e-6
+"""The share of an input's range below which it is not split for want of anything better."""
 MOST_TRACED = 32
 """In each layer, the costliest neurons whose width is traced to the inputs."""
 
 
-def split_step(bounds: Bounds, dual: Dual) -> list[Any] | None:
+def split_step(bounds: Bounds, held: ByLayer) -> list[Any] | None:
     """The step, or None if nothing is left to split."""
     best, step = 0.0, None
-    for layer, losses, places in _by_layer(bounds, dual.held):
+    for layer, losses, places in _by_layer(bounds, held):
         unit, share = int(losses.argmax()), SMOOTH_SHARE if isinstance(layer, Smooth) else 1.0
         if share * losses[unit] > best:
             best, step = share * losses[unit], ["split_value", layer.source, unit, float(places[unit])]
-    influence = influence_of(bounds, dual.held, Relu | Smooth)
-    influence += 1e-9 * np.abs(dual.slopes) * (bounds.high[0] - bounds.low[0])
+    influence = influence_of(bounds, held, Relu | Smooth)
+    shares = (bounds.high[0] - bounds.low[0]) / (bounds.region.upper - bounds.region.lower + TINY)
+    if step is None:  # Every neuron is decided, but perhaps in ways that no point of the box has at once.
+        influence = np.where(shares > NARROWEST, shares, 0.0)
     dimension = int(influence.argmax())
     at = _middle(bounds, dimension)
-    if INPUT_WEIGHT * influence[dimension] > best and bounds.low[0][dimension] < at < bounds.high[0][dimension]:
+    if influence[dimension] > best and bounds.low[0][dimension] < at < bounds.high[0][dimension]:
         return ["split_input", dimension, at]
     return step
 

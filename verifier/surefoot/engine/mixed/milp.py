@@ -25,6 +25,8 @@ from surefoot.proof.linear import snap_box
 REFINEMENTS, CELLS_PARTED = 40, 16
 ELSEWHERE = 1 / 64
 """What a cell counts that does not hold the point's own z: the solver's z may differ from that."""
+BEHIND_STEPS = 1e-3
+"""The least weight of a curve, as no coefficient comes back through a step."""
 NEGLIGIBLE = 1e-7
 """A cell that costs the margin less than this is not parted."""
 
@@ -145,7 +147,7 @@ class _Encoding:
             if isinstance(layer := layers[value - 1], Smooth) and value in held and knots[0] < knots[-1]:
                 z, band = values[layer.source][unit], bounds.bands[value]
                 loss = (band.over - band.under)[unit] * (
-                    np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean()
+                    BEHIND_STEPS + np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean()
                 )
                 for low, high in pairwise(knots):
                     share = (1.0 if low <= z <= high else ELSEWHERE) * ((high - low) / (knots[-1] - knots[0])) ** 2

@@ -75,12 +75,13 @@ class Search:
             self._take("cut", index, dual.weights.tolist(), "", self._listed(dual))
             if not part.open:
                 return dual
-            if refuted := self._probe(np.array([*corners, np.mean(corners, axis=0)])):
+            middle = (part.bounds.low[0] + part.bounds.high[0]) / 2
+            if refuted := self._probe(np.array([*corners, np.mean(corners, axis=0), middle])):
                 return refuted
             if not dual.bound > WORTHWHILE * before:
                 break
             before = dual.bound
-        step = split_step(part.bounds, dual)
+        step = split_step(part.bounds, dual.held)
         if step is None or len(self.replay.stack) + 1 >= self.replay.depth_limit or self._is_thin():
             self.thin, self.last_node = self.weakest, min(self.last_node, self.nodes + HUNT_NODES)
             part.open = frozenset()

@@ -34,7 +34,10 @@ def _transforms(network: Network) -> tuple[int, np.ndarray] | None:
             continue
         read = sparse.hstack([sparse.csr_array(weights) for _, weights in layer.terms], format="csr")
         rows, columns = read.nonzero()
-        behind, own = np.concatenate([owners[source] for source, _ in layer.terms])[columns], np.zeros(read.shape[0], int)
+        behind, own = (
+            np.concatenate([owners[source] for source, _ in layer.terms])[columns],
+            np.zeros(read.shape[0], int),
+        )
         own[rows] = behind
         if np.any(own[rows] != behind):
             return None
@@ -65,4 +68,6 @@ def _matching(query: Query, last: int, owners: np.ndarray, wanted: Floats) -> Fl
     assert rest
     tried = snapped(region, region.lower, region.upper, region.lower + TRIED * (region.upper - region.lower))
     misses = np.abs(np.hstack(query.network.values(tried)[: last + 1])[:, rest[1]] - wanted)
-    return tried[(misses @ (owners[:, None] == np.arange(len(region.lower)))).argmin(axis=0), np.arange(len(region.lower))]
+    return tried[
+        (misses @ (owners[:, None] == np.arange(len(region.lower)))).argmin(axis=0), np.arange(len(region.lower))
+    ]

@@ -13,7 +13,7 @@ from surefoot.errors import InputError
 from surefoot.graph.curves import Table
 from surefoot.graph.file import MISSING
 from surefoot.graph.forest import Forest
-from surefoot.graph.layers import Floats
+from surefoot.graph.layers import Affine, Floats
 from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.piecewise.cells import Argument, Block, Mask, merged
@@ -49,7 +49,7 @@ def as_tensor(builder: Builder, tensor: Piecewise) -> Tensor:
         raise InputError("it computes with text. Pass that through an encoder first.")
     fixed = [(own, block) for own, block in tensor.parts if not block.grid]
     rest = [(own, merged(block)) for own, block in tensor.parts if block.grid]
-    curved = [part for part in rest if not _is_steps(part[1])]
+    curved = [part for part in rest if not _is_steps(part[1]) or _on_a_score(builder, part[1])]
     steps = [part for part in rest if part[1] not in [block for _, block in curved]]
     if any(len(block.grid) > 1 or on_one_category(block) for _, block in curved):
         raise InputError("its operand is undefined for some of the model's categories or bins. Export the model again.")
@@ -97,6 +97,13 @@ def _reached(block: Block) -> Indices:
 
 def _is_steps(block: Block) -> bool:
     return not (block.varies | undefined(block))[_reached(block)].any()
+
+
+def _on_a_score(builder: Builder, block: Block) -> bool:
+    """Whether its one argument is a weighted sum. Steps on that are a `Table` too, whose lines follow the staircase."""
+    (source, unit), *others = ((argument.source, argument.unit) for argument in block.grid)
+    layer = builder.layers[source - 1] if source > 0 and not others else None
+    return isinstance(layer, Affine) and sum((weights[[unit]] != 0).sum() for _, weights in layer.terms) > 1
 
 
 def _affine(block: Block) -> Tensor:
