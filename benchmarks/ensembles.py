@@ -28,13 +28,28 @@ def ensemble(name: str, seed: int | None) -> Path:
     if seed is None:
         return shared_folder() / "cases" / "trees" / f"{name}.onnx"
     if not (path := out_folder() / f"{name}-{seed}.onnx").exists():
-        from lightgbm import LGBMClassifier
-        from onnxmltools import convert_lightgbm, convert_xgboost
-        from onnxmltools.convert.common.data_types import FloatTensorType
-        from xgboost import XGBClassifier
+        _train(name, seed, path)
+    return path
 
-        inputs, labels, _ = split(seed)
+
+def _train(name: str, seed: int, path: Path) -> None:
+    """Each library's model, from its usual exporter."""
+    from catboost import CatBoostClassifier
+    from lightgbm import LGBMClassifier
+    from onnxmltools import convert_lightgbm, convert_xgboost
+    from onnxmltools.convert.common.data_types import FloatTensorType
+    from skl2onnx import to_onnx
+    from sklearn.ensemble import RandomForestClassifier
+    from xgboost import XGBClassifier
+
+    inputs, labels, _ = split(seed)
+    if name == "catboost":
+        trees = CatBoostClassifier(200, depth=5, random_seed=seed, verbose=0, allow_writing_files=False, thread_count=1)
+        trees.fit(inputs, labels.astype(int)).save_model(str(path), format="onnx")
+    elif name == "forest":
+        trees = RandomForestClassifier(100, max_depth=7, random_state=seed).fit(inputs, labels.astype(int))
+        onnx.save(to_onnx(trees, np.float32(inputs[:1])), path)
+    else:
         kind, convert = (XGBClassifier, convert_xgboost) if "xgb" in name else (LGBMClassifier, convert_lightgbm)
         trees = kind(**BOOSTED[name], n_jobs=1).fit(inputs, labels)
         onnx.save(convert(trees, name, [("x", FloatTensorType([None, inputs.shape[1]]))]), path)
-    return path

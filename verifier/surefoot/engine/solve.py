@@ -11,7 +11,7 @@ import numpy as np
 from surefoot.choices import Engine, Solver
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, Settings
 from surefoot.engine.trees.shape import is_ensemble
-from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.layers import Floats, Network, Relu, kept_while_alive
 from surefoot.graph.query import Outcome, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.linear import snap_box
 
@@ -30,6 +30,7 @@ class Kind(Protocol):
         """Load the kernels."""
 
 
+@kept_while_alive
 def kind_of(network: Network) -> Kind:
     name = "networks" if network.kinds <= {Relu} else "trees.search" if is_ensemble(network) else "mixed"
     return cast(Kind, import_module(f"surefoot.engine.{name}"))

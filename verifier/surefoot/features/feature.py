@@ -104,7 +104,13 @@ class Feature:
 
     def holds_code(self, value: Value) -> bool:
         """Whether `value` means "no data"."""
-        return value is None or (not isinstance(value, str) and any(abs(value - code) <= DUST for code in self.codes))
+        if value is None or isinstance(value, str) or not self.codes or value > self._last_code + 2 * DUST:
+            return value is None
+        return any(abs(value - code) <= DUST for code in self.codes)
+
+    @cached_property
+    def _last_code(self) -> float:
+        return max(self.codes)
 
     def number(self, value: Value) -> float:
         """A numeric feature's value as vectors hold it."""

@@ -155,7 +155,8 @@ def places_of(children: Ints, roots: Ints, deepest: float = np.inf) -> tuple[Int
         level[nodes], below, depth = depth, children[nodes].ravel(), depth + 1
         np.maximum.at(tree, below, tree[nodes].repeat(2))
         np.subtract.at(parents, below, 1)
-        nodes = np.unique(below[(parents[below] == 0) & (below < splits)])
+        nodes = np.sort(below[(parents[below] == 0) & (below < splits)])
+        nodes = nodes[np.diff(nodes, prepend=-1) > 0]
     if np.any(level < 0):
         raise ValueError("its nodes form a cycle")
     owners, owned = np.append(tree[:splits].repeat(2), np.arange(len(roots))), np.append(children, roots)

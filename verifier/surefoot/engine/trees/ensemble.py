@@ -142,6 +142,8 @@ class Posed:
         self.ensemble = ensemble = ensemble_of(query.network)
         self.region, self.shape, self.domain = query.region, ensemble.shape, ensemble.free
         self.low, self.high = box_of(self.region)
+        self.centre = self.region.lower / 2 + self.region.upper / 2
+        self.usual = np.full(ensemble.axes, np.nan) if self.shape.source else self.centre  # Scaling blurs the cuts.
         self.discrete = self.region.is_discrete and not self.shape.source
         if self.region.is_discrete:
             snap_box(self.low, self.high, self.region)
@@ -165,13 +167,9 @@ class Posed:
     def parts(self) -> list[Part]:
         return [self.part(goal.trees, self.low, self.high, self.units(self.centre)) for goal in self.goals]
 
-    @cached_property
-    def centre(self) -> Floats:
-        return self.region.lower / 2 + self.region.upper / 2
-
     def part(self, trees: Trees, low: Floats, high: Floats, near: Floats) -> Part:
         trees = prune(trees, low, high)
-        numbers = inside(trees, self.domain, low, high)
+        numbers = inside(trees, self.domain, low, high, self.usual)
         return Part(trees, low, high, numbers, cells_near(trees, self.domain, high, numbers, near))
 
     def improve(self, part: Part, near: Floats | None = None) -> None:
@@ -186,7 +184,7 @@ class Posed:
         return shape.gain * point[shape.dimension] + shape.offset if shape.source else point
 
     def point(self, part: Part) -> Floats:
-        """The input in the part's cells."""
+        """The input in the part's cells. It stays in the middle of the region wherever that makes no difference."""
         shape, units = self.shape, part.numbers[part.cells]
         if shape.source:
             point, read = self.centre.copy(), shape.gain != 0

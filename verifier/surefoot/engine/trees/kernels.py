@@ -121,15 +121,15 @@ def _undecided(splits: Indices, leaves: int, side: NDArray[np.uint8], node: int)
 
 
 @kernel
-def inside(trees: Trees, domain: Domain, low: Floats, high: Floats) -> Floats:
-    """A number of the region well inside each cell of the box; or NaN, if the cell holds none."""
+def inside(trees: Trees, domain: Domain, low: Floats, high: Floats, usual: Floats) -> Floats:
+    """A number of the region in each cell of the box: the `usual` one, or one well inside; or NaN, if there is none."""
     numbers = np.empty(len(trees.edges))
     for c in range(len(numbers)):
         a = trees.axis[c]
         start, end = max(low[a], trees.edges[c]), high[a]
         if c + 1 < trees.starts[a + 1]:
             end = np.nextafter(trees.edges[c + 1], -np.inf)
-        middle = min(start / 2 + end / 2, end)
+        middle = usual[a] if start <= usual[a] <= end else min(start / 2 + end / 2, end)
         if domain.whole[a]:
             start, end, middle = np.ceil(start), np.floor(end), np.floor(middle)
         middle = max(middle, start)

@@ -18,8 +18,8 @@ from surefoot.graph.layers import Floats, Network
 from surefoot.graph.query import Outcome, Polyhedron, Proved, Query, Refuted, Region, Unknown
 from surefoot.proof.linear import snap_box
 
-TUNING = np.array([100, 0.5, 20, 0.05])
-STATS = [0, 0]
+PATIENCE, PATIENCE_FOR_A_PROOF = 8, 25
+"""How slow an ascent may get before it gives way to a split. The checker takes long over each further part."""
 
 MAX_TOLLS = 8_000_000
 """Bounds the memory of a proof, and the size of its certificate."""
@@ -141,14 +141,11 @@ class _Search:
     def _bound(self, index: int, node: _Node) -> int | None:
         """None if one row shows the node to be safe. Else the cut to branch on, which is −1 if there is none."""
         part, several, tried = node.part, len(node.noise) > 1, []
+        patience = PATIENCE_FOR_A_PROOF if self.settings.proof else PATIENCE
         for row, noise in enumerate(node.noise.tolist()):
             trees = part.trees._replace(tolls=np.zeros_like(part.trees.tolls)) if several else part.trees
             need = noise if self.thin is None else self.floor
-            bound, cut, steps = ascend(
-                trees, self.problem.domain, part.high, part.numbers, row, need, part.cells, TUNING
-            )
-            STATS[0] += 1
-            STATS[1] += steps
+            bound, cut = ascend(trees, self.problem.domain, part.high, part.numbers, row, need, part.cells, patience)
             if bound > need:
                 if self.settings.proof and self.thin is None:
                     weights = [int(row == each) for each in range(len(node.noise))]

@@ -7,9 +7,17 @@ preference, which they pass on to their other tests, and so the trees come to ag
 
 import numpy as np
 
-from surefoot.engine.compiled import helper, kernel
+from surefoot.engine.compiled import TINY, helper, kernel
 from surefoot.engine.trees.kernels import ABOVE, BELOW, CUT, TEST, Domain, Indices, Trees, highest_cells, margin_at
 from surefoot.graph.layers import Floats
+
+SHARE = 0.2
+"""The part of a preference that goes to the tree. An axis has hundreds of tests to serve, and a tree only a few."""
+
+MOST_SWEEPS = 150
+
+DOUBT = 0.01
+"""An axis is torn at a cut if its two sides differ by about this share of what the bound lacks."""
 
 FAR = 1e150
 """Stands for the cost of what is impossible."""
@@ -66,11 +74,12 @@ def _cones(trees: Trees) -> tuple[Indices, Indices, Indices, Indices]:
 
 @kernel
 def ascend(
-    trees: Trees, domain: Domain, high: Floats, numbers: Floats, row: int, need: float, best: Indices, tuning: Floats
-) -> tuple[float, int, int]:
+    trees: Trees, domain: Domain, high: Floats, numbers: Floats, row: int, need: float, best: Indices, patience: int
+) -> tuple[float, int]:
     """Raise one row's bound towards `need`, in the tolls of `trees`. Gives it, and the best cut to branch on.
 
-    `best` holds cells of the region, and is left with the lowest that were seen.
+    It gives up when `patience` times its last two sweeps' gain would not suffice. `best` holds cells of the region,
+    and is left with the lowest that were seen.
     """
     splits, leaves, axes, count = trees.splits, trees.values.shape[1], len(best), len(trees.edges)
     tolls, sums, cells, gains = trees.tolls, np.empty(len(trees.constants)), best.copy(), np.empty(axes)
@@ -96,13 +105,13 @@ def ascend(
             bound += costs[root, 0]
         bound -= paid * (2 * axes + 6) * (len(tolls) + axes + len(trees.roots) + 10_000) * 2.0**-50
         if bound > need:
-            return bound, -1, sweeps
+            return bound, -1
         found = margin_at(trees, cells, sums) if sweeps else np.inf
         if found < margin:
             margin = found
             for a in range(axes):
                 best[a] = cells[a]
-        if margin <= need or sweeps >= tuning[0] or (bound - earlier) * tuning[2] < need - bound or not len(order):
+        if margin <= need or sweeps >= MOST_SWEEPS or (bound - earlier) * patience < need - bound or not len(order):
             break
         k, sweeps, before, earlier = 0, sweeps + 1, bound, before
         for a in range(axes):
@@ -123,34 +132,37 @@ def ascend(
                     lower = min(lower, heights[c - 1] + shift)
                 while k < len(order) and cuts[k] == c:
                     preference = lower - (beyond[c] + shift)
-                    shift += _retoll(trees, order[k], cones, ends[k], ends[k + 1], costs, preference, tuning[1])
+                    shift += _retoll(trees, order[k], cones, ends[k], ends[k + 1], costs, preference)
                     k += 1
                 doubts[c] = abs(lower - (beyond[c] + shift))
             gains[a] -= shift
 
-    for k in range(len(order)):
-        rises[cuts[k]] += tolls[2 * order[k]]
-        beyond[cuts[k]] = 0.0
-    for k in range(len(order)):
-        beyond[cuts[k]] += tolls[2 * order[k] + 1]
+    return bound, _torn(trees, doubts, DOUBT * (need - bound))
+
+
+@kernel
+def _torn(trees: Trees, doubts: Floats, tie: float) -> int:
+    """The cut across which the most tolls conflict, among those whose sides the axis likes equally; −1 for none."""
+    paid = np.zeros((len(doubts), 2))
+    for i in range(len(trees.splits)):
+        for side in range(2):
+            paid[trees.splits[i, CUT], side] += trees.tolls[2 * trees.splits[i, TEST] + side]
     torn, most = -1, -1.0
-    for a in range(axes):
-        first, end, below, above = trees.starts[a], trees.starts[a + 1], 0.0, 0.0
-        for c in range(first + 1, end):
-            above += beyond[c]
-        for c in range(first + 1, end):
-            below += rises[c]
-            score = max(min(below, above), 0.0) / (doubts[c] + tuning[3] * (need - bound) + 1e-300)
-            above -= beyond[c]
-            if not score <= most:
+    for a in range(len(trees.starts) - 1):
+        below, above = 0.0, 0.0
+        for c in range(trees.starts[a] + 1, trees.starts[a + 1]):
+            above += paid[c, 1]
+        for c in range(trees.starts[a] + 1, trees.starts[a + 1]):
+            below += paid[c, 0]
+            score = (max(min(below, above), 0.0) + TINY) / (doubts[c] + tie + TINY)
+            above -= paid[c, 1]
+            if torn < 0 or score > most:
                 torn, most = c, score
-    return bound, torn, sweeps
+    return torn
 
 
 @helper
-def _retoll(
-    trees: Trees, test: int, cones: Indices, first: int, end: int, costs: Floats, preference: float, share: float
-) -> float:
+def _retoll(trees: Trees, test: int, cones: Indices, first: int, end: int, costs: Floats, preference: float) -> float:
     """Renew a test's two tolls, and its tree's costs. The axis finds below dearer than above by `preference`.
 
     Gives the amount by which that falls.
@@ -172,8 +184,8 @@ def _retoll(
     was, one, other = np.float64(tolls[side]) - tolls[side + np.uint64(1)], 0.0, np.float64(tolls[side + np.uint64(1)])
     free = preference + was
     if abs(free) < FAR / 2:
-        one = _toll((1 - share) * (min(neither, above + other) - below) + share * (free + other))
-        other = _toll((1 - share) * (min(neither, below + one) - above) + share * (one - free))
+        one = _toll((1 - SHARE) * (min(neither, above + other) - below) + SHARE * (free + other))
+        other = _toll((1 - SHARE) * (min(neither, below + one) - above) + SHARE * (one - free))
     else:  # The region has no point on one side, so any toll there is free.
         one, other = (
             _toll((min(neither, above) - below) * (free > 0)),

@@ -5,6 +5,7 @@ out as a model of its own, with fresh inputs in place of the tensors that it rea
 onnxruntime, optimised and not. Nothing here knows one operator from another.
 """
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
@@ -31,6 +32,9 @@ from surefoot.graph.onnx.values import Codes, Label, Scores
 MOST_SAMPLES = 256
 """Up to this many, every category is tried."""
 
+LARGE_PIECE = 2**23
+"""Bytes. A piece that has been read takes ten times its size, and is held by its wires' cycles until collected."""
+
 SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
 """Of the sample inputs. The first four have one sign each, which shows padding. The last is at the piece's numbers."""
 
@@ -56,6 +60,8 @@ def check_pieces(context: Context, outputs: Sequence[str]) -> None:
                 except InputError as error:
                     nodes = dict.fromkeys(describe(wire.node.proto) for wire in wires if wire.node)
                     raise InputError(f"{', then '.join(list(nodes)[-6:])}: {error}") from None
+                if len(data) > LARGE_PIECE:
+                    gc.collect()
 
 
 def _piece(end: Wire, cuts: Collection[Wire], viewed: Collection[Wire]) -> list[Wire]:
@@ -119,8 +125,8 @@ def _check(model: onnx.ModelProto, data: bytes, inputs: Sequence[Input]) -> None
         check_labels(network, value.classes, points, labels)
     else:
         modes = (False, True) if len(model.graph.node) <= 2 else (True,)  # alone, or with its Neg
-        runs = (output.runner(data, layout, 1, optimise) for optimise in modes)
-        check_scores(network, output, points, np.stack([run(points) for run in runs]), deep=False)
+        runs = [output.runner(data, layout, 1, optimise)(points) for optimise in modes]
+        check_scores(network, output, points, np.stack(runs), deep=False)
 
 
 def _samples(graph: onnx.GraphProto, layout: Layout) -> Floats:

@@ -1,6 +1,7 @@
 """Tree ensembles, as onnxruntime runs them."""
 
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def _listed_by_id(node: Node, kind: str, outputs: int) -> tuple[_Branches, NDArr
     node.ignore("nodes_hitrates", "nodes_hitrates_as_tensor")
     named = _field(node, "nodes_modes").strings
     limits.TREE_NODES.check(len(named))
-    modes = np.array([MODES.get(name, -1) for name in named], dtype=np.int64)
+    modes = np.fromiter(map(MODES.get, named, repeat(-1)), np.int64)
     _check_range(modes, LEAF + 1, "a branch mode")
     lists = (_ints(node, f"nodes_{name}ids") for name in ("tree", "node", "feature", "truenode", "falsenode"))
     _, thresholds, trees, ids, unit, *children = _same_length(modes, _floats(node, "nodes_values"), *lists)
@@ -132,7 +133,7 @@ def _listed_by_id(node: Node, kind: str, outputs: int) -> tuple[_Branches, NDArr
     leaves, weighed = _leaves(int((~split).sum()), outputs, rows, targets, weights)
     links = np.stack([found(trees[split], each[split], "a child") for each in children], axis=1)
     forest = Forest(0, unit[split], thresholds[split], links, number[firsts], leaves, np.zeros(0))
-    if np.isin(forest.roots, links).any():
+    if np.isin(forest.roots, links, kind="table").any():
         _places(forest)
         raise InputError(f"it must list the root of each tree first. {AGAIN}")
     return _Branches(forest, modes[split], _nan_flags(node, len(ids))[split]), weighed
