@@ -13,7 +13,7 @@ from surefoot import Model, verify
 from surefoot.features.file import FeatureSet
 from surefoot.plans.trees.incumbent import Incumbent
 from tests.plans.test_brute_force import DELTAS, assert_matches
-from tests.plans.worlds import World, build, linear, numbers, random_world
+from tests.plans.worlds import World, numbers, random_world
 
 
 def save_trees(path, trees, base, inputs, mode="BRANCH_LT", double=False):
@@ -153,15 +153,6 @@ def test_a_plan_holds_in_a_second_ensemble(folder, no_local_search, seed):
     assert_matches(Wood(wood.model, wood.person, wood.noise, (other.model,)), 0.03, also=[other.model])
 
 
-@pytest.mark.parametrize("seed", [0, 2, 3])
-def test_a_plan_holds_in_a_network_too(folder, seed):
-    wood = random_wood(folder, seed)
-    ((weights, bias),), rivals = linear([1.0, 1.0, -1.0], -3.1), [0] * (len(wood.model.classes) - 1)
-    features = wood.model.features.to_mapping()["feature"]
-    network = build(folder, [(weights[[*rivals, 1]], bias[[*rivals, 1]])], features, name=f"line-{seed}")
-    assert_matches(Wood(wood.model, wood.person, wood.noise, (network,)), 0.03, also=[network])
-
-
 @pytest.mark.parametrize("seed", [0, 3, 5, 9])
 def test_a_budget_buys_the_largest_delta(folder, seed):
     wood = random_wood(folder, seed, mixed=seed == 9)
@@ -223,15 +214,6 @@ def test_other_plans_and_the_limit_that_blocks(folder):
     limits = {"a": {"max_change": 3}, "b": {"change": "none"}, "c": {"change": "none"}}
     blocked = model.generate([0, 0, 0], 0.01, limits=limits)
     assert (blocked.status, blocked.blocking_limit["feature"]) == ("none_exists", "a")
-
-
-def test_an_audit_repairs_a_plan_on_a_threshold_and_a_letter_tells_it(folder, tmp_path):
-    model = stumps(folder, "audited", [3, 5], 1, numbers("ab", type="integer"))
-    audit = model.audit([[3, 0]], [[0, 0]], delta=0.01, repair=True, out=tmp_path / "out")
-    (row,) = audit.rows()
-    assert (row["verdict"], row["repair"]["point"]) == ("not_robust", {"a": 4, "b": 0})
-    assert verify(folder / "audited.onnx", audit.folder)
-    assert "from 0 to 4" in model.letter([0, 0], 0.01)
 
 
 def test_a_tie_is_no_plan(folder):

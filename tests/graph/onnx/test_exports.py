@@ -7,15 +7,27 @@ import onnx
 import pandas as pd
 import pytest
 from skl2onnx import to_onnx
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    KBinsDiscretizer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PowerTransformer,
+    QuantileTransformer,
+    RobustScaler,
+    StandardScaler,
+)
 
 from surefoot.errors import InputError
+from surefoot.graph.file import MISSING
 from surefoot.graph.onnx import read_onnx
 from tests.graph.onnx.graphs import session_for, worst_error
 from tests.graph.onnx.test_heads import HEADS
@@ -27,13 +39,15 @@ def encoded(model, table):
     for place, column in enumerate(model.columns):
         values = (table[column.name] if column.name else table.iloc[:, place]).to_numpy()[:, None]
         parts.append(values == np.array(column.categories, dtype=object) if column.categories else values)
+        if column.missing:
+            parts[-1] = np.nan_to_num(values.astype(float), nan=MISSING if column.imputed is None else column.imputed)
     return np.hstack(parts).astype(float)
 
 
-def assert_gives(model, table, expected):
+def assert_gives(model, table, expected, within=2e-5):
     points = encoded(model, table)
     expected = expected[:, 1:] if model.mirrored else expected
-    assert np.allclose(HEADS[model.head](model.network(points)), expected, rtol=1e-4, atol=2e-5)
+    assert np.allclose(HEADS[model.head](model.network(points)), expected, rtol=1e-4, atol=within)
     assert np.allclose(model.run(points), expected, rtol=1e-4, atol=2e-5)
 
 
@@ -88,6 +102,45 @@ def test_scikit_learn_column_transformers(tmp_path, encoder):
     model, expected = exported(tmp_path / "m.onnx", pipeline, table, np.arange(60) % 2)
     assert [column.name for column in model.columns] == list(table)
     assert_gives(model, table, expected)
+
+
+def voters():
+    forest = RandomForestClassifier(3, max_depth=2, random_state=0)
+    return [("linear", LogisticRegression()), ("network", mlp()), ("forest", forest)]
+
+
+FAMILIES = {
+    "scorecard": lambda: [SimpleImputer(), KBinsDiscretizer(4, encode="onehot-dense"), LogisticRegression()],
+    "bins for trees": lambda: [StandardScaler(), KBinsDiscretizer(4, encode="ordinal"), voters()[2][1]],
+    "quantiles": lambda: [QuantileTransformer(n_quantiles=9), mlp()],
+    "Yeo-Johnson": lambda: [PowerTransformer(), mlp()],
+    "Box-Cox": lambda: [MinMaxScaler((2, 3)), PowerTransformer("box-cox"), LogisticRegression()],
+    "sigmoid calibration": lambda: [StandardScaler(), CalibratedClassifierCV(mlp(), cv=2)],
+    "isotonic calibration": lambda: [CalibratedClassifierCV(LogisticRegression(), cv=2, method="isotonic")],
+    "soft vote": lambda: [StandardScaler(), VotingClassifier(voters(), voting="soft", flatten_transform=False)],
+}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_transforms_calibration_and_votes_mean_what_onnxruntime_computes(tmp_path, family, classes):
+    rng, path = np.random.default_rng(classes), tmp_path / "m.onnx"
+    data = rng.normal(3, 4, size=(120, 2)).round(0)
+    labels = (data.sum(axis=1) + rng.normal(size=120) * 3).argsort().argsort() * classes // 120
+    model, _ = exported(path, make_pipeline(*FAMILIES[family]()), pd.DataFrame(data), labels, np.float32, zipmap=False)
+    points = np.float32(np.vstack([data, data + rng.normal(size=data.shape)]))
+    expected = session_for(path).run(None, {"X": points})[1]
+    assert_gives(model, pd.DataFrame(points), expected, 2e-4)
+
+
+def test_deployed_models_give_their_recorded_outputs(shared):
+    paths = list((shared / "data/deployed").glob("*.onnx"))
+    assert len(paths) == 18
+    for path in paths:
+        model, outputs = read_onnx(path), pd.read_csv(path.with_suffix(".outputs.csv"))
+        scores = outputs[[name for name in outputs if name != "label"]].to_numpy()
+        assert_gives(model, pd.read_csv(path.with_suffix(".inputs.csv")), scores)
+        assert model.regressor == (path.stem == "gradient_boosting_regressor")
 
 
 def test_a_float64_map_which_onnxruntime_cannot_run_gets_advice(tmp_path):

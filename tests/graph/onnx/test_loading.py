@@ -111,6 +111,7 @@ COUPLINGS = {
     "interleaved behind a relu": lambda g: g.Add("x", g.Reshape(g.Transpose(HIDERS["relu"](g, "x")), [-1, 2])),
     "first hundred rows": lambda g: g.Slice("x", [0], [100], [0]),
     "a column by the count": lambda g: g.Gather("x", g.Add([0, 1], g.Div(g.Shape("x", end=1), 100)), axis=1),
+    "by the row's number": lambda g: g.Mul("x", g.CumSum(g.Expand([[1.0]], g.Shape("x")), 0)),
     "rows in pairs": lambda g: g.Reshape(g.ReduceMax(g.Reshape(g.Tile("x", [2, 1]), [-1, 2, 2]), axes=[1]), [-1, 2]),
     "softmax of the batch": lambda g: g.Reshape(g.Softmax(g.Reshape("x", [-1])), [-1, 2]),
 }

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from surefoot import Model
 from surefoot.errors import InputError
 from surefoot.graph.curves import Table
 from surefoot.graph.file import MISSING, Column
@@ -148,6 +149,23 @@ def test_lines_hold_onnxruntime_within_their_errors(graph_of, case, seed):
     assert np.median(allowed / (1 + np.abs(exact))) < 3e-4
     for optimise in (True, False):
         assert np.all((np.abs(graph.run(points, optimise) - exact) <= allowed) | (allowed == UNKNOWN))
+
+
+@pytest.mark.parametrize("case", [*STEPS, *LINES])
+def test_no_proved_box_holds_a_flip(graph_of, case):
+    graph = graph_of(["N", 2], seed=7)
+    result = graph.Flatten(graph.Cast((STEPS | LINES)[case](graph), to=TensorProto.FLOAT))
+    weights = graph.normal(graph.read(result).network.outputs, 1)
+    scores = graph.Add(graph.MatMul(result, weights), graph.MatMul("x", [[0.2], [0.1]]))
+    graph.read(scores)
+    centres, delta = graph.normal(12, 2), 0.3
+    graph.read(graph.Sub(scores, np.nanmedian(graph.run(centres)).astype(float) + 1e-3))
+    model = Model.load(graph.path)
+    proved = [centre for centre in centres if model.check(centre, delta=delta, timeout=2).verdict == "robust"]
+    assert proved
+    for centre in proved:
+        box = centre + delta * np.clip(graph.rng.uniform(-1.3, 1.3, (200, 2)), -1, 1)
+        assert len(np.unique(np.sign(graph.run(np.vstack([centre, box]))))) == 1
 
 
 def test_nothing_is_known_where_a_transform_is_undefined(graph_of):

@@ -18,7 +18,9 @@ from surefoot.graph.onnx import limits
 from surefoot.graph.onnx.agreement import feasible
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, describe
+from surefoot.graph.onnx.operators import READERS
 from surefoot.graph.onnx.operators.heads import RESHAPES
+from surefoot.graph.onnx.operators.steps import RULES
 from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, run_session
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Shape
@@ -31,7 +33,7 @@ COUPLED = (
 )
 
 SHAPE_OPERANDS = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0}
-ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "Cast", "ReduceProd", "Shape", "Size")
+ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "ReduceProd", "Shape", "Size")
 """What may take the batch's size as its first operand. After these, a number that depends on it still shows that."""
 
 
@@ -82,6 +84,8 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
         if axis is not None:
             worked, same_rank = list(_worked_axes(node, place, shape)), len(shape) == len(_shape(operand))
             if any(each % len(shape) == axis or not (same_rank or each < 0) for each in worked):
+                return False
+            if not node.sources and node.proto.op_type not in READERS | RULES:  # such as a CumSum of ones
                 return False
             outers.add(math.prod(shape[:axis]))
         elif isinstance(operand, np.ndarray) and not _same(operand, real[name]) and not _takes_size(node, place):
@@ -149,9 +153,11 @@ def _takes_size(node: Node, place: int) -> bool:
         return True
     if node.sources:
         return False
-    if operator == "Equal":
-        return bool(np.all(node.constant(1 - place) < 0))
-    return operator in ("Concat", "Mul") or (operator == "Where" and place > 0) or (operator in ON_SIZES and not place)
+    if operator in ("Equal", "Mul"):
+        return bool(np.all((node.constant(1 - place) < 0) == (operator == "Equal")))
+    if operator == "Cast":
+        return node.attribute("to") in (onnx.TensorProto.INT32, onnx.TensorProto.INT64, onnx.TensorProto.FLOAT)
+    return operator == "Concat" or (operator == "Where" and place > 0) or (operator in ON_SIZES and not place)
 
 
 def check_constants(context: Context, layout: Layout) -> None:

@@ -234,12 +234,12 @@ def _imputer(node: Node, operand: Operands) -> Piecewise:
 
 
 def _clip(node: Node, operand: Operands) -> Piecewise:
+    """A limit that is left out is the end of the type's range."""
     a = operand(0)
+    ends = np.finfo(a.dtype) if a.dtype.kind == "f" else np.iinfo(a.dtype)
     for place, name, test in ((1, "min", np.greater), (2, "max", np.less)):
-        if node.operand(place) is not None or node.attribute(name) is not None:
-            a = _extreme(
-                test, a, _number(node.attribute(name), a.dtype) if node.operand(place) is None else operand(place)
-            )
+        given = node.operand(place) is not None
+        a = _extreme(test, a, operand(place) if given else _number(node.attribute(name, getattr(ends, name)), a.dtype))
     return a
 
 

@@ -20,9 +20,10 @@ Binary: TypeAlias = Callable[[Array, Array], Array]
 OWN_ERROR = 2.0**-50
 """Pays for the float64 arithmetic on the lines, as a share of their terms."""
 
-_OCTAVES = np.concatenate([np.arange(-100, -12, 2), np.arange(-12, 32, 1 / 64), np.arange(32, 101, 2)])
+_SPACING = ((-100, -12, 2), (-12, 0, 1 / 64), (0, 2, 1 / 256), (2, 28, 1 / 64), (28, 101, 2))
+_OCTAVES = np.concatenate([np.arange(*each) for each in _SPACING])
 KNOTS = np.concatenate([2.0**_OCTAVES, -(2.0**_OCTAVES)])
-"""Where a power or a logarithm is cut into lines. From 2⁻¹² to 2³², a logarithm is within 3e-5 of them."""
+"""Where a power or a logarithm is cut into lines. Most closely above 1, where Yeo-Johnson bends most."""
 
 
 def arithmetic(operation: Binary, dtype: np.dtype[Any], a: Block, b: Block) -> Block:
