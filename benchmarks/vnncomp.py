@@ -118,7 +118,7 @@ def _with_box(instance: Instance, lower: Floats, upper: Floats) -> str:
         terms = " ".join(f"(* {number(weight)} {name})" for name, weight in comparison.coefficients.items())
         return f"(<= (+ {terms}) {number(comparison.limit)})"
 
-    declared, cases = parse_assertions(read_text(instance.property))
+    declared, cases, _ = parse_assertions(read_text(instance.property))
     cases = [" ".join(written(each) for each in case if _letter(each) == "Y") for case in cases]
     return "\n".join(
         [

@@ -6,12 +6,13 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar, cast
 
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.load import FilePath, load_classifier, locate
+from surefoot.claims.load import FilePath, load_classifier, load_features, locate
 from surefoot.errors import InputError
 from surefoot.explain.results import CheckResult, NoticeResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from surefoot.explain.photometric.pictures import Source
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
+    from surefoot.inputs.live import Export
     from surefoot.reports.letter import Letter
 
 _Given = ParamSpec("_Given")
@@ -61,19 +63,40 @@ class Model:
     `progress` forces a progress bar on or off.
     """
 
-    def __init__(self, classifier: Classifier) -> None:
-        self.classifier = classifier
+    def __init__(self, classifier: Classifier, source: Path | Export | None = None) -> None:
+        self.classifier, self._source = classifier, source
 
     @classmethod
     def load(
         cls,
-        path: FilePath,
+        path: FilePath | Any,
         features: FilePath | FeatureSet | None = None,
         *,
+        data: Any = None,
         target_range: Sequence[float] | None = None,
     ) -> Model:
-        """Read an ONNX file and its feature file; or a bundled model by name, which brings its own."""
-        return cls(load_classifier(path, features).aimed(target_range))
+        """Read an ONNX file, or a bundled model by name; or export a fitted object, and compare the two on `data`.
+
+        With `data`, a frame of the model's inputs, the features are drafted unless they are given. A regressor's output
+        must lie in `target_range`.
+        """
+        if isinstance(path, str | PathLike) and data is None:
+            return cls(load_classifier(path, features).aimed(target_range), locate(path)[0])
+        from surefoot.inputs.live import load_with_data
+
+        export = load_with_data(path, data, load_features(features), target_range)
+        return cls(export.classifier, export)
+
+    @property
+    def differing(self) -> tuple[int, ...]:
+        """The positions of the rows of `data` on which a fitted object and its export disagree."""
+        return getattr(self._source, "differing", ())
+
+    def save(self, path: FilePath, features: FilePath | None = None) -> None:
+        """Write the ONNX file that the proofs are about; and, to `features`, a feature file that was drafted."""
+        from surefoot.inputs.live import save
+
+        save(self.classifier.file, self._source, Path(path), features)
 
     @property
     def features(self) -> FeatureSet:

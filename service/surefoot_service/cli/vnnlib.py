@@ -28,7 +28,7 @@ class _Solving(common.Solving):
 
 def vnnlib(model: common.ModelArgument, path: _Property, shared: _Solving, results: _Results = None) -> None:
     """Decide a VNN-LIB property: sat (violated, with a witness), unsat (it holds) or unknown."""
-    from surefoot.graph.onnx import read_onnx
+    from surefoot.inputs.vnnlib.network import read_network
     from surefoot.jobs.vnnlib import decide_property
     from surefoot_models import locate
 
@@ -37,7 +37,7 @@ def vnnlib(model: common.ModelArgument, path: _Property, shared: _Solving, resul
             raise InputError("--results would overwrite an input. Name another file.", field="results")
         results.write_text("error\n")  # Stands if the run fails, in place of an earlier run's answer.
     options = shared.options(threads=shared.workers)
-    result, screen = decide_property(read_onnx(locate(model)[0]), path, options), Screen()
+    result, screen = decide_property(read_network(locate(model)[0], path), path, options), Screen()
     if results:
         results.write_text(("timeout" if result.timed_out else _as_text(result)) + "\n")
     if shared.as_json:

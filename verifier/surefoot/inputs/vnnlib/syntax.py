@@ -1,4 +1,4 @@
-"""The text of a VNN-LIB 1 property: declarations, and assertions of linear comparisons under and, or and not."""
+"""The text of a VNN-LIB property: declarations, and assertions of linear comparisons under and, or and not."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, pairwise, product
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.errors import InputError, suggestion
 from surefoot.features.text import decoded
@@ -21,12 +24,14 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 MAX_COMPARISONS = 5_000_000
 """Over all cases, once the disjunctions are multiplied out."""
+MAX_VARIABLES = 2**21
 LARGEST_NUMBER = 10**300
 
-_TOKEN = re.compile(r"[()]|[^\s()]+")
+_TOKEN = re.compile(r"[()]|[^\s()\[]*\[[^][()]{0,200}\]|[^\s()]+")
 _NUMBER = re.compile(r"[-+]?(\d{1,400}(\.\d{0,400})?|\.\d{1,400})([eE][-+]?\d{1,3})?", re.ASCII)
 _VARIABLE = re.compile(r"[XY]_(0|[1-9]\d{0,8})", re.ASCII)
-_IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
+_INDEXED = re.compile(r"([^[]*)(?:\[([\d, \t]*)\])?", re.ASCII)
+_IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit", "vnnlib-version")
 _OPPOSITE = {"<=": ">", "<": ">=", ">=": "<", ">": "<="}
 
 Sum: TypeAlias = dict[str, Fraction]
@@ -63,6 +68,14 @@ class _Form:
         return self.parts[0].word if self.parts else ""
 
 
+class _Tensor(NamedTuple):
+    """`places` has the tensor's shape, and holds the i of each element's X_i or Y_i."""
+
+    letter: str
+    places: NDArray[np.int_]
+    real: bool
+
+
 def at_line(line: int, message: str) -> InputError:
     return InputError(f"line {line}: {message}")
 
@@ -81,22 +94,33 @@ def read_text(path: Path) -> str:
     return "".join(decoded([data], None, "Save it as UTF-8.", wary=False))
 
 
-def parse_assertions(text: str) -> tuple[dict[str, int], Cases]:
-    """The line on which each variable is declared, and all that is asserted."""
+def parse_assertions(text: str) -> tuple[dict[str, int], Cases, bool]:
+    """The line on which each variable is declared, all that is asserted, and whether that is about the real numbers.
+
+    The tensors of version 2 are flattened into the X_i and Y_i of version 1.
+    """
+    tensors: dict[str, _Tensor] = {}
     declared: dict[str, int] = {}
     asserted: list[Cases] = []
     line = 1
     for form in _forms(text):
         line = form.line
         if form.operator == "assert" and len(form.parts) == 2:
-            asserted.append(_formula(form.parts[1], declared, negated=False))
+            asserted.append(
+                _formula(_flattened(form.parts[1], tensors) if tensors else form.parts[1], declared, negated=False)
+            )
+        elif form.operator == "declare-network":
+            if declared:
+                raise at_line(line, "only one network can be declared, and nothing beside it.")
+            tensors = _declared_tensors(form)
+            declared = {f"{one.letter}_{at}": line for one in tensors.values() for at in one.places.ravel().tolist()}
         elif form.operator in ("declare-const", "declare-fun"):
             declared[_declared_name(form, declared)] = line
         elif form.operator not in _IGNORED:
             raise at_line(line, f"expected (declare-const NAME Real) or (assert FORMULA), not {_shown(form)}.")
     if not asserted:
-        raise at_line(line, "the file ends without an assertion. Is it a VNN-LIB 1 property?")
-    return declared, _all_of(asserted, line)
+        raise at_line(line, "the file ends without an assertion. Is it a VNN-LIB property?")
+    return declared, _all_of(asserted, line), all(one.real for one in tensors.values())
 
 
 def _forms(text: str) -> Iterator[_Form]:
@@ -131,6 +155,43 @@ def _declared_name(form: _Form, declared: Mapping[str, int]) -> str:
     if words[0] in declared:
         raise at_line(form.line, f"{words[0]} was already declared on line {declared[words[0]]}.")
     return words[0]
+
+
+def _declared_tensors(network: _Form) -> dict[str, _Tensor]:
+    """Inputs and outputs are taken in the graph's order."""
+    tensors, used = dict[str, _Tensor](), Counter[str]()
+    for form in network.parts[2:]:
+        letter, words = (
+            {"declare-input": "X", "declare-output": "Y"}.get(form.operator),
+            [one.word for one in form.parts],
+        )
+        named = len(words) == 5 and sum(other.operator == form.operator for other in network.parts) == 1
+        shape = _INDEXED.fullmatch(words[3]) if len(words) == 4 or named else None
+        if not (letter and shape and not shape[1]) or words[1] in tensors or not re.match("(?i)real|float", words[2]):
+            kinds = "(declare-input NAME TYPE [SHAPE]) or (declare-output ...), of a real or float type"
+            raise at_line(form.line, f"expected {kinds}, each once and in the graph's order; not {_shown(form)}.")
+        sizes = list(map(int, re.findall(r"\d+", shape[2] or "")))
+        first, used[letter] = used[letter], used[letter] + math.prod(sizes)
+        if used[letter] > MAX_VARIABLES or not all(sizes) or len(sizes) > 32:
+            raise at_line(form.line, f"a network has from 1 to {MAX_VARIABLES:,} inputs, and as many outputs.")
+        tensors[words[1]] = _Tensor(letter, np.arange(first, used[letter]).reshape(sizes), words[2].lower() == "real")
+    return tensors
+
+
+def _flattened(form: _Form, tensors: Mapping[str, _Tensor]) -> _Form:
+    """The form in the words of version 1."""
+    if form.operator == "!=":
+        equal = replace(form, parts=(_Form(form.line, "="), *form.parts[1:]))
+        return replace(form, parts=(_Form(form.line, "not"), _flattened(equal, tensors)))
+    if not (found := _INDEXED.fullmatch(form.word)) or found[1] not in tensors:
+        if _VARIABLE.fullmatch(form.word):
+            raise at_line(form.line, f"{_shown(form)} is not declared.")
+        word = "=" if form.word == "==" else form.word
+        return _Form(form.line, word, tuple(_flattened(part, tensors) for part in form.parts))
+    (letter, places, _), index = tensors[found[1]], tuple(map(int, re.findall(r"\d+", found[2] or "")))
+    if len(index) != places.ndim or any(at >= size for at, size in zip(index, places.shape, strict=True)):
+        raise at_line(form.line, f"{_shown(form)} is no element of a tensor of shape {list(places.shape)}.")
+    return _Form(form.line, f"{letter}_{places[index]}")
 
 
 def _formula(form: _Form, declared: Mapping[str, int], negated: bool) -> Cases:
