@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from surefoot.inputs.draft.guess import Guess
 
 _PROTECTED = re.compile(
-    r"\b(sex|gender|(fe)?male|race|racial|ethnic\w*|colou?r|religio\w*|marital|married|personal status|nationality"
-    r"|native|national origin|foreign|citizen\w*|immigra\w*|disab\w*|pregnan\w*|sexual|public assistance)\b"
+    r"\b(sex|gender|(fe)?male|race|racial|ethnic\w*|colou?r|religio\w*|marital|married|personal status|relationship"
+    r"|nationality|native|national origin|foreign|citizen\w*|immigra\w*|disab\w*|pregnan\w*|sexual|public assistance)\b"
 )
-_FIXED = re.compile(r"\b(ever|history|birth\w*|born|dob|depend[ae]nts?|children|relationship|height|pedigree)\b")
+_FIXED = re.compile(r"\b(ever|history|birth\w*|born|dob|depend[ae]nts?|children|height|pedigree|since|fnlwgt)\b")
 _RISING = re.compile(r"\b(education\w*|degree|schooling)\b")
 _PASSING = re.compile(r"\b(since|ago|age|old(est)?|tenure|employ\w*|experience|in file|(at|in|on|with) \w+)\b")
 _UNITS = {"day": r"\bdays?\b", "month": r"\b(m|mo|mos|mths?|months?)\b", "year": r"\b(yrs?|years?|age)\b"}
