@@ -1,8 +1,6 @@
 """The network that a property speaks of: all of a file's outputs, and beside them what else its comparisons read."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -14,6 +12,7 @@ from onnx.helper import make_node
 from scipy import sparse
 
 from surefoot.errors import InputError
+from surefoot.features.fields import within
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Affine, Network, Relu
 from surefoot.graph.onnx import read_onnx
@@ -29,16 +28,23 @@ def read_network(path: Path, property_path: Path) -> ModelFile:
         model, fault = read_onnx(path), None
     except InputError as error:
         fault = error
-    with suppress(InputError):
-        if len((source := read_source(path).model).graph.output) > 1:
+    if len((source := _source(path)).graph.output) > 1:
+        with within(property_path.name, "property"):
             count = sum(name[0] == "Y" for name in parse_assertions(read_text(property_path))[0])
-            if fault or count != model.network.outputs + model.mirrored:
-                with TemporaryDirectory() as folder:
-                    onnx.save(_joined(source), joined := Path(folder, "joined.onnx"))
-                    return replace(read_onnx(joined), name=path.name)
+        if fault or count != model.network.outputs + model.mirrored:
+            with TemporaryDirectory() as folder, within("With its outputs side by side"):
+                (joined := Path(folder, path.name)).write_bytes(_joined(source).SerializeToString())
+                return read_onnx(joined)
     if fault:
         raise fault
     return model
+
+
+def _source(path: Path) -> onnx.ModelProto:
+    try:
+        return read_source(path).model
+    except InputError:
+        return onnx.ModelProto()
 
 
 def _joined(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -46,6 +52,8 @@ def _joined(model: onnx.ModelProto) -> onnx.ModelProto:
     graph.node.append(make_node("Constant", [], [shape], value=onnx.numpy_helper.from_array(np.array([1, -1]))))
     rows = [make_node("Reshape", [one.name, shape], [f"{whole}: {at}"]) for at, one in enumerate(graph.output)]
     graph.node.extend([*rows, make_node("Concat", [row.output[0] for row in rows], [whole], axis=1)])
+    for size in (size for one in graph.input for size in one.type.tensor_type.shape.dim[:1]):
+        size.dim_value = size.dim_value or 1  # One row, as the outputs of several would be mixed.
     kind = graph.output[0].type.tensor_type.elem_type
     del graph.output[:]
     graph.output.append(onnx.helper.make_tensor_value_info(whole, kind, None))
