@@ -12,30 +12,15 @@ import time
 import warnings
 from collections import Counter
 from itertools import permutations
-from typing import Any
 
 import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingClassifier
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.common import Target, hardware, shared_folder, use_one_core
+from benchmarks import lenders
+from benchmarks.common import Target, hardware, use_one_core
 from surefoot import Model
 
 DELTA, TIMEOUT = 0.01, 10
-SETS = {
-    "heloc": ("heloc/heloc.csv", "RiskPerformance", [], []),
-    "adult": (
-        "tabular/adult.csv",
-        "income",
-        ["fnlwgt", "education"],
-        ["marital_status", "race", "sex", "native_country"],
-    ),
-    "german": ("tabular/german_credit.csv", "credit_risk", [], ["personal_status_sex", "foreign_worker"]),
-}
-"""The file, its label, the columns that are left out, and those that are protected."""
+PROTECTED = {"marital_status", "race", "sex", "native_country", "personal_status_sex", "foreign_worker"}
 
 
 def relations(frame: pd.DataFrame) -> list[tuple[str, str]]:
@@ -46,24 +31,13 @@ def relations(frame: pd.DataFrame) -> list[tuple[str, str]]:
     return [pair for pair, both in pairs if (both[:, 0] <= both[:, 1]).mean() >= 0.999]
 
 
-def fitted(kind: str, frame: pd.DataFrame, labels: pd.Series) -> Any:
-    numbers = list(frame.select_dtypes("number"))
-    words = [name for name in frame if name not in numbers]
-    steps = make_column_transformer((StandardScaler(), numbers), (OneHotEncoder(sparse_output=False), words))
-    network = MLPClassifier((20, 10), max_iter=30, random_state=0)
-    return make_pipeline(steps, network if kind == "network" else GradientBoostingClassifier(random_state=0)).fit(
-        frame, labels
-    )
-
-
 def measure(name: str, kind: str, people: int) -> list[Target]:
-    path, label, left_out, protected = SETS[name]
-    table = pd.read_csv(shared_folder() / "data" / path).drop(columns=left_out).sample(frac=1, random_state=0)
-    frame, split = table.drop(columns=label), len(table) * 4 // 5
+    frame, labels = lenders.table(name)
+    split, favourable = len(frame) * 4 // 5, lenders.DATA[name][2]
+    pipeline = lenders.train(kind, frame[:split], labels[:split])
     with warnings.catch_warnings(action="ignore"):
-        pipeline = fitted(kind, frame[:split], table[label][:split])
         model = Model.load(pipeline, data=frame[:split])
-    rows = frame[split:][pipeline.predict(frame[split:]) != model.features.favourable][:people].to_dict("records")
+    rows = frame[split:][pipeline.predict(frame[split:]) != favourable][:people].to_dict("records")
     model.generate(rows[0], DELTA)  # Compiles.
     start = time.process_time()
     results = [model.generate(row, DELTA, timeout=TIMEOUT) for row in rows]
@@ -75,11 +49,11 @@ def measure(name: str, kind: str, people: int) -> list[Target]:
     ]
     print(
         f"{name:7} {kind:8} {dict(Counter(result.status for result in results))}; {len(pairs)} relations, "
-        f"{len(model.features.rules)} rules; median {statistics.median(len(plan.changes) for plan in plans):g} changes; "
+        f"{len(model.features.rules)} rules; median {statistics.median(len(one.changes) for one in plans):g} changes; "
         f"most often alone: {alone[0][0]}, {alone[0][1]}; {seconds:.2f} s a person",
         flush=True,
     )
-    touched = sum(any(one in plan.changes for one in protected) for plan in plans)
+    touched = sum(bool(PROTECTED & set(plan.changes)) for plan in plans)
     figures = [("plans that break a relation", broken, 0.0), ("plans that touch a protected feature", touched, 0.0)]
     figures += [("share whose whole advice is one same feature", alone[0][1] / len(rows), 0.5)] * (name == "adult")
     return [Target(f"{name}, {kind}: {what}", figure, most, at_most=True) for what, figure, most in figures]
@@ -88,8 +62,8 @@ def measure(name: str, kind: str, people: int) -> list[Target]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=40)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--kinds", nargs="+", choices=["network", "trees"], default=["network", "trees"])
+    parser.add_argument("--sets", nargs="+", choices=lenders.DATA, default=list(lenders.DATA))
+    parser.add_argument("--kinds", nargs="+", choices=lenders.KINDS, default=lenders.KINDS)
     options = parser.parse_args()
     use_one_core()
     print(hardware())

@@ -108,10 +108,15 @@ class Rule:
 
         With `dust`, a rule that is broken passes if it holds once the sides that are so near count as equal.
         """
-        return self.lapses(original) or any(
-            not all(comparison.holds(point, original, slack) for comparison in self.when)
-            or all(comparison.holds(point, original, slack) for comparison in self.require)
-            for slack in sorted({0.0, dust})
+        unknown = any(point[name] is None for name in self.names)  # No plan may make a value go missing.
+        return (
+            self.lapses(original)
+            or unknown
+            or any(
+                not all(comparison.holds(point, original, slack) for comparison in self.when)
+                or all(comparison.holds(point, original, slack) for comparison in self.require)
+                for slack in sorted({0.0, dust})
+            )
         )
 
     def describe(self) -> str:

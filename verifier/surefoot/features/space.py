@@ -12,7 +12,7 @@ from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
 from surefoot.graph.file import Column, ModelFile
 from surefoot.graph.forest import Forest, read_directly
-from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network
+from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network, Relu
 from surefoot.graph.query import Region
 
 SCALING_ROUNDINGS = 6
@@ -58,6 +58,7 @@ class Space:
         self._direct = len(inputs) == self.size and all(taps == [(at, 1)] for at, (_, taps) in enumerate(inputs))
         bits = np.array([column.bits for column in model_file.columns for _ in column.categories or [0]])
         self._integers = [(place, inputs[place][0], 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
+        self._has_sentinel = not model_file.network.kinds <= {Relu}  # Trees and tables read such numbers as missing.
         self.network = model_file.network
         if self._scaled or not self._direct:
             self.network = self._behind_front(inputs)
@@ -66,7 +67,9 @@ class Space:
         vector = np.zeros(self.size)
         for feature, slot in zip(self.features.features, self.slots.values(), strict=True):
             if feature.is_number:
-                vector[slot.start] = feature.number(point[feature.name])
+                vector[slot.start] = number = feature.number(value := point[feature.name])
+                if self._has_sentinel and value is not None and (number - feature.offset) / feature.scale <= -1e30:
+                    raise InputError(f"{feature.name} is {shown(value)}, beyond this model's limit.", feature.name)
             else:
                 vector[slot.start + feature.levels[point[feature.name]]] = 1.0
         return vector

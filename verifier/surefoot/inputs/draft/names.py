@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from surefoot.inputs.draft.guess import Guess
 
 _PROTECTED = re.compile(
-    r"\b(sex|gender|(fe)?male|race|racial|ethnic\w*|colou?r|religio\w*|marital|married|personal status|relationship"
-    r"|nationality|native|national origin|foreign|citizen\w*|immigra\w*|disab\w*|pregnan\w*|sexual|public assistance)\b"
+    r"\b(sex|gender|(fe)?male|race|racial|ethnic\w*|skin colou?r|religio\w*|marital|married|personal status"
+    r"|relationship|nationality|native|national origin|foreign|citizen\w*|immigra\w*|disab\w*|pregnan\w*|sexual"
+    r"|public assistance)\b"
 )
 _FIXED = re.compile(r"\b(ever|history|birth\w*|born|dob|depend[ae]nts?|children|height|pedigree|since|fnlwgt)\b")
 _RISING = re.compile(r"\b(education\w*|degree|schooling)\b")
