@@ -52,6 +52,13 @@ def test_every_mode_and_aggregate(graph_of, seed, dtype, newer):
     assert_same(graph, graph.read())
 
 
+def test_whole_numbers_as_input(graph_of):
+    graph = graph_of(["N", 3], dtype=np.int64)
+    model = graph.read(*classifier(graph, "x", random_trees(graph.rng, CUTS, 6, 3)))
+    points = graph.rng.integers(-3, 5, (500, 3))
+    assert 1 / (1 + np.exp(-model.network(points))) == pytest.approx(run(graph, points)[1][:, 1:], abs=1e-5)
+
+
 def test_thresholds_in_float64(graph_of):
     graph = graph_of(["N", 3], dtype=np.float64)
     graph.ml = 3

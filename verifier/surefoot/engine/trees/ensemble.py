@@ -23,9 +23,13 @@ GOALS_KEPT = 64
 
 
 class Goal(NamedTuple):
-    """A polyhedron's rows as margins of the `trees`. `held` has their coefficients of each value behind the source."""
+    """Some `mixes` of a polyhedron's rows, as margins of the `trees`: each alone, and the mean of several.
+
+    `held` has their coefficients of each value behind the source.
+    """
 
     trees: Trees
+    mixes: Floats
     held: dict[int, Floats]
     noise: Floats
 
@@ -49,7 +53,9 @@ class Ensemble:
         if (goal := self._goals.get(key)) is None:
             if len(self._goals) >= GOALS_KEPT:
                 self._goals = {}
-            held, constants = {len(self.layers): polyhedron.rows}, -polyhedron.limits
+            count = len(polyhedron.limits)
+            mixes = np.vstack([np.eye(count), np.full((int(count > 1), count), 1 / count)])
+            held, constants = {len(self.layers): mixes @ polyhedron.rows}, -mixes @ polyhedron.limits
             for value, layer in reversed(list(enumerate(self.layers, start=1))):
                 if value in held:
                     constants = constants + held[value] @ layer.bias  # type: ignore[union-attr]
@@ -61,8 +67,10 @@ class Ensemble:
             values = [held.get(at, np.zeros((len(constants), each.shape[1]))) @ each.T for at, each in parts]
             trees = trees._replace(values=np.ascontiguousarray(np.hstack(values)), constants=constants)
             everything = np.full(self.axes, -MISSING)
-            noise = noise_of(held, self._bounds(-everything, everything, covered)) + SLACK * np.abs(polyhedron.limits)
-            goal = self._goals[key] = Goal(trees, held, noise)
+            noise = noise_of(held, self._bounds(-everything, everything, covered)) + SLACK * mixes @ np.abs(
+                polyhedron.limits
+            )
+            goal = self._goals[key] = Goal(trees, mixes, held, noise)
         return goal
 
     def _bounds(self, low: Floats, high: Floats, covered: bool) -> Bounds:

@@ -148,7 +148,7 @@ class _Search:
             bound, cut = ascend(trees, self.problem.domain, part.high, part.numbers, row, need, part.cells, patience)
             if bound > need:
                 if self.settings.proof and self.thin is None:
-                    weights = [int(row == each) for each in range(len(node.noise))]
+                    weights = self.problem.goals[index].mixes[row].tolist()
                     node.steps.own += [["cut", index, weights, "", [], *self._hints(trees)], ["close"]]
                 return None
             tried.append((bound - need, cut))

@@ -184,8 +184,10 @@ def _sum(
 ) -> Tensor:
     """The layer. x ≤ t is x < t⁺, for the next float t⁺; and x = t is x < t⁺, once x < t has failed."""
     read, forest, modes = node.numbers(0), branches.forest, branches.modes
-    if read.dtype.kind != "f" or read.shape != (1, read.size):
-        raise InputError("its input must be a matrix of float32 or float64, with a row for each sample.")
+    if read.shape != (1, read.size):
+        raise InputError("its input must be a matrix, with a row for each sample.")
+    if read.dtype.kind != "f" and np.any(np.abs(forest.threshold) >= 2**24):
+        raise InputError("onnxruntime rounds whole numbers as large as its thresholds. Export it for float inputs.")
     if np.isnan(forest.threshold).any() or not (np.isfinite(leaves).all() and np.isfinite(base).all()):
         raise InputError("it holds a threshold that is NaN, or a weight that is not finite. Train or export it again.")
     if len(base) not in (0, leaves.shape[1]):
