@@ -34,7 +34,7 @@ def with_letters(result: NoticeResult, job: Generate, model: Classifier | None) 
     own = row(written(result, model, job.point))
     for plan, part in zip(result.alternatives or (), own.get("alternatives", ()), strict=True):
         notice = written(replace(result, **vars(plan)), model, job.point)
-        part |= {"letter": notice.letter, "letter_html": notice.letter_html}
+        part |= {"withheld": notice.withheld, "letter": notice.letter, "letter_html": notice.letter_html}
     return own
 
 

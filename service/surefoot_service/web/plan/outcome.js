@@ -58,6 +58,7 @@ function details({ model, body }, plan) {
   const saveLetter = plan.letter && actionButton("Download letter", () => save("letter.txt", plan.letter));
   return [
     moves(model, plan, { noise: body.noise }),
+    plan.withheld && h("p", {}, `No letter is written: ${plan.withheld}.`),
     plan.letter && disclosure("Letter to the applicant", h("p", { class: "letter" }, plan.letter)),
     actions(certificateActions(plan), saveLetter),
     plan.cost > 0 && h("p", { class: "remark" }, costInWords(plan)),
