@@ -93,7 +93,7 @@ def treecf(model: Model, pipeline: Any, people: pd.DataFrame, labels: pd.Series)
         ]
         whole = {name: "integer" for name, one in zip(names, columns, strict=True) if one.type != "real"}
         explainer = tool.Explainer(pipeline[-1], constraints=limits + own, normalizers=scales, value_policy=whole)
-        found = explainer.explain(start, tool.Target.probability(">=", 0.5001), seed=0, time_budget_s=2)
+        found = explainer.explain(start, tool.Target.probability(op=">=", value=0.5001), seed=0, time_budget_s=2)
         if isinstance(found, tool.Infeasible):
             return None
         words = {name: sorted(set(people[name]))[found.x_cf[group].argmax()] for name, group in groups.items()}

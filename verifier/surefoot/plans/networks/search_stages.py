@@ -15,7 +15,7 @@ EXACT_GAP = 1e-7
 """The gap at which an optimal search stops, when every move is a whole step."""
 
 STARTS = 7
-"""Random points that the local search starts from, beside the person."""
+"""Random points that the local search starts from, beside the person. Near one peer there is no room for them."""
 
 LARGEST_NETWORK = 3000
 LARGEST_CIRCUIT = 1200
@@ -41,7 +41,8 @@ def search(
     incumbent = Incumbent(task, problem, settings, plan, GAP if effort == Effort.OPTIMAL else 4 * GAP)
     incumbent.try_home()
     if incumbent.plan is None or incumbent.plan.cost > 0:
-        incumbent.search_from([*map(moves.positions, seeds), incumbent.home, *incumbent.random_starts(STARTS)])
+        far = incumbent.random_starts(STARTS if task.peers is None else 0)
+        incumbent.search_from([*map(moves.positions, seeds), incumbent.home, *far])
     if effort == Effort.LOCAL or (incumbent.plan is not None and (any_plan or incumbent.plan.cost == 0)):
         return Answer(incumbent.plan, reason=None if incumbent.plan else incumbent.reason or NOT_FOUND)
     bounding = Bounding(incumbent, EXACT_GAP if moves.discrete and effort == Effort.OPTIMAL else GAP)
