@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from surefoot import InputError, verify
-from surefoot.records.folder import open_folder
+from surefoot.records.folder import locked
 from tests.audit.bank import MIXED
 from tests.browser import browser, page  # noqa: F401
 from tests.classifiers import linear, make_model
@@ -70,7 +70,8 @@ def test_a_folder_that_holds_anything_else_is_left_alone(bank):
 
 
 def test_two_runs_cannot_share_a_folder(bank):
-    with open_folder(bank.out, {}, None), pytest.raises(InputError, match="right now"):
+    bank.out.mkdir()
+    with locked(bank.out), pytest.raises(InputError, match="right now"):
         bank.audit(*MIXED)
 
 

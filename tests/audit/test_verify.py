@@ -8,11 +8,10 @@ from pathlib import Path
 import pytest
 
 from surefoot import Model, verify
-from surefoot.auditing import write_folder
-from surefoot.features.file import FeatureSet
 from surefoot.inputs.explanations.facts import causes_of
 from surefoot.jobs.audit.row import Finding
 from surefoot.jobs.audit.settings import AuditSettings
+from surefoot.recording import write_folder
 from surefoot.records import manifest
 from surefoot.records.audit.record import AuditRecord
 from surefoot.records.stored import read_manifest
@@ -54,16 +53,12 @@ def edit_rows(folder, change):
 
 def forge(folder, change):
     rows, head = edit_rows(folder, change), read_manifest(folder)[0]
-    record = AuditRecord(
-        Model.load(FORMAT_1 / "lender.onnx", FeatureSet.from_mapping(head["features"], "")).classifier, 0.02
-    )
-    for row in rows:
-        record.add(row)
+    summary = AuditRecord(head).summary(lambda: rows)
     outcomes = [manifest.outcome_entry(folder, row) for row in rows]
-    head |= {"summary": record.summary(), "files": {"results.jsonl": manifest.sha256_of(folder / "results.jsonl")}}
+    head |= {"summary": summary, "files": {"results.jsonl": manifest.sha256_of(folder / "results.jsonl")}}
     for name, content in views.draw(folder, head, outcomes).items():
         (folder / name).write_bytes(b"".join(content))
-    patch_hashes(folder, lambda head: head.update(summary=record.summary(), outcomes=outcomes))
+    patch_hashes(folder, lambda head: head.update(summary=summary, outcomes=outcomes))
 
 
 def rejection(honest, folder):
@@ -320,5 +315,5 @@ def test_the_last_of_eleven_steps_is_within_limits_also_in_stored_rows(tmp_path)
         Finding.of(row | {"valid_within_limits": False}, certificates),
         read_manifest(result.folder)[0]["inputs"],
     )
-    write_folder(tmp_path / "stored", model.classifier, AuditSettings(delta=0.01), inputs, [stored])
+    write_folder(tmp_path / "stored", [model.classifier], AuditSettings(delta=0.01), inputs, [stored])
     assert verify(path, tmp_path / "stored")

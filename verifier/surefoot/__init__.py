@@ -8,12 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from surefoot.auditing import AuditResult
     from surefoot.errors import InputError
     from surefoot.explain.photometric.result import ImageResult
     from surefoot.explain.results import CheckResult, PlanResult, RadiusResult, ReasonsResult
     from surefoot.model import Model
     from surefoot.proof.verify import Verification
+    from surefoot.recording import AuditResult, RecordResult
     from surefoot.run.frames import Results
     from surefoot.verifying import verify
 
@@ -28,13 +28,14 @@ __all__ = [
     "PlanResult",
     "RadiusResult",
     "ReasonsResult",
+    "RecordResult",
     "Results",
     "Verification",
     "verify",
 ]
 
 _HOMES = {
-    "AuditResult": "auditing",
+    "AuditResult": "recording",
     "CheckResult": "explain.results",
     "ImageResult": "explain.photometric.result",
     "InputError": "errors",
@@ -42,6 +43,7 @@ _HOMES = {
     "PlanResult": "explain.results",
     "RadiusResult": "explain.results",
     "ReasonsResult": "explain.results",
+    "RecordResult": "recording",
     "Results": "run.frames",
     "Verification": "proof.verify",
     "verify": "verifying",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import wraps
+from functools import partial, wraps
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar, cast
@@ -17,20 +17,24 @@ from surefoot.errors import InputError
 from surefoot.explain.results import CheckResult, NoticeResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
 from surefoot.inputs.tables.frames import frame_rows, is_frame, opened_frame, plain_id
+from surefoot.jobs.audit.settings import AuditSettings
+from surefoot.jobs.comparison import ComparisonSettings
 from surefoot.jobs.notice import Notice
 from surefoot.jobs.options import Options, refuse_unknown
 from surefoot.jobs.pictures import CheckImage
 from surefoot.jobs.plans import Frontier, Generate
 from surefoot.jobs.points import Check, Radius, decide
 from surefoot.jobs.policies import ExplainPolicy
+from surefoot.jobs.portfolio import PortfolioSettings
 from surefoot.jobs.reasons import Reasons
+from surefoot.jobs.recorded import RecordSettings
 
 if TYPE_CHECKING:
-    from surefoot.auditing import AuditResult
     from surefoot.explain.photometric.pictures import Source
     from surefoot.explain.photometric.result import ImageResult, View
     from surefoot.explain.policy.results import PolicyResult
     from surefoot.inputs.live import Export
+    from surefoot.recording import AuditResult, RecordResult
     from surefoot.reports.letter import Letter
 
 _Given = ParamSpec("_Given")
@@ -334,17 +338,74 @@ class Model:
         trust_units: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
+        progress: bool | None = None,
     ) -> AuditResult:
         """Judge another tool's explanations at `delta`, and write the record to the folder `out`.
 
         The inputs are paths, data frames or lists of rows. The rows run on `workers` processes, or on the Dask cluster
         of a `scheduler`. An interrupted audit goes on where it stopped.
         """
-        given = locals()
-        from surefoot.auditing import AuditSettings, run_audit
+        sources = {"explanations": explanations, "originals": originals, "scaler": scaler}
+        return _record(AuditSettings, [self.classifier], sources, locals())
 
-        settings = AuditSettings(**{field.name: given[field.name] for field in fields(AuditSettings)})
-        return run_audit(self.classifier, explanations, originals, scaler, settings, out, encoding, workers, scheduler)
+    @_job
+    def portfolio(
+        self,
+        points: Any,
+        delta: float,
+        *,
+        out: FilePath,
+        by: str | Sequence[str] = (),
+        later: _Also = None,
+        deltas: Iterable[float] | None = None,
+        sample: int | None = None,
+        target: str | None = None,
+        optimal: bool = False,
+        like: Any = None,
+        within: float | None = None,
+        max_changes: int | None = None,
+        drift: float = 0.0,
+        encoding: str | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: bool | None = None,
+    ) -> RecordResult:
+        """For each refused person a proved plan, a proof that there is none, or unknown; as a record in `out`.
+
+        Its figures are also given for the groups of each column in `by`. For a `sample` of the refused, plans are also
+        sought at `deltas`. Each plan is put to the `later` models. It runs and resumes as an audit does.
+        """
+        return _record(
+            PortfolioSettings, self._with(later, like), {"points": points}, {**locals(), "like": like is not None}
+        )
+
+    @_job
+    def compare(
+        self,
+        new: Model | FilePath,
+        points: Any,
+        delta: float | None = None,
+        *,
+        out: FilePath,
+        by: str | Sequence[str] = (),
+        target: str | None = None,
+        encoding: str | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: bool | None = None,
+    ) -> RecordResult:
+        """Who loses and who gains the target under the `new` model, as a record in `out`.
+
+        With `delta`, it also proves whose decision holds in both. A path is read under this model's features.
+        """
+        return _record(ComparisonSettings, self._with([new]), {"points": points}, locals())
 
     @_job
     def reasons(
@@ -417,6 +478,18 @@ class Model:
             one.classifier if isinstance(one, Model) else load_classifier(locate(one)[0], self.features)
             for one in others
         ]
+
+
+def _record(
+    kind: type[RecordSettings], models: list[Classifier], sources: dict[str, Any], given: dict[str, Any]
+) -> Any:
+    """The settings, and the way to run, are the method's arguments of the same names."""
+    from surefoot.recording import run_record
+    from surefoot.run.frames import progress_bar
+
+    settings = kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
+    running = {name: given[name] for name in ("out", "encoding", "workers", "scheduler")}
+    return run_record(models, settings, sources, **running, progress=partial(progress_bar, shown=given["progress"]))
 
 
 def _id(given: Any) -> int | str:

@@ -19,7 +19,7 @@ def verify(
     also: Sequence[FilePath | ModelFile] = (),
     timeout: float | None = DEFAULT_TIMEOUT,
 ) -> Verification:
-    """Check a certificate (a file, JSON bytes or parsed JSON), a folder of them, or an audit's folder.
+    """Check a certificate (a file, JSON bytes or parsed JSON), a folder of them, or a record's folder.
 
     A bad one is a finding, not an error. With `features`, it must also have been made under that feature file. `also`
     are the further models that it names.
@@ -27,20 +27,20 @@ def verify(
     if isinstance(certificate, bytes | Mapping) or not Path(certificate).is_dir():
         return Verifier(model, features, also=also, timeout=timeout).check(certificate)
     if is_record(certificate):
-        return verify_record(model, Path(certificate), features, timeout)
+        return verify_record([model, *also], Path(certificate), features, timeout)
     return Verifier(model, features, also=also, timeout=timeout).check_folder(certificate)
 
 
 def is_record(path: FilePath) -> bool:
     if not Path(path).is_dir():
         return False
-    from surefoot.records.manifest import is_audit
+    from surefoot.records.manifest import is_record
 
-    return is_audit(Path(path))
+    return is_record(Path(path))
 
 
 def verify_record(
-    model: FilePath | ModelFile,
+    models: Sequence[FilePath | ModelFile],
     folder: Path,
     features: FilePath | FeatureSet | None,
     timeout: float | None,
@@ -51,11 +51,15 @@ def verify_record(
     from surefoot.records.verify import failed, verify_data
     from surefoot.reports import views
 
-    start, file = time.monotonic(), read_model(model)
-    finding = verify_data(file, folder, load_features(features, check_rules=False), timeout, advance)
+    start, files = time.monotonic(), list(map(read_model, models))
+    finding = verify_data(files, folder, load_features(features, check_rules=False), timeout, advance)
     if finding.statement:
         if redraw is not None:
             views.redraw(folder, redraw)
         faults, sentences = views.check_views(folder)
-        finding = failed(folder, faults) if faults else replace(finding, statement=finding.statement + sentences)
+        finding = (
+            failed(folder, finding.kind, faults)
+            if faults
+            else replace(finding, statement=finding.statement + sentences)
+        )
     return replace(finding, seconds=time.monotonic() - start)

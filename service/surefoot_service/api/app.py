@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from surefoot.jobs.kernels import warm_up
 from surefoot.run.pool import Pool
-from surefoot_service.api import audits, batch, certificates, images, models, policies, problems, solving
+from surefoot_service.api import batch, certificates, images, models, policies, problems, records, solving
 from surefoot_service.api.access import Access
 from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
@@ -51,7 +51,7 @@ def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, sch
     )
     app.state.context = Context(database, catalog, pool, auditor)
     app.state.metrics = Metrics(pool, auditor)
-    for module in (solving, batch, models, certificates, audits, images, policies):
+    for module in (solving, batch, models, certificates, records, images, policies):
         app.include_router(module.router)
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=WEB, check_dir=False))

@@ -52,7 +52,7 @@ async def get_certificate(id: str, service: Service) -> Response:
 @router.delete("/certificates/{id}", status_code=204)
 async def delete_certificate(id: str, service: Service) -> None:
     """Remove a certificate, and with it the applicant's values."""
-    if CERTIFICATE_ID.fullmatch(id) is None or not await service.store(certificates.delete, id):
+    if CERTIFICATE_ID.fullmatch(id) is None or not await service.store(certificates.delete, id, service.teams):
         raise not_found("certificate", id)
 
 
@@ -76,7 +76,7 @@ async def verify(request: Request, service: Service) -> Json:
 
 
 async def _stored(service: Context, id: str) -> bytes:
-    if CERTIFICATE_ID.fullmatch(id) and (text := await service.store(certificates.read, id)):
+    if CERTIFICATE_ID.fullmatch(id) and (text := await service.store(certificates.read, id, service.teams)):
         return text
     raise not_found("certificate", id)
 

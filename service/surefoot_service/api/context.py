@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeAlias, TypeVar
@@ -21,6 +21,7 @@ from surefoot.run.pool import Overran, Pool, WorkerLost
 from surefoot.run.processes import MOST_PATIENCE, ask
 from surefoot_service.api.limits import READ_SECONDS
 from surefoot_service.store import certificates
+from surefoot_service.store.teams import ONLY_DEFAULT, Teams
 from surefoot_service.work import views
 from surefoot_service.work.auditor import Auditor
 from surefoot_service.work.catalog import Catalog
@@ -31,7 +32,7 @@ Json: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Context:
-    """`bundled` caches descriptions.
+    """`bundled` caches descriptions. Each request has a copy, with the `teams` whose things its key sees.
 
     One audit is read at a time, under `reading_audit`, to leave workers free. `arriving` has the tasks of the one
     that is being read and of those that wait. `batches` has the runners of those that are being answered.
@@ -45,13 +46,14 @@ class Context:
     reading_audit: asyncio.Lock = field(default_factory=asyncio.Lock)
     arriving: set[object] = field(default_factory=set)
     batches: set[object] = field(default_factory=set)
+    teams: Teams = ONLY_DEFAULT
 
     async def store(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call one of the store's functions, off the event loop."""
         return await run_in_threadpool(function, self.database, *arguments)
 
     async def model(self, name: str, field: str = "model") -> ModelFiles:
-        return await run_in_threadpool(self.catalog.resolve, name, field)
+        return await run_in_threadpool(self.catalog.resolve, name, field, self.teams)
 
     async def answer(self, job: Job[Any], models: Sequence[ModelFiles], view: View = views.row) -> Json:
         """Run the job in a worker, and store the certificates in its result."""
@@ -82,7 +84,7 @@ class Context:
 
     async def keep_certificates(self, result: Json | list[Json]) -> None:
         if holders := list(_certificate_holders(result)):
-            ids = await self.store(certificates.add, [holder["certificate"] for holder in holders])
+            ids = await self.store(certificates.add, [holder["certificate"] for holder in holders], self.teams)
             for holder, id in zip(holders, ids, strict=True):
                 holder["certificate_id"] = id
 
@@ -110,7 +112,8 @@ def _certificate_holders(value: Any) -> Iterator[Json]:
 
 
 async def _context(request: Request) -> Context:
-    return request.app.state.context
+    key = request.scope["state"].get("key")
+    return replace(request.app.state.context, teams=key.teams if key else ONLY_DEFAULT)
 
 
 Service = Annotated[Context, Depends(_context)]

@@ -19,7 +19,7 @@ AUDIT_RETRY_AFTER_SECONDS = 30
 
 BODY_BYTES = {
     "/v1/models": 256 * MIB,
-    "/v1/audits": 64 * MIB,
+    **dict.fromkeys(("/v1/audits", "/v1/portfolios", "/v1/comparisons"), 64 * MIB),
     "/v1/verify": 64 * MIB,
     "/v1/images/check": 32 * MIB,
     "/v1/images/relight": 32 * MIB,

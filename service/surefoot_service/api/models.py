@@ -44,7 +44,9 @@ class ModelDescription(ModelEntry):
 @router.get("", response_model=list[ModelEntry])
 async def list_models(service: Service) -> list[Json]:
     """The bundled models, then the uploaded ones."""
-    return [await describe_bundled(service, name) for name in BUNDLED] + await service.store(models.listing)
+    return [await describe_bundled(service, name) for name in BUNDLED] + await service.store(
+        models.listing, service.teams
+    )
 
 
 @router.post("", status_code=201, response_model=ModelDescription, responses={200: {"model": ModelDescription}})
@@ -69,7 +71,7 @@ async def upload_model(
         description = await service.read(descriptions.describe, model, field="onnx")
         features_hash, people_hash = (sha256_of(path) if path else None for path in (model.features, model.like))
         id = models.content_id(description["sha256"], features_hash, description["external"], people_hash)
-        if not await service.store(models.add, id, description | {"id": id, "name": name}, folder):
+        if not await service.store(models.add, id, description | {"id": id, "name": name}, folder, service.teams):
             response.status_code = 200
     response.headers["Location"] = f"{router.prefix}/{id}"
     return await get_model(id, service)
@@ -80,7 +82,7 @@ async def get_model(id: str, service: Service) -> Json:
     """A model's features and classes, and the example inputs of a bundled one."""
     if id in BUNDLED:
         return await describe_bundled(service, id)
-    if UPLOADED_ID.fullmatch(id) and (description := await service.store(models.description, id)):
+    if description := await service.store(models.description, await _stored(service, id)):
         return description
     raise not_found("model", id)
 
@@ -90,11 +92,17 @@ async def delete_model(id: str, service: Service) -> None:
     """Remove an uploaded model. Its certificates stay, and verify again once it is uploaded again."""
     if id in BUNDLED:
         raise Problem(409, "A bundled model cannot be deleted.")
-    if any(audit.model == id for audit in await service.store(audits.unfinished)):
-        raise Problem(409, "An audit is still using this model. Wait for it, or cancel it.")
-    if UPLOADED_ID.fullmatch(id) is None or not await service.store(models.delete, id):
-        raise not_found("model", id)
-    service.catalog.forget(id)
+    stored = await _stored(service, id)
+    if any(stored in audit.uses for audit in await service.store(audits.unfinished)):
+        raise Problem(409, "An audit or another record is still using this model. Wait for it, or cancel it.")
+    await service.store(models.delete, stored)
+    service.catalog.forget(stored)
+
+
+async def _stored(service: Context, id: str) -> str:
+    if UPLOADED_ID.fullmatch(id) and (stored := await service.store(models.stored, id, service.teams)):
+        return stored
+    raise not_found("model", id)
 
 
 async def describe_bundled(service: Context, name: str) -> Json:

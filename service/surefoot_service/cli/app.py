@@ -14,6 +14,7 @@ from surefoot_service.cli.image import image
 from surefoot_service.cli.init import init
 from surefoot_service.cli.letter import letter
 from surefoot_service.cli.points import check, radius
+from surefoot_service.cli.portfolio import compare, portfolio
 from surefoot_service.cli.reasons import reasons
 from surefoot_service.cli.screen import Screen
 from surefoot_service.cli.serve import serve
@@ -31,7 +32,21 @@ app = typer.Typer(
     "else 3 if anything is unknown; else 0.",
 )
 
-for command in (check, radius, generate, reasons, audit, letter, verify, vnnlib, init, image, serve):
+for command in (
+    check,
+    radius,
+    generate,
+    reasons,
+    audit,
+    portfolio,
+    compare,
+    letter,
+    verify,
+    vnnlib,
+    init,
+    image,
+    serve,
+):
     app.command()(spread(command))
 app.add_typer(policy.app, name="policy")
 app.add_typer(keys.app, name="keys")

@@ -1,6 +1,5 @@
 """`surefoot audit`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from typer import Argument, Option
 from surefoot.choices import DEFAULT_TOLERANCE, Kind
 from surefoot.errors import InputError
 from surefoot_service.cli import common
-from surefoot_service.cli.screen import Screen
 
 _Explanations = Annotated[
     str,
@@ -19,7 +17,6 @@ _Explanations = Annotated[
     ),
 ]
 _Delta = Annotated[float, Option(metavar="D", help="The threshold δ: 0.02 is 2% of each feature's range.")]
-_Out = Annotated[Path, Option(metavar="DIR", help="The folder for the record. An interrupted audit goes on in it.")]
 _Originals = Annotated[str | None, Option(metavar="POINTS", help="The applicants, unless the explanations hold them.")]
 _Repair = Annotated[bool, Option("--repair", help="Add the nearest proved plan to each failure.")]
 _Kind = Annotated[Kind | None, Option(help="What a table holds; counterfactuals by default. JSON says so itself.")]
@@ -36,8 +33,7 @@ def audit(
     model: common.ModelArgument,
     explanations: _Explanations,
     delta: _Delta,
-    out: _Out,
-    shared: common.OnRows,
+    shared: common.Recording,
     originals: _Originals = None,
     repair: _Repair = False,
     kind: _Kind = None,
@@ -46,19 +42,16 @@ def audit(
     by: _By = None,
     require: _Require = None,
     tolerance: _Tolerance = DEFAULT_TOLERANCE,
-    scheduler: common.SchedulerOption = None,
+    noise: common.NoiseOption = "all",
 ) -> None:
     """Judge another tool's explanations at δ, and write a record that anyone can verify."""
-    from surefoot.auditing import AuditSettings, run_audit
-    from surefoot_service.cli.auditing import conclude, progress
+    from surefoot.jobs.audit.settings import AuditSettings
+    from surefoot_service.cli.recording import conclude_audit, record
 
     if require is not None and not 0 <= require <= 1:
         raise InputError(f"--require takes a share from 0 to 1, such as 0.95, not {require:g}.", "require")
-    asked = {name: getattr(shared, name) for name in ("target", "noise", "engine", "solver", "timeout", "target_range")}
-    settings = AuditSettings(
-        delta=delta, kind=kind, repair=repair, by=by, tolerance=tolerance, trust_units=trust_units, **asked
-    )
-    classifier, screen = common.load_model(model, shared.features), Screen()
-    running = shared.encoding, shared.workers, scheduler, partial(progress, screen)
-    result = run_audit(classifier, explanations, originals, scaler, settings, out, *running)
-    conclude(screen, result, classifier.features, require, shared.certificates, shared.as_json)
+    asked = {"delta": delta, "kind": kind, "repair": repair, "by": by, "tolerance": tolerance, "noise": noise}
+    sources = {"explanations": explanations, "originals": originals, "scaler": scaler}
+    classifier = common.load_model(model, shared.features)
+    done = record(AuditSettings, [classifier], sources, shared, trust_units=trust_units, **asked)
+    conclude_audit(*done, classifier.features, require, shared.as_json)

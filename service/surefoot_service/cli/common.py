@@ -113,6 +113,19 @@ class OnRows(Solving):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recording(Solving):
+    """The options of every command that writes a record."""
+
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the record. An interrupted run goes on in it.")]
+    features: FeaturesOption = None
+    encoding: EncodingOption = None
+    target: TargetOption = None
+    target_range: TargetRangeOption = None
+    scheduler: SchedulerOption = None
+    certificates: Annotated[Path | None, Option(metavar="DIR", help="Also copy the certificates to DIR.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Like:
     """The options that keep plans realistic."""
 

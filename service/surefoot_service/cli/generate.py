@@ -75,7 +75,7 @@ def generate(
     from_table = delta is None and budget is None and not given["--frontier"]
     delta = 0.0 if from_table else delta
     job = (
-        Frontier(deltas=None if deltas is None else _numbers(deltas), **asked)
+        Frontier(deltas=read_deltas(deltas), **asked)
         if given["--frontier"]
         else Generate(
             kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, bands=bands, **asked
@@ -95,8 +95,8 @@ def _refuse_clashes(given: dict[str, bool]) -> None:
         raise InputError("--vary applies to semi-factuals only. Add --kind semifactual, or leave it out.", "vary")
 
 
-def _numbers(text: str) -> tuple[float, ...]:
+def read_deltas(text: str | None) -> tuple[float, ...] | None:
     try:
-        return tuple(map(float, text.split(",")))
+        return None if text is None else tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(f"--deltas takes numbers and commas, like 0,0.01,0.02, not {text!r}.", "deltas") from None

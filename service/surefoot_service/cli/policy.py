@@ -71,6 +71,8 @@ def explain(
         _report_trees(screen, result, full)
     for warning in result.warnings:
         screen.note(f"Warning: {warning}", "yellow")
+    if contrast and Path(contrast).suffix != ".toml" and not _boxes_fit(result.trees.get("contrastive")):
+        screen.note("Boxes do not fit where these models differ. `surefoot compare` counts it among your own people.")
     for kind, tree in result.trees.items():
         if svg:
             (svg / f"{kind}.svg").write_text(tree.to_svg(), encoding="utf-8")
@@ -151,6 +153,12 @@ def _materials(screen: Screen, path: Path | None, seed: int) -> Materials:
         return Materials.read(Maze.read(MAP), path)
     with screen.progress("Searching for policies", len(CONDITIONS) * len(ENDINGS)):
         return Materials.sample(Maze.read(MAP), seed, screen.advance)
+
+
+def _boxes_fit(tree: Tree | None) -> bool:
+    """Whether the tree can be read, and most of its leaves are proved."""
+    leaves = tree.leaves if tree else []
+    return len(leaves) <= MAX_LEAVES_SHOWN and 2 * sum(leaf.verdict == "proved" for leaf in leaves) >= len(leaves)
 
 
 def _write(screen: Screen, path: Path, text: str) -> None:

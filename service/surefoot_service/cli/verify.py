@@ -21,16 +21,16 @@ if TYPE_CHECKING:
 
 _Paths = Annotated[
     list[str],
-    Argument(metavar="CERTIFICATE_OR_DIR...", help="Certificates, folders of them, an audit's folder, or - for one."),
+    Argument(metavar="CERTIFICATE_OR_DIR...", help="Certificates, folders of them, a record's folder, or - for one."),
 ]
 _Features = Annotated[Path | None, Option(metavar="FILE", help="Also check that each was made under this file.")]
 _Also = Annotated[
     list[str] | None,
-    Option("--also", "--contrast", metavar="MODEL", help="A further model that a certificate names. Repeatable."),
+    Option("--also", "--contrast", metavar="MODEL", help="A further model that it names. Repeatable."),
 ]
 _Timeout = Annotated[float, Option(metavar="S", help="Seconds for each certificate, or inf.")]
 _Brief = Annotated[bool, Option("--brief", help="One line for each certificate, without what it proves.")]
-_Redraw = Annotated[Path | None, Option(metavar="DIR", help="Draw an audit's report and sheet afresh in DIR.")]
+_Redraw = Annotated[Path | None, Option(metavar="DIR", help="Draw a record's report and sheet afresh in DIR.")]
 
 
 def verify(
@@ -50,7 +50,7 @@ def verify(
     from surefoot.verifying import is_record, verify_record
 
     if redraw is not None and (len(paths) > 1 or not is_record(paths[0])):
-        raise InputError("--redraw needs the folder of one audit.", "redraw")
+        raise InputError("--redraw needs the folder of one record.", "redraw")
     verifier, screen, tally = Verifier(model, features, also=also or (), timeout=timeout), Screen(), Counter[str]()
 
     def all_findings() -> Generator["Verification", None, None]:
@@ -58,9 +58,7 @@ def verify(
             if path == "-":
                 yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
             elif is_record(path):
-                whole = verify_record(
-                    model, Path(path), features, timeout=timeout, advance=screen.advance, redraw=redraw
-                )
+                whole = verify_record(verifier.files, Path(path), features, timeout, screen.advance, redraw)
                 yield from [*whole.parts, replace(whole, parts=[])]
             elif workers and len(files := certificate_files(path)) > 1:
                 yield from _on_workers(verifier, files, min(workers, len(files)))

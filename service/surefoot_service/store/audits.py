@@ -1,4 +1,4 @@
-"""Audit jobs and their rows.
+"""The jobs that make records, and their rows. The tables are named for audits, and hold every kind.
 
 Every change is one transaction, conditional on the state that it leaves. So a process that is killed at any moment
 loses no row, and two that work on the same row record it once.
@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from surefoot_service.store import files
 from surefoot_service.store.database import erase, fetch
 from surefoot_service.store.tables import audit_files, audit_rows, audits, now
+from surefoot_service.store.teams import ONLY_DEFAULT, Teams
 
 Json: TypeAlias = dict[str, Any]
 State: TypeAlias = Literal["queued", "running", "done", "failed", "cancelled"]
@@ -38,6 +39,7 @@ class Entry:
     error: str | None
     created_at: datetime
     finished_at: datetime | None
+    team: str
 
 
 @dataclass(frozen=True)
@@ -48,34 +50,49 @@ class Audit(Entry):
     summary: Json | None
 
 
-def create(database: sa.Engine, model: str, settings: Json, inputs: Json, items: Iterable[Json]) -> Audit:
+@dataclass(frozen=True)
+class Stored(Audit):
+    """With what only the server needs: the `kind` of record, and its `models` by their stored ids."""
+
+    kind: str
+    models: list[str] | None
+
+    @property
+    def uses(self) -> list[str]:
+        return self.models or [self.model]
+
+
+def create(database: sa.Engine, model: str, settings: Json, inputs: Json, items: Iterable[Json], **more: Any) -> Stored:
+    """`more` is its `kind`, `models` and `team`, unless it is the default team's audit."""
     id = secrets.token_hex(16)
     rows = ({"audit": id, "number": number, "item": item} for number, item in enumerate(items, 1))
     with database.begin() as connection:
         job = {"id": id, "model": model, "state": "queued", "settings": settings, "inputs": inputs}
-        connection.execute(audits.insert().values(total=0, **job))
+        connection.execute(audits.insert().values(total=0, **job, **more))
         total = 0
         while page := list(islice(rows, PAGE_ROWS)):
             connection.execute(audit_rows.insert(), page)
             total += len(page)
         counted = audits.update().filter_by(id=id).values(total=total).returning(audits)
-        return Audit(**connection.execute(counted).mappings().one())
+        return Stored(**connection.execute(counted).mappings().one())
 
 
-def get(database: sa.Engine, id: str) -> Audit | None:
-    return next((Audit(**row) for row in fetch(database, audits.select().filter_by(id=id))), None)
+def get(database: sa.Engine, id: str, kind: str = "audit", teams: Teams = ONLY_DEFAULT) -> Stored | None:
+    return next((Stored(**row) for row in fetch(database, _seen(kind, teams).filter_by(id=id))), None)
 
 
-def listing(database: sa.Engine, limit: int, offset: int = 0) -> list[Audit]:
+def listing(
+    database: sa.Engine, limit: int, offset: int = 0, kind: str = "audit", teams: Teams = ONLY_DEFAULT
+) -> list[Stored]:
     """Newest first."""
-    query = audits.select().order_by(audits.c.created_at.desc()).limit(limit).offset(offset)
-    return [Audit(**row) for row in fetch(database, query)]
+    query = _seen(kind, teams).order_by(audits.c.created_at.desc()).limit(limit).offset(offset)
+    return [Stored(**row) for row in fetch(database, query)]
 
 
-def unfinished(database: sa.Engine) -> list[Audit]:
+def unfinished(database: sa.Engine) -> list[Stored]:
     """Oldest first."""
     query = audits.select().where(audits.c.state.in_(UNFINISHED)).order_by(audits.c.created_at)
-    return [Audit(**row) for row in fetch(database, query)]
+    return [Stored(**row) for row in fetch(database, query)]
 
 
 def start(database: sa.Engine, id: str) -> bool:
@@ -137,6 +154,10 @@ def findings(database: sa.Engine, id: str, certificates: bool = True) -> Iterato
 
 def read_output(database: sa.Engine, id: str, name: str) -> Iterator[bytes]:
     return files.read_file(database, audit_files, id, name)
+
+
+def _seen(kind: str, teams: Teams) -> sa.Select[Any]:
+    return audits.select().where(audits.c.kind == kind, audits.c.team.in_(teams))
 
 
 def _page(id: str, after: int, *columns: str) -> sa.Select[Any]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from surefoot_service.store.database import erase, fetch, insert_new
 from surefoot_service.store.files import read_file, write_file
 from surefoot_service.store.tables import model_files, models
+from surefoot_service.store.teams import ONLY_DEFAULT, Teams, find, stored_id
 
 
 def content_id(onnx: str, features: str | None, external: dict[str, str], people: str | None = None) -> str:
@@ -20,9 +21,10 @@ def content_id(onnx: str, features: str | None, external: dict[str, str], people
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path) -> bool:
+def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path, teams: Teams = ONLY_DEFAULT) -> bool:
     """Keep every file under `folder`. False if the model was already there."""
-    columns = {key: description[key] for key in ("name", "kind", "sha256")}
+    columns = {key: description[key] for key in ("name", "kind", "sha256")} | {"team": teams[0]}
+    id = stored_id(teams[0], id)
     with database.begin() as connection:
         if not insert_new(connection, models, id=id, description=description, **columns):
             return False
@@ -31,10 +33,19 @@ def add(database: sa.Engine, id: str, description: dict[str, Any], folder: Path)
     return True
 
 
-def listing(database: sa.Engine) -> list[dict[str, Any]]:
-    """The id, name, kind and hash of each model, oldest first."""
-    query = sa.select(*models.c["id", "name", "kind", "sha256"]).order_by(models.c.created_at)
-    return list(map(dict, fetch(database, query)))
+def listing(database: sa.Engine, teams: Teams = ONLY_DEFAULT) -> list[dict[str, Any]]:
+    """The id, name, kind and hash of each model, oldest first. Of several teams' copies, only the first team's."""
+    query = models.select().order_by(models.c.created_at)
+    found: dict[str, dict[str, Any]] = {}
+    for row in (row for team in teams for row in fetch(database, query.filter_by(team=team))):
+        id = row["description"].get("id", row["id"])
+        found.setdefault(id, {"id": id} | {key: row[key] for key in ("name", "kind", "sha256")})
+    return list(found.values())
+
+
+def stored(database: sa.Engine, id: str, teams: Teams) -> str | None:
+    """The id under which these teams keep the model. The functions below take that one."""
+    return (found := find(database, models, id, teams)) and found["id"]
 
 
 def description(database: sa.Engine, id: str) -> dict[str, Any] | None:

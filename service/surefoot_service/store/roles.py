@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+DEFAULT_TEAM = "default"
+"""Has all that was stored before there were teams, and all that a server without keys stores."""
+
 
 class Role(StrEnum):
     """Each role may do all that the ones before it may."""

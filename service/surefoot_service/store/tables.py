@@ -7,6 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from surefoot_service.store.roles import DEFAULT_TEAM
+
 
 class Packed(sa.TypeDecorator[Any]):
     """JSON as compressed bytes. Proofs shrink several times, and any text is safe: PostgreSQL's refuses NUL."""
@@ -49,6 +51,10 @@ def _file_table(name: str, owner: sa.Column[str]) -> sa.Table:
     )
 
 
+def _team() -> sa.Column[str]:
+    return sa.Column("team", sa.String(64), nullable=False, server_default=DEFAULT_TEAM, index=True)
+
+
 metadata = sa.MetaData()
 
 models = sa.Table(
@@ -59,6 +65,7 @@ models = sa.Table(
     sa.Column("name", sa.String(255), nullable=False),
     sa.Column("kind", sa.String(16), nullable=False),
     sa.Column("description", Packed, nullable=False),
+    _team(),
     sa.Column("created_at", Moment, nullable=False, default=now),
 )
 
@@ -78,6 +85,9 @@ audits = sa.Table(
     sa.Column("error", Packed),
     sa.Column("created_at", Moment, nullable=False, default=now),
     sa.Column("finished_at", Moment),
+    _team(),
+    sa.Column("kind", sa.String(16), nullable=False, server_default="audit"),
+    sa.Column("models", Packed),
 )
 
 audit_rows = sa.Table(
@@ -97,6 +107,7 @@ certificates = sa.Table(
     metadata,
     sa.Column("id", sa.String(64), primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    _team(),
     sa.Column("created_at", Moment, nullable=False, default=now),
 )
 
@@ -109,4 +120,6 @@ api_keys = sa.Table(
     sa.Column("digest", sa.String(64), nullable=False, index=True, unique=True),
     sa.Column("created_at", Moment, nullable=False, default=now),
     sa.Column("revoked_at", Moment),
+    _team(),
+    sa.Column("grants", Packed),
 )

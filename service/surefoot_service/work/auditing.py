@@ -1,10 +1,10 @@
-"""What workers run for audits. Rows travel to and from the server in files of JSON Lines, and so never fill memory."""
+"""What workers run for records. Rows travel to and from the server in files of JSON Lines, and never fill memory."""
 
 import json
 import re
 import shutil
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,15 @@ from surefoot.errors import InputError
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import REPORT, RESULTS, sha256_of
 from surefoot.inputs.tables.frames import PARQUET
-from surefoot.jobs.audit.row import Finding
 from surefoot.jobs.audit.settings import AuditSettings
+from surefoot.jobs.comparison import ComparisonSettings
+from surefoot.jobs.portfolio import PortfolioSettings
+from surefoot.jobs.recorded import Finding, RecordSettings
 from surefoot.run.models import ModelFiles, load
 
+SETTINGS: dict[str, type[RecordSettings]] = {
+    one.record: one for one in (AuditSettings, PortfolioSettings, ComparisonSettings)
+}
 BUNDLE = "bundle.zip"
 ROW_START = re.compile(rb"[\r\n][,;]?[^\s,;\]}]")
 
@@ -32,30 +37,35 @@ def write_lines(path: Path, documents: Iterable[Json]) -> None:
         stream.writelines(json.dumps(document) + "\n" for document in documents)
 
 
-def read_inputs(model: ModelFiles, files: Mapping[str, Path], options: Json, out: Path, most: int) -> tuple[Json, Json]:
-    """Write the rows to `out`. Gives the settings in full, and the hashes of the files and the model."""
-    from surefoot.inputs.explanations.read import read_explanations
-
-    options = dict(options)
-    encoding = options.pop("encoding", None)
+def read_inputs(
+    models: Sequence[ModelFiles],
+    settings: RecordSettings,
+    files: Mapping[str, Path],
+    encoding: str | None,
+    out: Path,
+    most: int,
+) -> tuple[Json, Json]:
+    """Write the rows to `out`. Gives the settings in full, and the hashes of the files and the models."""
     for field, path in files.items():
         if _lines_below_header(path) > most or _json_values(path, most + 1) > most:
             raise InputError(f"{path.name} has more than the limit of {most:,} rows. Split it.", field)
-    classifier, settings = load(model), AuditSettings(**options)
-    settings.check_against(classifier)
-    reading: Json = {"kind": settings.kind, "by": settings.by, "trust_units": settings.trust_units, "max_rows": most}
-    with read_explanations(classifier.aimed(settings.target_range), **files, **reading, encoding=encoding) as items:
-        settings = settings.for_items(items)
-        write_lines(out, (vars(item) for item in items))
-        hashed = {"name": classifier.file.name, "sha256": classifier.file.sha256}
-        return settings.to_dict(), items.inputs | {"model": hashed}
+    loaded = list(map(load, models))
+    settings = settings.for_models(*loaded)
+    with settings.read(loaded[0], files, encoding, most) as items:
+        write_lines(out, map(vars, items.after(0)))
+        main, *others = ({"name": one.file.name, "sha256": one.file.sha256} for one in loaded)
+        return settings.for_items(items).to_dict(), items.inputs | {"model": main} | (
+            {"others": others} if others else {}
+        )
 
 
-def refuse_changed_model(model: ModelFiles, inputs: Json) -> None:
+def refuse_changed_models(models: Sequence[ModelFiles], inputs: Json) -> None:
     """An upgrade may put other files behind a bundled name, and one record must not mix two models' rows."""
-    for role, path in (("model", model.onnx), ("features", model.features)):
-        if role in inputs and (not path or sha256_of(path) != inputs[role]["sha256"]):
-            raise InputError("The model or its feature file has changed since this audit began. Send it again.")
+    main, *others = models
+    files = [(inputs.get("model"), main.onnx), (inputs.get("features"), main.features)]
+    for known, path in [*files, *zip(inputs.get("others", ()), (other.onnx for other in others), strict=True)]:
+        if known and (not path or sha256_of(path) != known["sha256"]):
+            raise InputError("A model or its feature file has changed since this job began. Send it again.")
 
 
 def _lines_below_header(path: Path) -> int:
@@ -73,13 +83,17 @@ def _json_values(path: Path, enough: int) -> int:
     return 0
 
 
-def write_outputs(model: ModelFiles, settings: Json, inputs: Json, findings: Path) -> tuple[Json, dict[str, Path]]:
+def write_outputs(
+    models: Sequence[ModelFiles], settings: RecordSettings, inputs: Json, findings: Path
+) -> tuple[Json, dict[str, Path]]:
     """Write the record beside `findings`. Gives the summary, and the files to keep."""
-    from surefoot.auditing import write_folder
+    from surefoot.recording import write_folder
 
     record, bundle = Path(mkdtemp(dir=findings.parent)), findings.with_name(BUNDLE)
     rows = (Finding.of(**stored) for stored in read_lines(findings))
-    files = {role: file for role, file in inputs.items() if role != "model"}  # The manifest names the model apart.
-    summary = write_folder(record, load(model), AuditSettings(**settings), files, rows)
+    files = {
+        role: file for role, file in inputs.items() if role not in ("model", "others")
+    }  # The manifest has those apart.
+    summary = write_folder(record, list(map(load, models)), settings, files, rows)
     shutil.make_archive(str(bundle.with_suffix("")), "zip", record)
     return summary, {RESULTS: record / RESULTS, REPORT: record / REPORT, BUNDLE: bundle}

@@ -1,4 +1,4 @@
-"""Runs the audits that the database lists as unfinished. All progress is kept there, so a kill loses nothing."""
+"""Makes the records that the database lists as unfinished. All progress is kept there, so a kill loses nothing."""
 
 import asyncio
 import json
@@ -14,15 +14,14 @@ import sqlalchemy as sa
 from sqlalchemy.exc import OperationalError
 
 from surefoot.errors import InputError
-from surefoot.inputs.explanations.item import Item
-from surefoot.jobs.audit.row import AuditRow, Finding
-from surefoot.jobs.audit.settings import AuditSettings
+from surefoot.jobs.job import Job
+from surefoot.jobs.recorded import Finding, RecordSettings
 from surefoot.run.logs import log, log_failure
 from surefoot.run.models import ModelFiles, pack
 from surefoot.run.pool import PREPARE_SECONDS, Pool
 from surefoot.run.rows import Runner, open_runner
 from surefoot_service.store import audits
-from surefoot_service.store.audits import Audit
+from surefoot_service.store.audits import Stored
 from surefoot_service.store.database import STORAGE_ERRORS, is_disk_full
 from surefoot_service.work import auditing
 from surefoot_service.work.catalog import Catalog
@@ -60,7 +59,7 @@ class Auditor:
         await asyncio.gather(*map(self.drop, list(self._jobs)))
         await self.pool.stop()
 
-    def submit(self, audit: Audit) -> None:
+    def submit(self, audit: Stored) -> None:
         self._jobs[audit.id] = asyncio.create_task(self._see_through(audit), context=Context())
         self._jobs[audit.id].add_done_callback(lambda _: self._jobs.pop(audit.id))
 
@@ -70,12 +69,12 @@ class Auditor:
             job.cancel()
             await asyncio.wait([job])
 
-    def current(self, audit: Audit) -> Audit:
+    def current(self, audit: Stored) -> Stored:
         """The audit as it stands, which the database cannot know while the disk is too full to note a failure."""
         message = self._unrecorded_failures.get(audit.id)
         return replace(audit, state="failed", error=message) if message else audit
 
-    async def _see_through(self, audit: Audit) -> None:
+    async def _see_through(self, audit: Stored) -> None:
         """A database that is away or swamped is waited for. Any other error fails the audit."""
         async with self._places:
             while True:
@@ -102,40 +101,42 @@ class Auditor:
         finally:
             del self._unrecorded_failures[id]
 
-    async def _run(self, audit: Audit) -> None:
+    async def _run(self, audit: Stored) -> None:
         if not await self._store(audits.start, audit.id):
             raise _Ended
         log("audit started", audit=audit.id, done=audit.done, total=audit.total)
-        model = await asyncio.to_thread(self.catalog.resolve, audit.model)
-        await asyncio.to_thread(auditing.refuse_changed_model, model, audit.inputs)
-        job = AuditRow(settings=AuditSettings(**audit.settings))
-        source = await self.pool.persist(pack, model, limit=PREPARE_SECONDS) if self.scheduler else model
-        runner = open_runner([source], job, None if self.scheduler else self.pool, self.scheduler)
+        settings = auditing.SETTINGS[audit.kind](**audit.settings)
+        models = await asyncio.to_thread(self.catalog.together, audit.uses, settings.target_range)
+        await asyncio.to_thread(auditing.refuse_changed_models, models, audit.inputs)
+        sources = [
+            await self.pool.persist(pack, one, limit=PREPARE_SECONDS) if self.scheduler else one for one in models
+        ]
+        runner = open_runner(sources, settings.job(), None if self.scheduler else self.pool, self.scheduler)
         try:
-            await asyncio.to_thread(self._run_rows, audit.id, job, runner)
+            await asyncio.to_thread(self._run_rows, audit.id, settings, runner)
         finally:
             await asyncio.to_thread(runner.close)
-        await self._write_outputs(audit, model)
+        await self._write_outputs(audit, models, settings)
         log("audit done", audit=audit.id)
 
-    def _run_rows(self, id: str, job: AuditRow, runner: Runner[Finding]) -> None:
-        for number, finding in runner.map(self._pending(id, job)):
+    def _run_rows(self, id: str, settings: RecordSettings, runner: Runner[Finding]) -> None:
+        for number, finding in runner.map(self._pending(id, settings)):
             assert isinstance(finding, Finding)
             certificates = {part: json.loads(text) for part, text in finding.certificates.items()}
             if not audits.record(self.database, id, number, finding.result, certificates):
                 raise _Ended
 
-    def _pending(self, id: str, job: AuditRow) -> Iterator[tuple[int, AuditRow]]:
+    def _pending(self, id: str, settings: RecordSettings) -> Iterator[tuple[int, Job[Finding]]]:
         number = 0
         while page := audits.pending(self.database, id, number):
             for number, item in page:
-                yield number, replace(job, item=Item(**item))
+                yield number, settings.job(item)
 
-    async def _write_outputs(self, audit: Audit, model: ModelFiles) -> None:
+    async def _write_outputs(self, audit: Stored, models: list[ModelFiles], settings: RecordSettings) -> None:
         with TemporaryDirectory(dir=self.catalog.scratch, ignore_cleanup_errors=True) as name:
             findings = Path(name, "findings.jsonl")
             await asyncio.to_thread(auditing.write_lines, findings, audits.findings(self.database, audit.id))
-            arguments = model, audit.settings, audit.inputs, findings
+            arguments = models, settings, audit.inputs, findings
             summary, outputs = await self.pool.persist(auditing.write_outputs, *arguments, limit=REPORT_SECONDS)
             await self._store(audits.finish, audit.id, summary, outputs)
 
@@ -148,4 +149,4 @@ def _explained(error: BaseException) -> str:
         return "The server's disk is full. The rows that were finished are intact. Free some space, and send it again."
     if isinstance(error, InputError):
         return str(error)
-    return "The audit stopped on an error in the server, whose log has more under this audit's id."
+    return "The job stopped on an error in the server, whose log has more under this job's id."

@@ -3,8 +3,9 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from surefoot.errors import InputError, suggestion
 from surefoot.run.models import ModelFiles
 from surefoot_models import BUNDLED, locate
 from surefoot_service.store import models
+from surefoot_service.store.teams import ONLY_DEFAULT, Teams
 
 UPLOADED_ID = re.compile("[0-9a-f]{64}")
 
@@ -35,15 +37,30 @@ class Catalog:
     database: sa.Engine
     scratch: Path
 
-    def resolve(self, name: str, field: str = "model") -> ModelFiles:
+    def resolve(self, name: str, field: str = "model", teams: Teams = ONLY_DEFAULT) -> ModelFiles:
         """`name` is a bundled name or an uploaded id. It is never taken for a path."""
+        return self._files(self.stored(name, field, teams), field)
+
+    def stored(self, name: str, field: str, teams: Teams) -> str:
+        """What the model is kept under, which means the same to every team."""
         if name in BUNDLED:
-            return ModelFiles(*locate(name))
-        description = models.description(self.database, name) if UPLOADED_ID.fullmatch(name) else None
-        folder = self._exported(name) if description else None
-        if description is None or folder is None:
-            advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
-            raise InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)
+            return name
+        if UPLOADED_ID.fullmatch(name) and (id := models.stored(self.database, name, teams)):
+            return id
+        raise _no_model(name, field)
+
+    def together(self, stored: Sequence[str], target_range: Sequence[float | None] | None) -> list[ModelFiles]:
+        """A record's models. A further one that has no feature file is read under the first one's."""
+        main, *others = (
+            replace(self._files(id), target_range=tuple(target_range) if target_range else None) for id in stored
+        )
+        return [main, *(replace(other, features=other.features or main.features, like=None) for other in others)]
+
+    def _files(self, id: str, field: str = "model") -> ModelFiles:
+        if id in BUNDLED:
+            return ModelFiles(*locate(id))
+        if (description := models.description(self.database, id)) is None or (folder := self._exported(id)) is None:
+            raise _no_model(id, field)
         return uploaded(folder, description["name"])
 
     def forget(self, id: str) -> None:
@@ -60,3 +77,8 @@ class Catalog:
                 with suppress(OSError):  # Another request got there first.
                     Path(draft, id).rename(folder)
         return folder
+
+
+def _no_model(name: str, field: str) -> InputError:
+    advice = f"Give one of {', '.join(BUNDLED)}, or the id that POST /v1/models returned."
+    return InputError(f"There is no model {name[:80]!r}.{suggestion(name, BUNDLED)} {advice}", field)

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from surefoot_service.api.audits import _turn_to_read
 from surefoot_service.api.context import Context
 from surefoot_service.api.limits import MAX_AUDIT_ROWS, MAX_UNFINISHED_AUDITS
 from surefoot_service.api.problems import Problem
+from surefoot_service.api.records import _turn_to_read
 from surefoot_service.cli.app import app
 from tests.service.api.problems import problem
 from tests.service.audits import finished, progress, submit, verdicts

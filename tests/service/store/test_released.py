@@ -11,6 +11,7 @@ import pytest
 from benchmarks.server import serving
 from surefoot import verify
 from tests.service.audits import finished, verdicts
+from tests.service.cli.running import invoke
 from tests.service.lender import APPLICANT, audit_verdicts
 
 KEY = "sf_uUcwndbVrU3yrC8wXUP6OnisDngJjE5NbbWn_AjLa_g"
@@ -29,6 +30,7 @@ def upgraded(tmp_path_factory):
         database.executescript(Path(__file__).with_name("released.sql").read_text())
     with serving(folder, "--workers", "1") as server:
         server.client.headers["authorization"] = f"Bearer {KEY}"
+        server.client.data = folder / "data"
         yield server.client
 
 
@@ -47,3 +49,10 @@ def test_its_audits_end_in_records_that_verify(upgraded, id, lender_file, tmp_pa
     assert verdicts(upgraded, url) == audit_verdicts(AUDITS[id])
     zipfile.ZipFile(io.BytesIO(upgraded.get(f"{url}/bundle").content)).extractall(tmp_path)
     assert verify(lender_file, tmp_path)
+
+
+@pytest.mark.parametrize(("team", "status"), [("default", 200), ("other", 404)])
+def test_all_of_it_belongs_to_the_default_team(upgraded, team, status):
+    secret = invoke("keys", "create", "new", "--team", team, "--data-dir", upgraded.data).stdout.strip()
+    for url in (f"/v1/models/{MODEL}", f"/v1/certificates/{CERTIFICATE}", *(f"/v1/audits/{id}" for id in AUDITS)):
+        assert upgraded.get(url, headers={"authorization": f"Bearer {secret}"}).status_code == status

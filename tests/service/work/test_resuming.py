@@ -6,6 +6,7 @@ import shutil
 import pytest
 import sqlalchemy as sa
 
+from surefoot.jobs.audit.settings import AuditSettings
 from surefoot.run.pool import Pool
 from surefoot_service.store import audits
 from surefoot_service.store.database import open_database
@@ -44,7 +45,9 @@ def resume(tmp_path, bundled):
     """Stores an audit. Calling the result runs it, with the inputs' hashes named `without` not on record."""
     (tmp_path / "plans.csv").write_text(audit_files(2)["explanations"][1])
     items, database = tmp_path / "items.jsonl", open_database(tmp_path)
-    settings, inputs = auditing.read_inputs(bundled, {"explanations": tmp_path / "plans.csv"}, {"delta": 0}, items, 2)
+    settings, inputs = auditing.read_inputs(
+        [bundled], AuditSettings(delta=0), {"explanations": tmp_path / "plans.csv"}, None, items, 2
+    )
 
     async def run(without=None):
         known = {role: file for role, file in inputs.items() if role != without}

@@ -44,6 +44,10 @@ class Job(ABC, Generic[Answer]):
     def unknown(self, reason: str, model: Classifier | None = None) -> Answer:
         """The answer when the work was lost. A server, which loads no model itself, asks without one."""
 
+    def give_up(self, reason: str, model: Classifier, *others: Classifier) -> Answer:
+        """The same, from a worker, which has all the models."""
+        return self.unknown(reason, model)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Question(Job[Row]):

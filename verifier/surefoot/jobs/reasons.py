@@ -8,7 +8,7 @@ from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.errors import InputError
 from surefoot.explain.protected import depends_on_protected
 from surefoot.explain.reasons import Mixtures, with_enough
-from surefoot.explain.results import ReasonsResult
+from surefoot.explain.results import ProtectedResult, ReasonsResult
 from surefoot.inputs.people import peers_of
 from surefoot.jobs.job import Question
 from surefoot.jobs.options import amount
@@ -53,3 +53,16 @@ class Reasons(Question[ReasonsResult]):
         if model.favourable is None:
             raise InputError("Reasons need a target. Name one, or set `favourable` in the feature file.", "target")
         return model.favourable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protected(Question[ProtectedResult]):
+    """Would other values of the protected features alone change the person's decision?"""
+
+    point: Any = None
+
+    def search(self, settings: Settings, model: Classifier, *others: Classifier) -> ProtectedResult:
+        return depends_on_protected(*model.read(self.point), settings)
+
+    def unknown(self, reason: str, model: Classifier | None = None) -> ProtectedResult:
+        return ProtectedResult(reason=reason)

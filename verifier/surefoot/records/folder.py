@@ -8,21 +8,25 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
+from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, RESULTS, UNFINISHED
 from surefoot.inputs.scratch import Scratch
 from surefoot.records import manifest
 from surefoot.records.file_names import Stems
-from surefoot.records.manifest import Record, json_line
+from surefoot.records.manifest import json_line
+from surefoot.records.record import Record
 
 Draw: TypeAlias = Callable[[Path, Json, Iterable[Json]], Mapping[str, Iterable[bytes]]]
 """From a folder, its manifest and its outcomes to the content of each view, by its file's name."""
 
+_ROLES = ("model", "explanations", "originals", "scaler", "points", "like")
 _PACKAGES = ("surefoot", "onnx", "onnxruntime", "numpy")
 
 
@@ -33,18 +37,20 @@ def refuse_other_record(out: Path, terms: Json, found: object) -> None:
     theirs = _identity(manifest.upgraded(found))
     for key, value in _identity(terms).items():
         if theirs.get(key) != value:
-            raise _occupied(out, f"holds another {terms['kind']}, which differs in its {key}")
+            raise _occupied(out, f"holds another {theirs.get('kind')}, which differs in its {key}")
 
 
 def _identity(terms: Json) -> Json:
-    inputs = terms.get("inputs")
+    inputs, others = terms.get("inputs"), terms.get("others")
     files = {"model": terms.get("model"), **(inputs if isinstance(inputs, dict) else {})}
-    hashes = {
-        role: isinstance(file := files.get(role), dict) and file | {"name": None}
-        for role in ("model", "explanations", "originals", "scaler")
-    }
+    hashes = {role: _unnamed(files.get(role)) for role in _ROLES}
+    hashes["others"] = list(map(_unnamed, others)) if isinstance(others, list) else None
     earlier = {"version": manifest.VERSION} if terms.get("version") == 1 else {}
     return {key: value for key, value in terms.items() if key != "inputs"} | hashes | earlier
+
+
+def _unnamed(file: object) -> Json | None:
+    return file | {"name": None} if isinstance(file, dict) else None
 
 
 def _occupied(out: Path, fault: str) -> InputError:
@@ -52,8 +58,9 @@ def _occupied(out: Path, fault: str) -> InputError:
 
 
 @contextmanager
-def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
+def open_folder(out: Path, record: Record, model: Classifier) -> Iterator[Folder]:
     """A new or empty folder, or one in which this same record was interrupted."""
+    terms = record.head
     if out.exists() and not out.is_dir():
         raise _occupied(out, "is a file")
     out.mkdir(parents=True, exist_ok=True)
@@ -64,16 +71,16 @@ def open_folder(out: Path, terms: Json, record: Record) -> Iterator[Folder]:
             write_whole(out / UNFINISHED, [json_line(terms).encode()])
         (out / CERTIFICATES).mkdir(exist_ok=True)
         with closing(Scratch()) as uses, closing(Scratch()) as outcomes, (out / RESULTS).open("a+b") as results:
-            yield Folder(out, terms, record, Stems(uses), results, outcomes)
+            yield Folder(out, record, model, Stems(uses), results, outcomes)
 
 
 class Folder:
     """A row counts as done once its line is whole, and its certificates are written before that. `done` counts them."""
 
     def __init__(
-        self, path: Path, terms: Json, record: Record, stems: Stems, results: BinaryIO, outcomes: Scratch
+        self, path: Path, record: Record, model: Classifier, stems: Stems, results: BinaryIO, outcomes: Scratch
     ) -> None:
-        self._path, self._terms, self._record, self._stems = path, terms, record, stems
+        self._path, self._record, self._model, self._stems = path, record, model, stems
         self._results, self._outcomes, self.done = results, outcomes, 0
         results.truncate(self._whole_rows())
 
@@ -85,17 +92,17 @@ class Folder:
         line = json_line(row | {"certificates": written})
         self._results.write(line.encode())
         self._results.flush()
-        self._tally(json.loads(line))
+        self._tally(row | {"certificates": written})
 
     def finish(self, draw: Draw, drawn_by: str) -> Json:
         """Write the views and the manifest, and give the summary."""
         os.fsync(self._results.fileno())
-        head: Json = self._terms | {
+        head: Json = self._record.head | {
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {name: version(name) for name in _PACKAGES} | {"python": sys.version.split()[0]},
             "drawn_by": drawn_by,
             "files": {RESULTS: manifest.sha256_of(self._path / RESULTS)},
-            "summary": self._record.summary(),
+            "summary": self._record.summary(partial(manifest.read_results, self._path)),
         }
         for name, content in draw(self._path, head, self._outcomes.values()).items():
             write_whole(self._path / name, content)
@@ -105,9 +112,7 @@ class Folder:
         return head["summary"]
 
     def _tally(self, row: Json) -> None:
-        """It takes the row as read from its line, which is all that `verify` will have."""
         self._outcomes[str(row["row"])] = manifest.outcome_entry(self._path, row)
-        self._record.add(row)
         self.done += 1
 
     def _whole_rows(self) -> int:
@@ -132,7 +137,7 @@ class Folder:
             row = json.loads(line)
             files = (self._path / name for name in row["certificates"].values())
             whole = row["row"] == self.done + 1 and all(file.read_bytes().endswith(b"}\n") for file in files)
-            whole = whole and self._record.refreshed(row) == row
+            whole = whole and self._record.refreshed(row, self._model) == row
         except (ValueError, LookupError, TypeError, AttributeError, FileNotFoundError):
             return None
         return row if whole and line.endswith(b"\n") else None
@@ -177,5 +182,5 @@ def locked(folder: Path, wait: bool = False) -> Iterator[None]:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
             except BlockingIOError:
-                raise InputError(f"Another audit is writing to {folder} right now.", "out") from None
+                raise InputError(f"Another run is writing to {folder} right now.", "out") from None
         yield

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, REPORT, RESULTS, UNFINISHED, sha256_of
@@ -16,22 +16,6 @@ VERSION = 2
 
 OUTCOMES_START = '"outcomes": [\n'
 """The outcomes come last and stand one on a line, so that they can be written and read as a stream."""
-
-
-class Record(Protocol):
-    """What a kind of record adds to the folder.
-
-    `parts` are the certificates that a row may have, with what each adds to the name of its file.
-    """
-
-    parts: Mapping[str, str]
-
-    def add(self, row: Json) -> None: ...
-
-    def summary(self) -> Json: ...
-
-    def refreshed(self, row: Json) -> Json:
-        """A row that an earlier release may have made, as this one has it."""
 
 
 def upgraded(head: Json) -> Json:
@@ -69,8 +53,8 @@ def manifest_text(head: Json, outcomes: Iterable[Json]) -> Iterator[str]:
     yield "\n ]\n}\n"
 
 
-def is_audit(folder: Path) -> bool:
-    """Whether the folder is an audit's, or what is left of one."""
+def is_record(folder: Path) -> bool:
+    """Whether the folder is a record's, or what is left of one."""
     if _starts_like_manifest(folder / MANIFEST) or _starts_like_manifest(folder / UNFINISHED):
         return True
     return (folder / CERTIFICATES).is_dir() and any((folder / name).exists() for name in (RESULTS, REPORT, MANIFEST))

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from surefoot.choices import Kind
+from surefoot.claims.claim import Amount
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import MANIFEST
 from surefoot.proof.checker import ProofMalformed
@@ -36,7 +37,10 @@ class _Head(_Strict):
     version: int
     kind: str
     model: _Model
-    delta: Annotated[float, Field(ge=0)]
+    noise: Literal["all", "changed"]
+    engine: str
+    solver: str
+    timeout: float | None
     threshold: float | None
     features: dict[str, Any]
     created: str
@@ -55,19 +59,45 @@ class _AuditInputs(_Strict):
 
 class _AuditHead(_Head):
     inputs: _AuditInputs
+    delta: Amount
     explanation_kind: Kind | None
     repair: bool
     by: str | None
     target: str | None
-    noise: Literal["all", "changed"]
-    engine: str
-    solver: str
-    timeout: float | None
     tolerance: float
     trust_units: bool
 
 
-_HEADS = {"audit": _AuditHead}
+class _Other(_Model):
+    features: dict[str, Any]
+
+
+class _PeopleHead(_Head):
+    """A record with a row for each applicant."""
+
+    inputs: dict[Literal["points", "features", "like"], _File]
+    others: list[_Other]
+    by: list[str]
+    target: str
+
+
+class _PortfolioHead(_PeopleHead):
+    delta: Amount
+    deltas: list[Amount]
+    sample: Annotated[int, Field(ge=0)] | None
+    optimal: bool
+    like: bool
+    within: float | None
+    max_changes: int | None
+    drift: Amount
+
+
+class _ComparisonHead(_PeopleHead):
+    others: Annotated[list[_Other], Field(min_length=1, max_length=1)]
+    delta: Amount | None
+
+
+_HEADS = {"audit": _AuditHead, "portfolio": _PortfolioHead, "comparison": _ComparisonHead}
 
 
 def read_manifest(folder: Path) -> tuple[Json, Iterator[Any]]:
@@ -111,7 +141,7 @@ def _outcomes(line: bytes, rest: Iterator[bytes]) -> Iterator[Any]:
 
 def _validated(head: Any) -> Json:
     if not isinstance(head, dict) or head.get("format") != FORMAT:
-        raise ProofMalformed("it is not the manifest of a Surefoot audit")
+        raise ProofMalformed("it is not the manifest of a Surefoot record")
     if type(head.get("version")) is not int or head["version"] < 1:
         raise ProofMalformed("its version must be a whole number from 1")
     if head["version"] > VERSION:

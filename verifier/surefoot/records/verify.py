@@ -5,8 +5,9 @@ compared with those in the manifest. So its hashes are never the only guard.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -23,10 +24,11 @@ from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, RESULTS, UNFINI
 from surefoot.inputs.scratch import Scratch
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import parse_document
-from surefoot.proof.verify import Status, Verification, Verifier
+from surefoot.proof.verify import Status, Verification
 from surefoot.records import manifest
-from surefoot.records.audit.row_checker import Mismatch, RowChecker, expect
+from surefoot.records.checker import Checker, Mismatch, expect
 from surefoot.records.file_names import Stems
+from surefoot.records.kinds import KINDS, record_for
 from surefoot.records.stored import lines, read_manifest
 
 MAX_FAULTS = 50
@@ -37,20 +39,25 @@ MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError
 
 
 def verify_data(
-    file: ModelFile, folder: Path, given: FeatureSet | None, timeout: float | None, advance: Callable[[], None]
+    files: Sequence[ModelFile],
+    folder: Path,
+    given: FeatureSet | None,
+    timeout: float | None,
+    advance: Callable[[], None],
 ) -> Verification:
     """It has a `statement` if nothing is wrong, and else any faults as `parts`. `advance` counts the certificates."""
+    head: Json = {"kind": "audit"}
 
     def finding(status: Status, reason: str | None, **details: Any) -> Verification:
-        return Verification(status, str(folder), "audit", reason, **details)
+        return Verification(status, str(folder), head["kind"], reason, **details)
 
     if (folder / UNFINISHED).exists():
-        return finding("unreadable", "the audit is unfinished: run the same command again to finish it")
+        return finding("unreadable", "the record is unfinished: run the same command again to finish it")
     try:
         if missing := [name for name in (MANIFEST, RESULTS) if not (folder / name).is_file()]:
             raise Mismatch(f"{missing[0]} is missing")
         head, outcomes = read_manifest(folder)
-        checker = RowChecker(folder, head, _classifier(file, head, given), Verifier(file, timeout=timeout))
+        checker = KINDS[head["kind"]][1](folder, head, _models(files, head, given), timeout)
         with closing(checker), closing(Scratch()) as listed, closing(Scratch()) as uses:
             inspection = _Inspection(folder, head, checker, listed, Stems(uses))
             faults = list(islice(inspection.faults(outcomes, advance), MAX_FAULTS))
@@ -59,56 +66,81 @@ def verify_data(
     except Mismatch as error:
         return finding("rejected", str(error))
     if faults:
-        return failed(folder, faults)
+        return failed(folder, head["kind"], faults)
     statement = checker.statement()
     if given is None:
         statement += ["The feature definitions are the manifest's own, and were not compared with a feature file."]
+    unchecked = []
+    for stated, model in zip(_stated(head), checker.models, strict=True):
+        if model is None:
+            unchecked.append(stated["sha256"])
+        else:
+            statement.append(f"The model: {model.file.name}, SHA-256 {model.file.sha256}.")
     statement += [
-        f"The model: {file.name}, SHA-256 {file.sha256}.",
-        f"This record is pinned by its manifest's SHA-256, {sha256_of(folder / MANIFEST)}.",
+        f"NOT checked: all that it says of the model with SHA-256 {one}. Give that with --also." for one in unchecked
     ]
+    statement += [f"This record is pinned by its manifest's SHA-256, {sha256_of(folder / MANIFEST)}."]
     if unproved := checker.counts["unproved"]:
         reason = f"all else holds, but {unproved} of its answers rest on a solver's word, and have no certificate"
-        return finding("unknown", reason, statement=statement)
-    return finding("verified", None, statement=statement)
+        return finding("unknown", reason, statement=statement, unchecked=unchecked)
+    return finding("verified", None, statement=statement, unchecked=unchecked)
 
 
 def fault(folder: Path, place: str, reason: str, status: Status = "rejected") -> Verification:
-    return Verification(status, os.path.join(folder, place), "audit", reason)
+    return Verification(status, os.path.join(folder, place), reason=reason)
 
 
-def failed(folder: Path, faults: list[Verification]) -> Verification:
+def failed(folder: Path, kind: str | None, faults: list[Verification]) -> Verification:
     status: Status = "rejected" if any(fault.status == "rejected" for fault in faults) else "unknown"
     count = f"{'at least ' if len(faults) == MAX_FAULTS else ''}{len(faults)}"
-    return Verification(status, str(folder), "audit", f"{count} of its checks did not pass", parts=faults)
+    return Verification(
+        status,
+        str(folder),
+        kind,
+        f"{count} of its checks did not pass",
+        parts=[replace(one, kind=kind) for one in faults],
+    )
 
 
-def _classifier(file: ModelFile, head: Json, given: FeatureSet | None) -> Classifier:
-    """The given model, under the features that the manifest states."""
-    stated = head["model"]
-    if (stated["sha256"], stated["external"]) != (file.sha256, dict(file.external)):
-        fault = "its external data differs" if stated["sha256"] == file.sha256 else f"that has SHA-256 {file.sha256}"
-        raise Mismatch(f"it is for another model, with SHA-256 {stated['sha256']}, not for {file.name}: {fault}")
-    try:
-        classifier = Classifier(file, FeatureSet.from_mapping(head["features"], f"{MANIFEST}: features"))
-    except InputError as error:
-        raise Mismatch(str(error)) from None
-    if head["threshold"] != classifier.features.threshold:
-        raise Mismatch("the manifest's threshold is not that of its feature definitions")
-    if (
-        given is not None
-        and Classifier(file, as_claimed(given, classifier.features)).definitions != classifier.definitions
-    ):
+def _stated(head: Json) -> list[Json]:
+    return [head["model"] | {"features": head["features"]}, *head.get("others", ())]
+
+
+def _models(files: Sequence[ModelFile], head: Json, given: FeatureSet | None) -> list[Classifier | None]:
+    """The record's models, each under the features that the manifest states for it; None for any that is not given.
+
+    The first file must be the main model's, or either of a comparison's.
+    """
+    stated, first = _stated(head), files[0]
+
+    def is_that(file: ModelFile, model: Json) -> bool:
+        return (model["sha256"], model["external"]) == (file.sha256, dict(file.external))
+
+    if not any(is_that(first, model) for model in stated[: 2 if head["kind"] == "comparison" else 1]):
+        wanted = stated[0]["sha256"]
+        fault = "its external data differs" if wanted == first.sha256 else f"that has SHA-256 {first.sha256}"
+        raise Mismatch(f"it is for another model, with SHA-256 {wanted}, not for {first.name}: {fault}")
+    models: list[Classifier | None] = []
+    for model in stated:
+        try:
+            features = FeatureSet.from_mapping(model["features"], f"{MANIFEST}: features")
+            models.append(next((Classifier(file, features) for file in files if is_that(file, model)), None))
+        except InputError as error:
+            raise Mismatch(str(error)) from None
+        if model is stated[0] and head["threshold"] != features.threshold:
+            raise Mismatch("the manifest's threshold is not that of its feature definitions")
+    own = next(model for model in models if model and model.file is first)
+    if given is not None and Classifier(first, as_claimed(given, own.features)).definitions != own.definitions:
         raise Mismatch("it was not made under the given feature file")
-    return classifier
+    return models
 
 
 class _Inspection:
     """The pass over the rows that every kind of record gets. `listed` collects the certificates' names."""
 
-    def __init__(self, folder: Path, head: Json, checker: RowChecker, listed: Scratch, stems: Stems) -> None:
+    def __init__(self, folder: Path, head: Json, checker: Checker, listed: Scratch, stems: Stems) -> None:
         self._folder, self._head, self._checker, self._listed, self._stems = folder, head, checker, listed, stems
-        self._record, self._fault = checker.record, partial(fault, folder)
+        self._record, self._fault = record_for(head), partial(fault, folder)
 
     def faults(self, outcomes: Iterator[Any], advance: Callable[[], None]) -> Iterator[Verification]:
         """The totals are only compared if those are in order, as they would all differ."""
@@ -145,7 +177,6 @@ class _Inspection:
                 self._listed.add(name)
                 advance()
             entry = manifest.outcome_entry(self._folder, row)
-            self._record.add(row)
             self._checker.check(row)
             expect(outcome if isinstance(outcome, dict) else {}, entry, "the manifest lists it with a different {}")
         except (ProofMalformed, FalseClaim, InputError) as error:
@@ -154,7 +185,12 @@ class _Inspection:
             raise Mismatch("a field is missing, or is of the wrong kind") from None
 
     def _file_faults(self) -> Iterator[Verification]:
-        head, summary = self._head, self._record.summary()
+        head = self._head
+        try:
+            summary = self._record.summary(partial(manifest.read_results, self._folder))
+        except MISSHAPEN:
+            yield self._fault(RESULTS, "a field that the totals need is missing, or is of the wrong kind")
+            return
         for key in sorted(summary.keys() | head["summary"].keys()):
             if summary.get(key) != head["summary"].get(key):
                 yield self._fault(MANIFEST, f"summary.{key} is not what the rows add up to")

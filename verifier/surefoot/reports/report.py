@@ -11,12 +11,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from surefoot.claims.words import noise_gaps, number
 from surefoot.features.file import FeatureSet
-from surefoot.inputs.explanations.facts import CAUSES, OUTCOMES
+from surefoot.inputs.explanations.facts import OUTCOMES
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import RESULTS
-from surefoot.records.audit.statement import percent, untested_reach
+from surefoot.records.audit.statement import untested_reach
 from surefoot.records.audit.summary import CHECKS
-from surefoot.reports.chart import curve_chart
+from surefoot.records.comparison import record as comparison
+from surefoot.records.figures import percent
+from surefoot.records.groups import SMALL_GROUP
+from surefoot.records.portfolio.record import STATUSES
+from surefoot.reports import chart
 
 LISTED_ROWS = 100
 LISTED_FEATURES = 12
@@ -36,19 +40,30 @@ def render_report(head: Json, rows: Iterable[Json], outcomes: Iterable[Json]) ->
         lstrip_blocks=True,
     )
     templates.filters.update(
-        percent=percent, count="{:,}".format, number=number, short="{:.3g}".format, floored=_floored
+        percent=percent,
+        count="{:,}".format,
+        number=number,
+        short=lambda value: "–" if value is None else f"{value:.3g}",
+        floored=_floored,
     )
-    page = templates.get_template("report.html").render(
+    page = templates.get_template(f"{head['kind']}.html").render(
         head=head,
         summary=head["summary"],
         listed=list(islice(rows, LISTED_ROWS)),
         hashes={"results": head["files"][RESULTS], "outcomes": digest.hexdigest()},
         features=features,
         noise_gaps=noise_gaps(features),
-        untested=untested_reach(head["summary"]),
-        curve_chart=curve_chart,
+        untested_reach=untested_reach,
+        charts=chart,
+        small_group=SMALL_GROUP,
         scales_are_ranges=bool(features) and all(one.range and one.noise is None for one in features if one.is_number),
-        words={"outcomes": OUTCOMES, "causes": CAUSES, "checks": CHECKS},
+        words={
+            "outcomes": OUTCOMES,
+            "checks": CHECKS,
+            "statuses": STATUSES,
+            "changes": comparison.OUTCOMES,
+            "holds": comparison.HOLDS,
+        },
         most={"features": LISTED_FEATURES, "groups": CHARTED_GROUPS},
     )
     yield page.encode(errors="backslashreplace") + b"\n"

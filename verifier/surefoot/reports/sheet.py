@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from surefoot.explain.flat import moves
@@ -16,13 +16,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")  # noqa: RUF0
 _LONGEST_CELL = 32_000
 
 
-def sheet(rows: Iterable[Json]) -> Iterator[bytes]:
+def sheet(kind: str, rows: Iterable[Json]) -> Iterator[bytes]:
     """The byte order mark makes Excel read UTF-8."""
-    for place, cells in enumerate(map(_columns, rows)):
+    for place, cells in enumerate(map(_COLUMNS[kind], rows)):
         yield (b"" if place else "\ufeff".encode() + _line(cells)) + _line(cells.values())
 
 
-def _columns(row: Json) -> Json:
+def _audit(row: Json) -> Json:
     bracket, repair = row["radius"] or {}, row["repair"] or {}
     cells = {name: row.get(name) for name in (*_PLAIN, *_CHECKS)}
     cells |= {f"radius_{name}": bracket.get(name) for name in ("proved", "refuted")}
@@ -30,6 +30,32 @@ def _columns(row: Json) -> Json:
     cells |= {f"repair_{name}": repair.get(name) for name in ("status", "cost", "extra_cost")}
     cells |= {"repair_changes": moves(repair.get("changes"))} | {name: row.get(name) for name in _DETAILS}
     return cells | {"certificate": row["certificates"].get("check")}
+
+
+def _portfolio(row: Json) -> Json:
+    cells = _person(row, "decision", "depends_on_protected", "cost", "cost_lower_bound", "evidence", "reason")
+    cells |= {
+        "changes": moves(row.get("changes")),
+        "blocking_limit": (row.get("blocking_limit") or {}).get("description"),
+    }
+    return cells | {
+        "later": [str(one).lower() for one in row.get("later") or ()],
+        "certificate": row["certificates"].get("plan"),
+    }
+
+
+def _person(row: Json, *names: str) -> Json:
+    groups = {f"by {column}": value for column, value in row["groups"].items()}
+    return (
+        {"row": row["row"], "id": row["id"]} | groups | {name: row.get(name) for name in ("outcome", *names, "error")}
+    )
+
+
+_COLUMNS: dict[str, Callable[[Json], Json]] = {
+    "audit": _audit,
+    "portfolio": _portfolio,
+    "comparison": lambda row: _person(row, "old", "new", "holds"),
+}
 
 
 def _line(cells: Iterable[Any]) -> bytes:

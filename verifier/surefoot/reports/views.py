@@ -12,7 +12,8 @@ from surefoot.errors import InputError
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import REPORT, RESULTS, SHEET, sha256_of
 from surefoot.proof.verify import Verification
-from surefoot.records.audit.statement import percent
+from surefoot.records.figures import percent
+from surefoot.records.kinds import record_for
 from surefoot.records.manifest import read_results
 from surefoot.records.stored import lines, read_manifest
 from surefoot.records.verify import MISSHAPEN, fault
@@ -30,7 +31,10 @@ def release() -> str:
 
 def draw(folder: Path, head: Json, outcomes: Iterable[Json]) -> dict[str, Iterator[bytes]]:
     """Each view is drawn only as it is read."""
-    return {SHEET: sheet(read_results(folder)), REPORT: render_report(head, read_results(folder), outcomes)}
+    return {
+        SHEET: sheet(head["kind"], read_results(folder)),
+        REPORT: render_report(head, read_results(folder), outcomes),
+    }
 
 
 def redraw(folder: Path, out: Path) -> None:
@@ -60,7 +64,7 @@ def check_views(folder: Path) -> tuple[list[Verification], list[str]]:
         else:
             sentences.append(
                 f"NOT checked: {name}. It differs from what this release draws, and that another release drew it is "
-                "the auditor's word. --redraw DIR draws it afresh."
+                "the author's word. --redraw DIR draws it afresh."
             )
     return faults, sentences
 
@@ -73,10 +77,10 @@ def _gives(content: Iterable[bytes], sha256: str) -> bool:
 
 
 def _quotes_record(report: Path, head: Json) -> bool:
-    """Every release's report has the hashes of the rows, the model and the inputs, and the share that is robust."""
-    robust, rows = head["summary"]["outcomes"]["robust"], head["summary"]["rows"]
+    """Every release's report has the hashes of the rows, the model and the inputs, and its headline."""
+    part, whole = record_for(head).headline()
     wanted = {file["sha256"] for file in (head["model"], *head["inputs"].values()) if file} | {head["files"][RESULTS]}
-    wanted.add(escape(f"{robust:,} of {rows:,} ({percent(robust, rows)})"))
+    wanted.add(escape(f"{part:,} of {whole:,} ({percent(part, whole)})"))
     for line in lines(report):
         wanted -= {text for text in wanted if text in line.decode(errors="replace")}
     return not wanted

@@ -49,6 +49,6 @@ def answer_batch(models: Models, jobs: Sequence[Job[Any]]) -> list[Any]:
 
 def give_up(models: Models, job: Job[Any], reason: str) -> Any:
     try:
-        return job.unknown(reason, load(models[0]))
+        return job.give_up(reason, *map(load, models))
     except InputError as error:
         return error

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,10 +17,9 @@ from surefoot.inputs.explanations.item import Item, Json
 from surefoot.jobs.audit.repair import repair
 from surefoot.jobs.audit.settings import AuditSettings
 from surefoot.jobs.job import Job
-from surefoot.jobs.options import Options
 from surefoot.jobs.plans import Generate
 from surefoot.jobs.points import Check, Radius
-from surefoot.records.folder import certificate_text
+from surefoot.jobs.recorded import Finding, fields_of
 
 NOT_FOUND = "the tool found no explanation"
 
@@ -36,27 +35,12 @@ _FIELDS = (
 )
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A row of results.jsonl, and its certificates by part: `check`, `radius` and `repair`.
-
-    They are their files' bytes. The worker makes those, which spares the one writer.
-    """
-
-    result: Json
-    certificates: dict[str, bytes] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, result: Json, certificates: dict[str, Json]) -> Finding:
-        return cls(result, {part: certificate_text(one) for part, one in certificates.items()})
-
-
 @dataclass(frozen=True, kw_only=True)
 class AuditRow(Job[Finding]):
     """The verdict comes first, then any repair, and the radius takes some of the time that is left."""
 
     settings: AuditSettings
-    item: Item = field(default_factory=lambda: Item(id=0, row=0))
+    item: Item
 
     @property
     def seconds(self) -> float:
@@ -85,23 +69,22 @@ class AuditRow(Job[Finding]):
     def _judged(self, model: Classifier, target: int) -> Finding:
         item, settings, start, parts = self.item, self.settings, time.monotonic(), dict[str, Result]()
 
-        def within(share: float) -> Options:
-            return replace(settings.options, timeout=share * max(self.seconds - (time.monotonic() - start), 0.0))
-
         around: Json = {"point": item.point, "target": model.classes[target], "original": unchanged_as_given(item)}
         verdict = None
         if item.point is not None:
-            job = Check(delta=settings.delta, options=within(0.5 if settings.repair else 1.0), **around)
+            job = Check(delta=settings.delta, options=settings.left(start, 0.5 if settings.repair else 1.0), **around)
             verdict = parts["check"] = job.answer(model)
         row = _row(model, item, settings, target, verdict)
         if settings.repair and row["causes"] and item.original is not None:
-            plan = repair(model, item, row, within(0.9))
-            parts["repair"], row["repair"] = plan, _part(plan) | {"extra_cost": extra_cost(row, plan.to_dict())}
+            plan = repair(model, item, row, settings.left(start, 0.9))
+            parts["repair"], row["repair"] = plan, fields_of(plan) | {"extra_cost": extra_cost(row, plan.to_dict())}
         if item.point is not None:
             limited: Json = around | {"known": _proof_of(verdict), "patience": RADIUS_SHARE * self.seconds}
-            parts["radius"] = Radius(tolerance=settings.tolerance, options=within(1.0), **limited).answer(model)
-            row["radius"] = _part(parts["radius"])
-        certificates = {part: result.certificate for part, result in parts.items() if result.certificate}
+            parts["radius"] = Radius(tolerance=settings.tolerance, options=settings.left(start), **limited).answer(
+                model
+            )
+            row["radius"] = fields_of(parts["radius"])
+        certificates = {part: result.certificate for part, result in parts.items()}
         return Finding.of(row | {"seconds": time.monotonic() - start}, certificates)
 
 
@@ -142,7 +125,7 @@ def _rival(classifier: Classifier, point: Point, original: Point) -> int:
 def _row(classifier: Classifier, item: Item, settings: AuditSettings, target: int, verdict: CheckResult | None) -> Json:
     row = _blank(item, settings) | {"target": classifier.classes[target], "reason": item.reason or NOT_FOUND}
     if verdict is not None and item.point is not None:
-        row |= _part(verdict) | point_facts(classifier, item, item.point, target, verdict.counterexample)
+        row |= fields_of(verdict) | point_facts(classifier, item, item.point, target, verdict.counterexample)
     return row | {"outcome": outcome_of(row), "causes": causes_of(row)}
 
 
@@ -155,7 +138,3 @@ def _blank(item: Item, settings: AuditSettings) -> Json:
     given = {name: value for name, value in vars(item).items() if name in _FIELDS}
     shared: Json = {"delta": settings.delta, "by": settings.by, "problems": [], "obstacles": [], "seconds": 0.0}
     return dict.fromkeys(_FIELDS) | given | shared
-
-
-def _part(result: Result) -> Json:
-    return {name: value for name, value in result.to_dict().items() if name != "id"}

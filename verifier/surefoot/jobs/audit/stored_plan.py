@@ -32,7 +32,8 @@ def recall_plan(
     Counterfactuals come before semi-factuals. The features are the audit's own, and must equal any that are `given`.
     """
     try:
-        head = read_manifest(folder)[0]
+        if (head := read_manifest(folder)[0])["kind"] != "audit":
+            raise InputError(f"{folder} holds a {head['kind']}. For a letter, give an audit or a table of applicants.")
         stated = Classifier(classifier.file, FeatureSet.from_mapping(head["features"], MANIFEST))
         if given and stated.definitions != classifier.definitions:
             raise InputError(f"{folder} was made under another feature file. Leave out --features.", "features")

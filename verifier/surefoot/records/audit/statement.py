@@ -5,14 +5,7 @@ from collections import Counter
 from surefoot.claims.words import listing, noise_gaps, number
 from surefoot.features.file import FeatureSet
 from surefoot.inputs.explanations.item import Json
-
-
-def percent(part: float, whole: float) -> str:
-    """Only none shows as 0%, and only all as 100%."""
-    share = 100 * part / whole
-    if 0 < share < 0.05 or 99.95 <= share < 100:
-        return "<0.1%" if share < 1 else ">99.9%"
-    return f"{share:.1f}%".replace(".0%", "%")
+from surefoot.records.figures import percent
 
 
 def untested_reach(summary: Json) -> int:
@@ -21,7 +14,7 @@ def untested_reach(summary: Json) -> int:
 
 
 def statement(head: Json, features: FeatureSet, counts: Counter[str]) -> list[str]:
-    """What a verified audit says. `counts` are those of its `RowChecker`."""
+    """What a verified audit says. `counts` are those of its checker."""
     summary, source, gaps = head["summary"], head["inputs"]["explanations"], noise_gaps(features.features)
     rows, robust, judged = summary["rows"], summary["outcomes"]["robust"], summary["checks"]["valid"]["of"]
     noise = "less than full noise" if gaps else f"noise on {head['noise']} features"

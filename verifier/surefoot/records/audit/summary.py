@@ -1,13 +1,18 @@
-"""An audit's totals, from one pass over its rows. Every share is of all rows, found and readable or not."""
+"""An audit's totals, from its rows. Every share is of all rows, found and readable or not."""
 
 import math
 import sys
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Callable
 from itertools import accumulate
 
 from surefoot.inputs.explanations.facts import CAUSES, OUTCOMES
 from surefoot.inputs.explanations.item import Json
+from surefoot.records.figures import spread
+from surefoot.records.groups import SMALL_GROUP, grouping, pooled
+from surefoot.records.record import Record, Rows
 
 CHECKS = {
     "valid": "Gets the decision as given",
@@ -24,37 +29,30 @@ STEPS_TO_DELTA = 20
 DELTA_WHEN_ZERO = 0.01
 """The curve runs to five times δ, or to five times this if δ is 0."""
 
-MAX_GROUPS = 100
-OTHER_GROUPS = "(all others)"
 
+def summarise(record: Record, rows: Rows) -> Json:
+    """Format 1 had no bands, and no costs."""
+    delta, by, format_1 = record.head["delta"], record.head["by"], record.head["version"] == 1
+    unit = delta or DELTA_WHEN_ZERO
+    deltas = [
+        min(float(f"{unit * (step / STEPS_TO_DELTA):.12g}"), sys.float_info.max) for step in range(CURVE_STEPS + 1)
+    ]
+    deltas[STEPS_TO_DELTA] = unit
+    values = Counter[str]() if by is None else Counter(str(row["group"]) for row in rows())
+    names = pooled(list(values)) if format_1 or by is None else grouping(by, values, record.features)
+    everyone, groups = _Tally(deltas), {name: _Tally(deltas) for name in dict.fromkeys(names.values())}
+    for row in rows():
+        for tally in (everyone, groups[names[str(row["group"])]]) if groups else (everyone,):
+            tally.add(row)
 
-class Summary:
-    """`labels` are the features' plain names."""
+    def totals(tally: _Tally) -> Json:
+        return tally.to_dict(record.label) | ({} if format_1 else tally.costs())
 
-    def __init__(self, delta: float, labels: dict[str, str]) -> None:
-        unit = delta or DELTA_WHEN_ZERO
-        deltas = [float(f"{unit * (step / STEPS_TO_DELTA):.12g}") for step in range(CURVE_STEPS + 1)]
-        deltas = [min(value, sys.float_info.max) for value in deltas]
-        deltas[STEPS_TO_DELTA] = unit
-        self._delta, self._deltas, self._labels = delta, deltas, labels
-        self._all, self._groups = _Tally(deltas), dict[str, _Tally]()
-
-    def add(self, row: Json) -> None:
-        self._all.add(row)
-        if (group := row["group"]) is not None:
-            group = group if group in self._groups or len(self._groups) < MAX_GROUPS else OTHER_GROUPS
-            self._groups.setdefault(group, _Tally(self._deltas)).add(row)
-
-    def to_dict(self) -> Json:
-        names = sorted(self._groups, key=_group_order)
-        groups = [{"group": name} | self._groups[name].to_dict(self._labels) for name in names]
-        return {"delta": self._delta} | self._all.to_dict(self._labels) | {"groups": groups}
-
-
-def _group_order(name: str) -> tuple[bool, float, str]:
-    """Numbers by size, then words, then the rows that are left over."""
-    is_number = name.removeprefix("-").replace(".", "", 1).isdecimal()
-    return name.startswith("("), float(name) if is_number else math.inf, name
+    return (
+        {"delta": delta}
+        | totals(everyone)
+        | {"groups": [{"group": name} | totals(one) for name, one in groups.items()]}
+    )
 
 
 class _Tally:
@@ -63,6 +61,7 @@ class _Tally:
         self._counts = Counter[object]()
         self._targets, self._faults = Counter[str](), dict[str, Counter[str]]()
         self._costs = {"cost": 0.0, "extra_cost": 0.0}
+        self._asked, self._repaired = array("d"), array("d")
         self._proved_until, self._open_until = [0] * (len(deltas) + 1), [0] * (len(deltas) + 1)
 
     def add(self, row: Json) -> None:
@@ -75,7 +74,9 @@ class _Tally:
             for fault in FAULTS:
                 for name in row["at_fault"][fault]:
                     self._faults.setdefault(name, Counter())[fault] += 1
+        self._asked.extend([] if row["cost"] is None else [row["cost"]])
         if repair := row["repair"]:
+            self._repaired.extend([] if repair["cost"] is None else [repair["cost"]])
             self._counts["repair", repair["status"]] += 1
             for name in self._costs:
                 self._costs[name] += repair[name] or 0.0
@@ -91,9 +92,9 @@ class _Tally:
         self._proved_until[bisect_right(self._deltas, low)] += 1
         self._open_until[bisect_left(self._deltas, high)] += 1
 
-    def to_dict(self, labels: dict[str, str]) -> Json:
+    def to_dict(self, label: Callable[[str], str]) -> Json:
         counts, rows = self._counts, self._counts["rows"]
-        causes = [{"cause": cause, "label": label, "rows": counts["cause", cause]} for cause, label in CAUSES.items()]
+        causes = [{"cause": cause, "label": words, "rows": counts["cause", cause]} for cause, words in CAUSES.items()]
         worst = sorted(self._faults.items(), key=lambda pair: (-pair[1].total(), pair[0]))
         return {
             "rows": rows,
@@ -110,12 +111,17 @@ class _Tally:
             "same_for_everyone": counts["same"],
             "causes": sorted((cause for cause in causes if cause["rows"]), key=lambda cause: -cause["rows"]),
             "features": [
-                {"name": name, "label": labels.get(name, name), **{fault: faults[fault] for fault in FAULTS}}
+                {"name": name, "label": label(name), **{fault: faults[fault] for fault in FAULTS}}
                 for name, faults in worst
             ],
             "curve": self._curve(),
             "repairs": self._repairs(),
         }
+
+    def costs(self) -> Json:
+        """Of the explanations as given, robust or not, and of their repairs."""
+        small = self._counts["rows"] < SMALL_GROUP
+        return {"cost": spread(self._asked), "repair_cost": spread(self._repaired), "small": small}
 
     def _curve(self) -> list[Json]:
         judged = sum(self._proved_until)

@@ -1,0 +1,1 @@
+"""What makes a record a portfolio, and how its rows are checked."""
