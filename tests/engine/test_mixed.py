@@ -104,6 +104,18 @@ def test_a_network_beside_trees_or_in_front_of_them(tmp_path, seed, engine):
     assert_decides(*edge_queries(network, region, run(grid(region.lower, region.upper, 401)), run), engine)
 
 
+@pytest.mark.parametrize(("cut", "expected"), [(0.5, Proved), (0.25, Refuted)])
+def test_do_trees_ever_say_yes_where_a_smooth_network_says_no(tmp_path, cut, expected):
+    """The query of a policy contrast. The network says yes where tanh(a) + tanh(b) > 0.9, and tanh(0.5) is 0.46."""
+    graph = Graph(tmp_path, ["n", 2])
+    graph.Gemm(graph.Tanh("x"), [[1.0], [1.0]], [-0.9])
+    trees = read_onnx(save_trees(tmp_path / "t.onnx", [(0, cut, [0, -1], (1, 0.5, [0, -1], [0, 1]))], [0, 0], 2))
+    both, differ = trees.network.beside(graph.read().network), Polyhedron(np.diag([-1.0, 1.0]), np.zeros(2))
+    assert isinstance(
+        solve(make_query(both, Region(np.zeros(2), np.full(2, 9.0)), [differ], True), settings()), expected
+    )
+
+
 def transformed(tmp_path, seed):
     """A ReLU network that reads the logarithm of two inputs, and the third as it is."""
     graph = Graph(tmp_path, ["n", 3], seed=seed)

@@ -3,6 +3,7 @@ import json
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -27,6 +28,22 @@ def lights_in(box, count):
 
 def area(box):
     return np.ptp(box["contrast"]) * np.ptp(box["brightness"])
+
+
+def test_a_network_with_curves(tmp_path):
+    graph = onnx.load(path := save_cnn(tmp_path / "cnn.onnx", 0))
+    for node in graph.graph.node:
+        node.op_type = "Elu" if node.op_type == "Relu" else node.op_type
+    onnx.save(graph, path)
+    levels = np.random.default_rng(0).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    model, (own,) = Model.load(path), classes_under(path, levels, [(1, 0)])
+    mild = model.image(levels, (0.98, 1.02), (-0.01, 0.01), certificate=True)
+    assert mild.verdict == "robust"
+    assert surefoot.verify(path, mild.certificate).valid
+    harsh = model.image(levels, (0, 2), (-1, 1), timeout=3)
+    assert harsh.verdict == "not_robust"
+    proved = [light for cell in [*mild.map, *harsh.map] if cell["state"] == "proved" for light in lights_in(cell, 7)]
+    assert np.all(classes_under(path, levels, proved) == own)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -144,11 +144,10 @@ class _Encoding:
         bounds.substitute(len(layers), np.vstack([part.rows for part in query.unsafe]), trace=held)
         values = query.network.values(bounds.low[0] if point is None else point)
         for (value, unit), knots in self.knots.items():
-            if isinstance(layer := layers[value - 1], Smooth) and value in held and knots[0] < knots[-1]:
+            if isinstance(layer := layers[value - 1], Smooth) and knots[0] < knots[-1]:
                 z, band = values[layer.source][unit], bounds.bands[value]
-                loss = (band.over - band.under)[unit] * (
-                    BEHIND_STEPS + np.abs(held[value][:, unit]).max() + np.abs(held[value]).mean()
-                )
+                weights = np.abs(held.get(value, np.zeros((1, len(band.slope))))) + BEHIND_STEPS
+                loss = (band.over - band.under)[unit] * (weights[:, unit].max() + weights.mean())
                 for low, high in pairwise(knots):
                     share = (1.0 if low <= z <= high else ELSEWHERE) * ((high - low) / (knots[-1] - knots[0])) ** 2
                     cells.append((share * loss, value, unit, np.clip(z, (3 * low + high) / 4, (low + 3 * high) / 4)))

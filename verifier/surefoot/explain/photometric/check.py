@@ -96,7 +96,8 @@ def _decide(lighting: Lighting, query: Query, target: int, settings: Settings) -
     lights.append(tuple(np.clip(ORIGINAL, query.region.lower, query.region.upper)))
     if refuted := _best_witness(lighting, query, target, list(failures(lighting, target, np.array(lights)))):
         return refuted
-    return spot_checked(query, lowdim.search(query, settings)) if settings.engine == "auto" else solve(query, settings)
+    compiled = settings.engine == "auto" and lowdim.applies(query)
+    return spot_checked(query, lowdim.search(query, settings)) if compiled else solve(query, settings)
 
 
 def _best_witness(lighting: Lighting, query: Query, target: int, lights: list[Floats]) -> Refuted | None:

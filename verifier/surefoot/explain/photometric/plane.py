@@ -10,7 +10,7 @@ import numpy as np
 from surefoot.claims.photometric import Interval, Lighting
 from surefoot.engine.networks import lowdim
 from surefoot.engine.settings import Settings
-from surefoot.engine.solve import spot_checked
+from surefoot.engine.solve import solve, spot_checked
 from surefoot.explain.photometric.result import Cell, Light, LightRange
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Outcome, Proved, Query, Refuted, Region
@@ -25,6 +25,7 @@ BLOCK = 4
 
 BOXES_FOR_MAP = 4000
 BOXES_FOR_CELL = 48
+SECONDS_FOR_CURVES = 0.1
 HALVINGS = 12
 
 _Block: TypeAlias = tuple[range, range]
@@ -128,6 +129,9 @@ class Plane:
 
     def _search(self, region: Region, settings: Settings, budget: lowdim.Budget) -> Outcome:
         query = replace(self.query, region=region)
+        if not lowdim.applies(query):  # The engine for curves counts no boxes, so it is held to a time.
+            budget.boxes -= 1
+            return solve(query, replace(settings.at_most(SECONDS_FOR_CURVES), proof=False))
         return spot_checked(query, lowdim.search(query, replace(settings, proof=False), budget))
 
     def _region(self, block: _Block) -> Region:

@@ -41,11 +41,12 @@ class Budget:
 
 
 def applies(query: Query) -> bool:
-    """Whether `search` can take the query: a finite box, with few dimensions that move and no discrete ones."""
+    """Whether `search` can take the query: ReLUs over a finite box, with few dimensions that move and none discrete."""
     region = query.region
     discrete = region.groups or region.gaps or (region.whole is not None and region.whole.any())
     return bool(
         not discrete
+        and query.network.kinds <= {Relu}
         and np.all(region.lower <= region.upper)
         and np.isfinite(region.upper - region.lower).all()
         and np.count_nonzero(region.lower < region.upper) <= MAX_FREE_INPUTS
