@@ -267,3 +267,11 @@ def test_a_column_may_be_missing_only_if_the_network_follows_the_file_there(grap
         given = np.nan_to_num(points, nan=MISSING if expected[place] is None else expected[place])
         for read in (model.network(given), model.run(given)):
             assert np.allclose(read, graph.run(points), atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [MISSING, -1e35])
+def test_a_number_is_never_taken_for_a_missing_value(graph_of, value):
+    graph = graph_of(["N", 1])
+    graph.read(graph.Where(graph.IsNaN("x"), 5.0, graph.Clip("x", -1.0, 1.0)))
+    with pytest.raises(InputError, match="beyond this model's limit"):
+        Model.load(graph.path).check([value], delta=1.0)
