@@ -57,12 +57,12 @@ class Walks:
         order = np.argsort(depth, kind="stable")
         return cls(layer, forest, numbers, np.split(order, np.flatnonzero(np.diff(depth[order])) + 1))
 
-    def cheapest(self, rows: Floats, tolls: Floats | None = None) -> Floats:
-        """For each tree and row, the least row · leaf plus the `tolls`, by split and side, on the way to that leaf."""
+    def cheapest(self, leaves: Floats, tolls: Floats | None = None) -> Floats:
+        """For each tree and each column of `leaves`, the least leaf plus the `tolls`, by split and side, on its way."""
         forest, found = self.forest, []
-        batch = max(1, BATCH_ENTRIES // (forest.splits + len(forest.leaves)))
-        for part in (rows[start : start + batch] for start in range(0, len(rows), batch)):
-            cost = np.concatenate([np.empty((forest.splits, len(part))), forest.leaves @ part.T])
+        batch = max(1, BATCH_ENTRIES // (forest.splits + len(leaves)))
+        for part in (leaves[:, start : start + batch] for start in range(0, leaves.shape[1], batch)):
+            cost = np.concatenate([np.empty((forest.splits, part.shape[1])), part])
             for at in self.levels:
                 sides = cost.take(forest.children.take(at, axis=0), axis=0)
                 sides = sides if tolls is None else sides + tolls.take(at, axis=0)[..., None]
@@ -73,9 +73,8 @@ class Walks:
     def ranges(self, covered: bool) -> tuple[Floats, Floats, Floats, Floats]:
         """Each output's least and greatest value in any run, the sum of its terms' sizes, and its float cover."""
         bias, trees, cover = self.layer.bias, len(self.layer.roots), cover_of(self.layer, covered)
-        signed = np.concatenate([np.eye(len(bias)), -np.eye(len(bias))])
-        least = np.vstack([self.cheapest(signed), signed @ bias])
-        negative, positive = np.minimum(least, 0).sum(axis=0).reshape(2, -1) * -1
+        least = np.vstack([self.cheapest(np.hstack([self.forest.leaves, -self.forest.leaves])), np.append(bias, -bias)])
+        negative, positive = -np.minimum(least, 0).sum(axis=0).reshape(2, -1)
         size = np.maximum(-least[:, : len(bias)], -least[:, len(bias) :]).sum(axis=0)
         if not (np.all(size <= cover.limit) and np.isfinite(cover.rate)):
             raise OverflowError
@@ -104,7 +103,7 @@ class Walks:
         forest = self.forest
         paid = np.zeros((forest.splits, 2)) if paid is None else paid
         barred = np.transpose([~(low[forest.unit] < forest.threshold), high[forest.unit] < forest.threshold])
-        costs = self.cheapest(held, np.where(barred, np.inf, paid))
+        costs = self.cheapest(forest.leaves @ held.T, np.where(barred, np.inf, paid))
         roundings = len(size) + len(forest.roots) + len(self.levels)
         return lowered(costs.sum(axis=0), 2 * np.abs(held) @ size + np.abs(costs).sum(axis=0), roundings)
 
