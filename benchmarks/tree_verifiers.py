@@ -56,11 +56,11 @@ def veritas(model: Model) -> Verifier:
         grow(tree := ensemble.add_tree(), tree.root(), root)
 
     def verdict(low: Floats, high: Floats, seconds: float) -> str:
-        config, deadline = Config(HeuristicType.MAX_OUTPUT), time.monotonic() + seconds
+        config, deadline = Config(HeuristicType.MAX_OUTPUT), time.process_time() + seconds
         config.ignore_state_when_worse_than, config.stop_when_num_solutions_exceeds = 0.0, 1
         search = config.get_search(ensemble, list(enumerate(map(Interval, low, np.nextafter(high, np.inf)))))
         stop = StopReason.NONE
-        while stop == StopReason.NONE and not search.num_solutions() and time.monotonic() < deadline:
+        while stop == StopReason.NONE and not search.num_solutions() and time.process_time() < deadline:
             stop = search.steps(100)
         return "not_robust" if search.num_solutions() else "robust" if stop == StopReason.NO_MORE_OPEN else "unknown"
 

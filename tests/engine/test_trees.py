@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from surefoot import Model, verify
+from surefoot.claims.cell import Cell
 from surefoot.claims.classifier import Classifier
 from surefoot.engine.settings import TOO_THIN, Settings
 from surefoot.engine.solve import solve
@@ -115,7 +116,22 @@ def test_a_sum_that_another_order_would_flip_is_not_proved(tmp_path):
     assert model.decide([0.1]) == "1"
     assert np.float32(1e6) + np.float32(0.01) - np.float32(1e6) == 0
     assert model.check([0.1], 0.1).reason == TOO_THIN
+
+
+def test_rounding_counts_only_the_leaves_within_reach(tmp_path):
+    graph = Graph(tmp_path, ["N", 1])
+    model = model_of(graph, classifier(graph, "x", stumps((1e9, 1), (-1e9, 1))), [{"range": [0, 1]}])
     assert model.check([0.9], 0.1, certificate=True).verdict == "robust"
+
+
+@pytest.mark.parametrize("scale", [1, 20])
+def test_a_number_between_two_codes_is_no_counterexample(tmp_path, scale):
+    graph, one = Graph(tmp_path, ["N", 2]), np.float32([1])
+    trees = [(1, "EQ", 0.0, 0, one, (1, "EQ", 1.0, 0, one, (1, "EQ", 2.0, 0, one, -one))), *stumps((0.1, -0.1))]
+    features = [{"range": [0, 20], "scale": scale}, {"type": "category", "values": list("abc"), "encoding": "index"}]
+    model = model_of(graph, classifier(graph, "x", trees), features).classifier
+    query = model.query(Cell.domain(model.features.features).region(model.space), 1)
+    check_proof(query, solve(query, Settings(proof=True)).proof)
 
 
 @pytest.mark.parametrize(("mode", "edge"), [("LT", "not_robust"), ("LEQ", "robust")])

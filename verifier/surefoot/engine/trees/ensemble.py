@@ -128,7 +128,8 @@ ensemble_of = kept_while_alive(Ensemble)
 
 def noise_of(held: dict[int, Floats], bounds: Bounds) -> Floats:
     """How far above 0 each row's margin must stay for the checker to accept it."""
-    return sum(np.abs(rows) @ (bounds.noise[at] + SLACK * bounds.size[at]) for at, rows in held.items()) + 1e-100
+    each = [np.abs(rows) @ (bounds.noise[at] + SLACK * bounds.size[at]) for at, rows in held.items()]
+    return np.sum(each, axis=0) + 1e-100
 
 
 @dataclass(eq=False)

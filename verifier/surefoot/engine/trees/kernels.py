@@ -110,7 +110,7 @@ def prune(trees: Trees, low: Floats, high: Floats) -> Trees:
 
 
 @helper
-def _undecided(splits: Indices, leaves: int, side: NDArray[np.uint8], node: int) -> int:
+def _undecided(splits: Indices, leaves: int, side: NDArray[np.uint8], node: int) -> np.uint32:
     at, first = np.uint64(node), np.uint64(leaves)
     while at >= first:
         column = side[splits[at - first, CUT]]

@@ -48,15 +48,22 @@ def confirm(query: Query, point: Floats) -> Floats | None:
 
 
 def decide(query: Query, settings: Settings, point: Floats) -> Outcome:
+    """Behind scaling, the cells know no categories or whole numbers. The general engine takes what that leaves open."""
     try:
         problem = posed(query)
         if settings.engine == "milp":
             from surefoot.engine.trees.milp import solve_milp
 
-            return solve_milp(query, problem, settings)
-        return _Search(query, problem, settings).run()
+            outcome = solve_milp(query, problem, settings)
+        else:
+            outcome = _Search(query, problem, settings).run()
     except OverflowError:
         return Unknown(OVERFLOW)
+    if isinstance(outcome, Unknown) and query.region.is_discrete and not problem.discrete and settings.remaining > 0:
+        from surefoot.engine import mixed
+
+        return mixed.decide(query, settings, point)
+    return outcome
 
 
 @cache
