@@ -3,9 +3,12 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from itertools import count, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +58,12 @@ def _add_trees(program: Program, model: Model, above: Callable[[int, float], int
     return np.array(list(reached)), np.array(list(reached.values()))
 
 
+def _add_order(program: Program, binaries: Mapping[tuple[int, Any], int]) -> None:
+    for lower, higher in pairwise(sorted(binaries)):
+        if lower[0] == higher[0]:
+            program.add_row([binaries[lower], binaries[higher]], [1.0, -1.0], lower=0.0)
+
+
 def _worst_case(model: Model, low: Floats, high: Floats, settings: Settings) -> tuple[float, Floats] | None:
     """The least margin in a box, and where, as a share of each side."""
     program, binaries = Program(), dict[tuple[int, float], int]()
@@ -65,9 +74,7 @@ def _worst_case(model: Model, low: Floats, high: Floats, settings: Settings) -> 
         return binaries.get((unit, threshold), bool(threshold <= low[unit]))
 
     program.minimise(*_add_trees(program, model, above), margin_forest(model)[2])
-    for lower, higher in pairwise(sorted(binaries)):
-        if lower[0] == higher[0]:
-            program.add_row([binaries[lower], binaries[higher]], [1.0, -1.0], lower=0.0)
+    _add_order(program, binaries)
     solution, cell = solve_program(program, settings), np.array([low, high])
     if solution.status != "optimal" or solution.values is None:
         return None
@@ -86,33 +93,34 @@ def textbook(model: Model, person: Point, delta: float, seconds: float) -> tuple
     own = np.array([float(person[feature.name]) for feature in features])
     values = [np.arange(min(room.low, at), max(room.high, at) + 1) for room, at in zip(rooms, own, strict=True)]
     widths = [0.0 if item.holds_code(at) else delta * item.noise_scale for item, at in zip(features, own, strict=True)]
-    plan = program.add_variables([each[0] for each in values], [each[-1] for each in values], True)
-    moved = program.add_variables(0 * own, list(map(len, values)))
-    for variable, size, at in zip(plan, moved, own, strict=True):
-        program.add_row([size, variable], [1.0, -1.0], lower=-at)
-        program.add_row([size, variable], 1.0, lower=at)
-    program.minimise(moved, [feature.unit_cost for feature in features])
-
-    @cache
-    def at_least(unit: int, steps: int) -> int:
-        binary, first = program.add_binary(), values[unit][0]
-        program.add_row([plan[unit], binary], [1.0, -steps], lower=first)
-        program.add_row([plan[unit], binary], [1.0, steps - len(values[unit])], upper=first + steps - 1)
-        return binary
+    binaries: dict[tuple[int, int], int] = {}  # Whether a feature takes at least this one of its values.
 
     def above(shares: Floats, unit: int, threshold: float) -> int | bool:
         at, (least, most) = values[unit], features[unit].range or (-math.inf, math.inf)
         low, high = np.minimum(at, (at - widths[unit]).clip(least)), np.maximum(at, (at + widths[unit]).clip(max=most))
         steps = int(np.searchsorted(low + shares[unit] * (high - low), threshold))
-        return at_least(unit, steps) if 0 < steps < len(at) else steps == 0
+        if 0 < steps < len(at) and (unit, steps) not in binaries:
+            binaries[unit, steps] = program.add_binary()
+        return binaries.get((unit, steps), steps == 0)
 
     shares = np.full(len(own), 0.5)
     while True:
         program.add_row(*_add_trees(program, model, partial(above, shares)), lower=MARGIN - margin_forest(model)[2])
-        master = solve_program(program, settings, gap=GAP)
+        ordered, nearest, prices, least = replace(program, rows=[*program.rows]), {}, {}, 0.0
+        _add_order(ordered, binaries)
+        for unit, feature in enumerate(features):
+            cuts = sorted(steps for other, steps in binaries if other == unit)
+            nearest[unit] = np.array([np.clip(own[unit], each[0], each[-1]) for each in np.split(values[unit], cuts)])
+            costs = feature.unit_cost * np.abs(nearest[unit] - own[unit])
+            prices[unit] = dict(zip((binaries[unit, at] for at in cuts), np.diff(costs), strict=True))
+            least += costs[0]
+        objective = ChainMap(*prices.values())
+        ordered.minimise(list(objective), list(objective.values()), least)
+        master = solve_program(ordered, settings, gap=GAP)
         if master.status != "optimal" or master.values is None:
             return "none_exists" if master.status == "infeasible" else "unknown", None
-        point: Point = dict(zip(model.features.names, map(round, master.values[plan]), strict=True))
+        taken = [nearest[unit][round(master.values[list(prices[unit])].sum())] for unit in nearest]
+        point: Point = dict(zip(model.features.names, map(int, taken), strict=True))
         box = noise_box(model.classifier, point, delta)
         if (worst := _worst_case(model, box.lower, box.upper, settings)) is None:
             return "unknown", None
