@@ -12,36 +12,25 @@ from onnx import TensorProto, helper
 from surefoot import Model, verify
 from surefoot.features.file import FeatureSet
 from surefoot.plans.trees.incumbent import Incumbent
+from tests.forests import listed, random_trees
+from tests.plans import test_waiting
 from tests.plans.test_brute_force import DELTAS, assert_matches
+from tests.plans.test_near_peers import crowd, metric
 from tests.plans.worlds import World, numbers, random_world
 
 
 def save_trees(path, trees, base, inputs, mode="BRANCH_LT", double=False):
-    """A tree is a list of scores, one for each class; or (input, threshold, tree if true, tree if false)."""
-    nodes, scores = [], []
+    """A tree is a list of scores, one for each class; or (input, threshold, tree if true, tree if false); or as
+    `random_trees` gives it.
+    """
 
-    def weights(own):
-        """Two classes have a single logit, as XGBoost writes them."""
-        return [float(own[1] - own[0])] if len(own) == 2 else list(map(float, own))
+    def full(tree):
+        if not isinstance(tree, tuple):  # Two classes have a single logit, as XGBoost writes them.
+            return [float(tree[1] - tree[0])] if len(tree) == 2 else list(map(float, tree))
+        return tree if len(tree) == 6 else (tree[0], mode[7:], float(tree[1]), 0, full(tree[2]), full(tree[3]))
 
-    def add(number, tree, first):
-        at = len(nodes)
-        nodes.append([number, at - first, 0, 0.0, "LEAF", 0, 0])
-        if isinstance(tree, tuple):
-            nodes[at][2:] = [tree[0], tree[1], mode, add(number, tree[2], first), add(number, tree[3], first)]
-        else:
-            scores.extend((number, at - first, label, score) for label, score in enumerate(weights(tree)))
-        return at - first
-
-    for number, tree in enumerate(trees):
-        add(number, tree, len(nodes))
-    keys = ("treeids", "nodeids", "featureids", "values", "modes", "truenodeids", "falsenodeids")
-    given = {f"nodes_{key}": [node[at] for node in nodes] for at, key in enumerate(keys)}
-    given |= {f"class_{key}": [row[at] for row in scores] for at, key in enumerate((*keys[:2], "ids", "weights"))}
-    given["nodes_values"] = list(map(float, given["nodes_values"]))
-    if double:
-        given["nodes_values_as_tensor"] = onnx.numpy_helper.from_array(np.array(given.pop("nodes_values")))
-    given |= {"classlabels_int64s": range(len(base)), "base_values": weights(base)}
+    given = listed(list(map(full, trees)), "class", double)
+    given |= {"classlabels_int64s": range(len(base)), "base_values": full(list(base))}
     given["post_transform"] = "LOGISTIC" if len(base) == 2 else "SOFTMAX"
     node = helper.make_node("TreeEnsembleClassifier", ["x"], ["label", "scores"], domain="ai.onnx.ml", **given)
     takes = helper.make_tensor_value_info("x", TensorProto.DOUBLE if double else TensorProto.FLOAT, [None, inputs])
@@ -70,7 +59,7 @@ class Wood(World):
                 point[feature.name],
                 self.noise == "changed" and point[feature.name] == self.person[feature.name],
             )
-            if feature.is_number and value not in feature.codes and not still:
+            if feature.is_number and not feature.holds_code(value) and not still:
                 low = min(value, max(value - delta * feature.noise_scale, feature.range[0]))
                 high = max(value, min(value + delta * feature.noise_scale, feature.range[1]))
                 between = np.arange(np.floor(low), high, 0.25)
@@ -170,6 +159,68 @@ def test_the_frontier_has_the_least_cost_at_each_delta(folder):
     assert [np.inf if plan.cost is None else plan.cost for plan in plans] == pytest.approx(
         [*map(wood.least_cost, deltas)]
     )
+
+
+def wood_of(folder, name, trees, logit, features, person, **table):
+    path = save_trees(folder / f"{name}.onnx", trees, [0, logit], len(features))
+    table |= {"model": {"classes": ["no", "yes"], "favourable": "yes"}, "feature": features}
+    return Wood(Model.load(path, FeatureSet.from_mapping(table)), person)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_kind_of_split_with_shared_nodes_and_a_missing_value(folder, no_local_search, seed):
+    trees = random_trees(np.random.default_rng(seed), [np.arange(0, 6.1, 0.5)] * 3, 6, 3)
+    features = [*numbers("ab", type="integer", range=[0, 6]), *numbers("c", range=[0, 6], missing=True, change="none")]
+    wood = wood_of(folder, f"modes-{seed}", trees, -1.0, features, {"a": seed % 7, "b": 3, "c": [None, 2][seed % 2]})
+    points = [wood.person | {"a": a, "b": b} for a, b in product(range(7), repeat=2)]
+    costs = [(abs(at["a"] - seed % 7) + abs(at["b"] - 3)) / 6 for at in points if wood.margin(at, DELTAS[seed % 3]) > 0]
+    result = wood.model.generate(wood.person, DELTAS[seed % 3], optimal=True)
+    assert (result.status, result.cost) == (("found", pytest.approx(min(costs))) if costs else ("none_exists", None))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_waiting_costs_what_brute_force_says(folder, seed):
+    trees, shared = random_trees(np.random.default_rng(seed), [np.arange(9)] * 3, 6, 3, modes=["LT"]), {"range": [0, 8]}
+    features = [
+        {"name": "a", "type": "integer", **shared, "with_time": 1, **({"change": "any"} if seed % 2 else {})},
+        {"name": "b", "type": "integer", **shared, "with_time": 2},
+        {"name": "c", "type": "integer", **shared},
+    ]
+    wood = wood_of(folder, f"wait-{seed}", trees, -1.5, features, {"a": 1, "b": 0, "c": 4}, time=test_waiting.TIME)
+    costs = (price for price, _, point in test_waiting.moves(wood.model, wood.person) if wood.margin(point, 0.03) > 0)
+    result, least = wood.model.generate(wood.person, 0.03, optimal=True), next(costs, None)
+    assert (result.status, result.cost) == (("none_exists", None) if least is None else ("found", pytest.approx(least)))
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3, 5, 6])
+def test_a_plan_near_a_peer_costs_what_brute_force_says(folder, seed):
+    wood = random_wood(folder, seed, mixed=seed > 2)
+    people = crowd(wood, seed, 60)
+    peers, apart = [one for one in people if wood.model.decide(one) == "yes"], metric(wood.model, people)
+    least = wood.least_cost(0.01, allowed=lambda point: min(apart(point, peer) for peer in peers) <= 1.2)
+    result = wood.model.generate(wood.person, 0.01, optimal=True, like=people, within=1.2, noise=wood.noise)
+    assert (result.status, result.cost) == (
+        ("found", pytest.approx(least)) if least < np.inf else ("none_exists", None)
+    )
+
+
+@pytest.mark.parametrize(("logit", "status"), [(1.0, "found"), (-1.0, "none_exists")])
+def test_trees_that_all_say_the_same(folder, logit, status):
+    wood = wood_of(folder, f"flat{logit}", [(0, 3, [0, -0.5], [0, -0.5])], logit, numbers("ab"), {"a": 0, "b": 0})
+    assert wood.model.generate(wood.person, 0.02).status == status
+
+
+def test_leaves_that_may_overflow_rule_nothing_out(folder):
+    trees = [(0, 3, [0, -1], [0, 1]), *[(1, 9.99, [0, 0], [0, 3e38])] * 2]
+    wood = wood_of(folder, "huge", trees, 0.0, numbers("ab"), {"a": 0, "b": 0})
+    result = wood.model.generate(wood.person, 0.0, timeout=2)
+    assert result.status != "none_exists"
+    assert result.cost_lower_bound <= 0.3
+
+
+def test_a_feature_without_a_range_goes_as_far_as_it_must(folder):
+    result = stumps(folder, "far", [5000], 1, [{"name": "a", "type": "integer"}]).generate([0], 2.5, optimal=True)
+    assert (result.point, result.optimal) == ({"a": 5003}, True)
 
 
 def stumps(folder, name, cuts, needed, features, rules=(), **options):

@@ -52,6 +52,8 @@ class Prepared:
 def prepare(task: Task, moves: Moves, most: float) -> Prepared | None:
     """None if some variable has no position that costs `most` or less. Raises MemoryError past `MOST_LEAVES`."""
     margins = margins_of(task.models, task.targets)
+    if not np.isfinite(margins.trees.constant).all():
+        raise OverflowError
     axes = np.searchsorted(margins.owner, np.arange(len(moves.outer.first)))
     crossings, sure = _crossings(task, moves, margins, axes)
     options = options_of(moves.outer, axes, margins.trees.cells, crossings, most * (1 + 1e-12))

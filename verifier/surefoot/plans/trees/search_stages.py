@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
+from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
 from surefoot.features.feature import Point
 from surefoot.plans.moves import Moves
 from surefoot.plans.piecewise_moves import Pieces, snap, stops_of
@@ -47,6 +47,8 @@ def search(
         prepared = prepare(task, moves, task.most if plan is None else plan.cost)
     except MemoryError:
         return Answer(plan, reason=TOO_LARGE)
+    except OverflowError:
+        return Answer(plan, reason=OVERFLOW)
     if prepared is None:
         return Answer(plan, math.inf if plan is None else plan.cost)
     incumbent = Incumbent(
