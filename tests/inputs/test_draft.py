@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -131,3 +132,19 @@ def test_orderings_tails_and_costs(draft):
     gain, score = features.feature("gain"), features.feature("score")
     assert (gain.range, gain.plan_range) == ((0, 99000), (0, 5000))
     assert 5000 * gain.unit_cost > 4 and 500 * score.unit_cost == pytest.approx(1, abs=0.1)
+
+
+def test_numbers_that_trees_test_for_equality_are_categories(tmp_path):
+    modes = ["BRANCH_EQ", "LEAF", "LEAF", "BRANCH_LEQ", "LEAF", "LEAF"]
+    stumps = {"nodes_treeids": [0, 0, 0, 1, 1, 1], "nodes_nodeids": [0, 1, 2] * 2, "nodes_values": [2.0, 0.0, 0.0] * 2}
+    stumps |= {"nodes_featureids": [0, 0, 0, 1, 0, 0], "nodes_truenodeids": [1, 0, 0] * 2}
+    stumps |= {"nodes_falsenodeids": [2, 0, 0] * 2, "nodes_modes": modes}
+    stumps |= {"target_treeids": [0, 0, 1, 1], "target_nodeids": [1, 2] * 2, "target_ids": [0] * 4, "n_targets": 1}
+    model = onnx.load(save_onnx(tmp_path / "m.onnx", [([[1, 1]], [0])]))
+    del model.graph.node[:], model.graph.initializer[:]
+    stumps |= {"target_weights": [1.0, 3.0] * 2, "domain": "ai.onnx.ml"}
+    model.graph.node.append(onnx.helper.make_node("TreeEnsembleRegressor", ["x"], ["z0"], **stumps))
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    onnx.save(model, tmp_path / "m.onnx")
+    drafted = draft_features(read_onnx(tmp_path / "m.onnx"), io.BytesIO(b"job,cards\n0,0\n2,2\n5,3\n"))
+    assert [one.values for one in parse_features(drafted.text).features] == [(0, 2, 5), ()]

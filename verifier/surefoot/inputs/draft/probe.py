@@ -44,7 +44,9 @@ def is_coded(space: Space, one: Input, vectors: Floats) -> bool:
     few = summary.whole and 1 < len(summary.words) <= MAX_WORDS and not (summary.blanks or summary.texts)
     if not (few and feature.is_number and len(vectors)) or one.column.bits or space.network.kinds <= {Relu}:
         return False
-    step = NUDGE * np.eye(1, space.size, space.slots[one.name].start)
+    at, draw = space.slots[one.name].start, np.random.default_rng(0)
+    vectors, step = draw.choice(vectors, MAX_ROWS), NUDGE * np.eye(1, space.size, at)
+    vectors[:, at] = draw.choice(np.unique(vectors[:, at]), MAX_ROWS)  # Rare values get their turn too.
     below, here, above = (space.run(vectors + way * step) for way in (-1, 0, 1))
     return bool(np.any((below == above) & (np.abs(here - below) > 1e-3 * (np.abs(here) + here.std()))))
 

@@ -43,9 +43,8 @@ def guess_classes(model_file: ModelFile, label: Summary | None) -> Guess:
         classes = list(map(str, range(max(model_file.network.outputs, 2))))
         comments["classes"] = "in the model's output order. Give them names"
     keys: dict[str, Any] = {"classes": classes}
-    if likely := [name for name in classes if folded(name) in _FAVOURABLE] or classes[1:] * (len(classes) == 2):
-        keys["favourable"] = likely[0]
-        comments["favourable"] = "a guess: the class that plans aim for"
+    keys["favourable"] = next((name for name in classes if folded(name) in _FAVOURABLE), classes[-1])
+    comments["favourable"] = "a guess: the class that plans aim for"
     return Guess(keys, comments)
 
 
@@ -67,8 +66,7 @@ def toml_text(
 ) -> str:
     top = "\n".join(textwrap.fill(_escaped(paragraph), WIDTH) for paragraph in heading)
     options = ["max_features_changed = 3"]
-    if "classes" in model.keys:
-        options += ["threshold = 0.5" if "favourable" in model.keys else 'favourable = "the class that plans aim for"']
+    options += ["threshold = 0.5"] * (len(model.keys.get("classes", ())) == 2)
     parts = [
         _comment(f"{top}\n\n{_GUIDE}"),
         _table("[model]", model) + "\n" + _comment("\n".join(options)),
