@@ -48,7 +48,7 @@ def letter(
             raise InputError("An audit has its own --delta, --target, --kind and --noise. Leave them out.", "delta")
         if shared.certificates or near.within is not None or near.max_changes is not None:
             raise InputError("An audit has its plans: leave out --certificates, --within and --max-changes.", "source")
-        loaded = common.load_model(model, shared.features)
+        loaded = common.load_model(model, shared.features, shared.target_range)
         stated, person, plan, noise = recall_plan(loaded, Path(source), name, shared.timeout, bool(shared.features))
         if plan.status != "found":
             Screen().note(f"There is no notice, as there is no proved plan: {plan.reason}.")
