@@ -25,6 +25,7 @@ from surefoot.reports import chart
 LISTED_ROWS = 100
 LISTED_FEATURES = 12
 CHARTED_GROUPS = 12
+FEWEST_CHARTED = 10
 
 
 def render_report(head: Json, rows: Iterable[Json], outcomes: Iterable[Json]) -> Iterator[bytes]:
@@ -55,6 +56,7 @@ def render_report(head: Json, rows: Iterable[Json], outcomes: Iterable[Json]) ->
         noise_gaps=noise_gaps(features),
         untested_reach=untested_reach,
         charts=chart,
+        fewest_charted=FEWEST_CHARTED,
         small_group=SMALL_GROUP,
         scales_are_ranges=bool(features) and all(one.range and one.noise is None for one in features if one.is_number),
         words={

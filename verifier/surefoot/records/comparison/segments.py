@@ -22,6 +22,9 @@ from surefoot.records.record import Rows
 DIRECTIONS = ("lost", "gained")
 MAX_SEGMENTS = 10
 MAX_CONDITIONS = 3
+LEAST_ODDS = 2
+"""Within a segment, the odds of the change are at least this many times everyone's."""
+
 BEAM = 8
 CUTS = 64
 """The most thresholds that are tried for one feature."""
@@ -82,14 +85,17 @@ def _column(name: str, values: NDArray[np.float64], words: dict[Any, int] | None
 
 def _covering(columns: list[_Column], changed: NDArray[np.bool_]) -> Iterator[tuple[float, Json]]:
     left, usual = np.arange(len(changed)), changed.mean() if len(changed) else 0
-    for _ in range(MAX_SEGMENTS):
+    for _ in range(MAX_SEGMENTS if usual else 0):
         score, conditions = _best(columns, changed, left)
         inside = np.arange(len(changed))
         for column, choice in conditions:
             inside = columns[column].among(inside, choice)
-        if not conditions or changed[inside].mean() <= usual:
+        rate = changed[inside].mean()
+        if not conditions or rate * (1 - usual) < LEAST_ODDS * usual * (1 - rate):
             return
-        texts = [columns[column].words[choice] for column, choice in sorted(conditions)]
+        texts = [
+            columns[column].words[choice] for column, choice in sorted(conditions, key=lambda one: (one[0], -one[1]))
+        ]
         yield score, {"conditions": texts, "people": len(inside), "changed": int(changed[inside].sum())}
         left = np.setdiff1d(left, inside, assume_unique=True)
 
