@@ -4,6 +4,7 @@ from fractions import Fraction
 from itertools import product
 
 import numpy as np
+import onnx
 import pytest
 
 from surefoot import Model, verify
@@ -11,6 +12,7 @@ from surefoot.features.actions import cost, unreachable
 from surefoot.features.file import FeatureSet
 from tests.networks import random_weights, save_onnx
 from tests.plans.test_near_peers import crowd, metric
+from tests.plans.test_trees import save_trees
 from tests.plans.worlds import World, linear
 
 TIME = {"unit": "month", "max": 6, "cost": 0.07}
@@ -42,7 +44,7 @@ def moves(model, person, most=None):
     return sorted(found, key=lambda move: move[:2])
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(36))
 def test_the_least_cost_with_waiting_is_that_of_brute_force(tmp_path, seed):
     rng = np.random.default_rng(seed)
 
@@ -84,6 +86,36 @@ def test_the_least_cost_with_waiting_is_that_of_brute_force(tmp_path, seed):
             assert (result.cost, result.wait) == (pytest.approx(own[0]), own[1])
             assert world.margin(result.point, 0.03) > 0 and result.cost_lower_bound <= least + 1e-9
             assert not optimal or (result.optimal and result.cost == pytest.approx(least, rel=1e-3))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("kind", ["trees", "curves"])
+def test_every_kind_of_model_waits(tmp_path, kind, seed):
+    rng, path, shared = np.random.default_rng(seed), tmp_path / "model.onnx", {"type": "integer", "range": [0, 8]}
+    if kind == "trees":
+        stumps = [(at % 3, rng.integers(8) + 0.45, [0, 0], [0, rng.random()]) for at in range(12)]
+        save_trees(path, stumps, [0, -0.6 * sum(stump[3][1] for stump in stumps)], 3)
+    else:
+        graph = onnx.load(save_onnx(path, [(rng.random((4, 3)) / 4, [-1.6] * 4), ([[0] * 4, rng.random(4)], [0, 0])]))
+        graph.graph.node[1].op_type = "Tanh"
+        onnx.save(graph, path)
+    own = {"change": "up"} if seed % 3 == 2 else {}
+    features = [{"name": "a", "with_time": 0.7, **own}, {"name": "b", "with_time": 2}, {"name": "c", "cost": 0.1}]
+    table = {"model": {"classes": ["no", "yes"], "favourable": "yes"}, "feature": [shared | one for one in features]}
+    model, person = Model.load(path, FeatureSet.from_mapping(table | {"time": TIME})), {"a": 0, "b": 1, "c": 1}
+    least = next(price for price, _, point in moves(model, person) if model.decide(point) == "yes")
+    result = model.generate(person, 0.0, optimal=True, certificate=True)
+    assert result.optimal and result.cost == pytest.approx(least, rel=1e-3) and verify(path, result.certificate).valid
+
+
+def test_a_missing_value_neither_ages_nor_hides_a_peer(tmp_path):
+    path = save_trees(tmp_path / "model.onnx", [(0, 3.5, [0, -1], [0, 1]), (1, 3.5, [0, 0], [0, 0.5])], [0, 0], 2)
+    table = {"model": {"favourable": 1}, "feature": [one | {"missing": True} for one in AGES], "time": TIME}
+    people = [{"a": 6, "b": None}, {"a": 4, "b": 3}, {"a": 2, "b": 5}]
+    result = Model.load(path, FeatureSet.from_mapping(table)).generate(
+        {"a": 1, "b": None}, 0.0, like=people, within=0.7
+    )
+    assert (result.point, result.wait) == ({"a": 5, "b": None}, 4)
 
 
 AGES = [{"name": name, "type": "integer", "range": [0, end], "with_time": 1} for name, end in (("a", 50), ("b", 12))]

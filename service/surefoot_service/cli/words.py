@@ -109,7 +109,7 @@ def _flip_words(counterexample: Point, target: str, model: Classifier, point: Po
     if (own := decide(model, point)["class"]) != target:
         return f"{own or 'a tie'} even without noise"
     moves = {
-        feature: float(counterexample[feature.name]) - float(point[feature.name])
+        feature: feature.number(counterexample[feature.name]) - feature.number(point[feature.name])
         for feature in named_after(model.features, point).features
         if feature.is_number and counterexample[feature.name] != point[feature.name]
     }
@@ -167,9 +167,9 @@ def _steps(result: PlanResult, features: FeatureSet) -> list[str]:
     start = aged(
         features, (result.point or {}) | {name: move["from"] for name, move in result.changes.items()}, result.wait
     )
-    moves = ((name, start[name], move["to"]) for name, move in result.changes.items())
+    own = ((name, start[name], move["to"]) for name, move in result.changes.items())
     steps = [wait_words(features, result.wait)] if result.wait else []
-    steps += [step_words(features.by_name[name], old, new) for name, old, new in moves if old != new]
+    steps += [step_words(features.by_name[name], old, new) for name, old, new in own if old != new]
     return steps or [f"no change needed: {result.target} already holds"]
 
 

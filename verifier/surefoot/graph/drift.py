@@ -66,7 +66,7 @@ def worst_case(network: Network, spans: Spans, region: Region, unsafe: Sequence[
     low, high, errors = _ranges(network, spans, region)
     rows = np.vstack([part.rows for part in unsafe])
     slopes, layers = {len(network.layers): np.array([rows, rows])}, list(network.layers)
-    for value in range(len(layers), min(spans, default=math.inf) - 1, -1) if spans else ():
+    for value in range(len(layers), min(spans, default=len(layers) + 1) - 1, -1):
         layer, (least, most) = layers[value - 1], slopes.get(value, np.zeros((2, 1, network.sizes[value])))
         side = np.where((least >= 0).all(axis=0), 1.0, np.where((most <= 0).all(axis=0), -1.0, 0.0))
         if isinstance(layer, Affine):
@@ -95,7 +95,8 @@ def _ranges(network: Network, spans: Spans, region: Region) -> tuple[list[Floats
             reached.add(value)
         if isinstance(layer, Affine):
             gaps, drift = spans.get(value) or ([0 * weights for _, weights in layer.terms], 0 * layer.bias)
-            middle, spread, size, parts = layer.bias, 0.0, np.maximum(layer.bias_size, np.abs(layer.bias)), 1.0
+            middle, size = layer.bias, np.maximum(layer.bias_size, np.abs(layer.bias))
+            spread, parts = np.zeros(len(size)), np.ones(len(size))
             for (source, weights), gap in zip(layer.terms, gaps, strict=True):
                 reach = np.maximum(-low[source], high[source])
                 middle = middle + weights @ ((low[source] + high[source]) / 2)
@@ -137,9 +138,9 @@ def _least(least: Floats, most: Floats, weights: Matrix, gap: Matrix) -> Floats:
 def _through(layer: Layer, least: Floats, most: Floats, low: Floats, high: Floats) -> Floats:
     """Both ends of the slopes in a layer's source. NaN, which has no sign, stands for a slope that is not bounded."""
     if isinstance(layer, Relu):
-        flattest, steepest = low >= 0, ~(high <= 0)
+        flattest, steepest = 1.0 * (low >= 0), 1.0 - (high <= 0)
     elif isinstance(layer, Smooth) and layer.name in _RISING:
-        flattest, steepest = 0.0, 2.0
+        flattest, steepest = np.zeros(len(low)), np.full(len(low), 2.0)
     else:
         return np.full((2, len(least), len(low)), np.nan)
     return np.array([np.minimum(least * flattest, least * steepest), np.maximum(most * flattest, most * steepest)])

@@ -79,19 +79,19 @@ class WaitingAxis(Axis):
 def waiting_axis(still: Axis, longest: int, price: float, width: float, kinks: Sequence[float]) -> WaitingAxis:
     """The axis `still`, of a feature that cannot move, when each unit of waiting costs `price` on it."""
     feature, value, rate = still.feature, still.room.value, still.feature.with_time or 0.0
-    if rate % 1 or float(value) % 1:
+    if rate % 1 or feature.number(value) % 1:
         feature = replace(feature, type="real", step=None)
-    least, most = feature.range or (-math.inf, math.inf)
-    turns = ((kink - float(value)) / rate for kink in (*kinks, least, least + width, most - width, most))
+    here, (least, most) = feature.number(value), feature.range or (-math.inf, math.inf)
+    turns = ((kink - here) / rate for kink in (*kinks, least, least + width, most - width, most))
     pieces = [still.pieces[0]._replace(start=0.0, end=0.0, anchor=0.0)]
     for before, end in pairwise(sorted({0, longest, *(math.floor(turn) for turn in turns if 0 < turn < longest)})):
-        first, last = (float(grown(feature, value, wait)) for wait in (before + 1, end))
+        first, last = (feature.number(grown(feature, value, wait)) for wait in (before + 1, end))
         slope, middle = rate * (last > first), (first + last) / 2
         low = (first, slope) if middle < least else (first - width, slope) if middle - width > least else (least, 0.0)
         high = (first + width, slope) if middle + width < most else (most, 0.0)
         start, cost = before + 1.0, (price * (before + 1), price)
         pieces.append(Piece(start, float(end), start, pieces[0].dimension, True, (first, slope), cost, low, high))
-    return WaitingAxis(feature, Room(value, float(value), float(grown(feature, value, longest))), 0.0, tuple(pieces))
+    return WaitingAxis(feature, Room(value, here, feature.number(grown(feature, value, longest))), 0.0, tuple(pieces))
 
 
 def after_waiting(axis: Axis, before: Value, noise: tuple[float, float]) -> Axis:

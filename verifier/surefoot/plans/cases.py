@@ -67,7 +67,7 @@ class Search:
         if not longest or all(feature.change == "none" for feature in task.features.ageing):
             return self.plainly(task)
         coarse_first = sorted(range(longest + 1), key=lambda wait: (0 < wait < longest, -(wait & -wait)))
-        bounds = np.arange(longest + 1) * task.features.time.cost
+        bounds = np.arange(longest + 1, dtype=np.float64) * task.features.time.cost
         return self._among(
             task, bounds, coarse_first, lambda wait, by: by.plainly(replace(task, wait=wait)), WAITS_TRIED
         )

@@ -153,7 +153,9 @@ class _Total:
             self.size += abs(self.base[index]) + abs(_float(weight) * piece.value[0])
             if piece.start < piece.end and weight:
                 self.steps.append(weight * as_printed(piece.value[1]))
-                self.on_lattice &= _prints_exactly(axis, max(abs(float(value)) for value in values.values()))
+                self.on_lattice &= _prints_exactly(
+                    axis, max(abs(axis.feature.number(value)) for value in values.values())
+                )
         if any(shifts):
             self.shifts[variable] = shifts
 

@@ -172,7 +172,7 @@ def _axes(task: Task, reach: float) -> Iterator[Axis]:
             yield category_axis(feature, value, at)
             continue
         kinks = [] if task.peers is None or task.peers.coded[place, 0] else [float(task.peers.values[place, 0])]
-        kinks += [] if value == before else [math.nextafter(float(before), -math.inf), float(before)]
+        kinks += [] if value == before else [math.nextafter(feature.number(before), -math.inf), feature.number(before)]
         held = in_whole_steps(feature) if feature.name in task.integers else feature
         axis = number_axis(held, value, at, task.delta, (shaken.lower[at], shaken.upper[at]), reach, kinks)
         if value != before:

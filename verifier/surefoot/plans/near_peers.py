@@ -31,7 +31,8 @@ def cost_bounds(task: Task, start: Point) -> Floats:
         if free.fixed:
             continue
         if feature.is_number:
-            outside = np.abs(values - values.clip(min(free.low, float(free.value)), max(free.high, float(free.value))))
+            here = feature.number(free.value)
+            outside = np.abs(values - values.clip(min(free.low, here), max(free.high, here)))
             gains[at] = np.where(peers.coded[at], 0.0, terms[at] - outside * peers.weights[at]).clip(0)
             prices[at] = 0.0 if feature.with_time else feature.unit_cost / peers.weights[at]
         else:

@@ -23,8 +23,11 @@ from surefoot.graph.onnx.runtime import exposing
 from surefoot.graph.onnx.source import Source, read_source
 
 
-def read_onnx(path: str | Path) -> ModelFile:
-    """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else."""
+def read_onnx(path: str | Path, again: bool = False) -> ModelFile:
+    """Read a piecewise linear network. Raises InputError, naming the file and the node, for anything else.
+
+    A graph that is read `again`, with other weights, is compared with onnxruntime as a whole and not piece by piece.
+    """
     if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 32):  # fuses a Pad, or a float64 factor, wrongly
         raise InputError(f"onnxruntime {onnxruntime.__version__} miscomputes some graphs. Install 1.32 or later.")
     path = Path(path)
@@ -32,25 +35,26 @@ def read_onnx(path: str | Path) -> ModelFile:
         source = read_source(path)
         inputs = read_inputs(source.model.graph)
         try:
-            return _read_model(path.name, source, inputs)
+            return _read_model(path.name, source, inputs, again)
         except InputError:
             if any(each.batch and each.batch > 1 for each in inputs):
                 with suppress(InputError):
-                    return _read_model(path.name, source, without_batch(inputs))
+                    return _read_model(path.name, source, without_batch(inputs), again)
             raise
     except InputError as error:
         raise InputError(f"{path.name or path}: {error}", field="model") from error.__cause__
 
 
 @np.errstate(all="ignore")
-def _read_model(name: str, source: Source, inputs: Sequence[Input]) -> ModelFile:
+def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool) -> ModelFile:
     builder = Builder(sum(each.size for each in inputs))
     context = Context(source.expanded, builder, fixed_batch(inputs))
     values = read_graph(source.expanded.graph, input_values(inputs), context)
     output = read_outputs({name: undressed(context, name, value) for name, value in values.items()}, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
-    check_pieces(context, [*values, output.name])
+    if not again:
+        check_pieces(context, [*values, output.name])
     check_constants(context, layout)
     fixed = batch_size(context, layout, output.name)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label

@@ -123,7 +123,7 @@ class Weighted:
             model.graph.output.pop()
         with TemporaryDirectory() as folder:
             (path := Path(folder, self.file.name)).write_bytes(model.SerializeToString())
-            changed = read_onnx(path)
+            changed = read_onnx(path, again=True)
         if len({(one.head, one.gain, one.shift, one.columns, one.network.outputs) for one in (self.file, changed)}) > 1:
             raise InputError(UNBOUNDED, "drift")
         return replace(self.file, network=changed.network, run=changed.run)
