@@ -3,7 +3,8 @@
 python -m benchmarks.retraining [--kind network] [--people 20] [--retrainings 8]
 
 Each retraining has a new seed and a bootstrap sample of HELOC. The setting is chosen on one set of people and
-retrainings, and measured again on fresh ones of both. The search sees neither set: `also` has retrainings of its own.
+retrainings, and measured again, beside the recipe, on fresh ones. The search sees neither set:
+`also` has retrainings of its own.
 """
 
 import argparse
@@ -21,6 +22,9 @@ from surefoot import Model
 
 HELD_OUT = 400
 WANTED = 0.95
+RECIPE = {"delta": 0.02, "also": 3}
+"""What the manual advises."""
+
 SETTINGS: list[dict[str, Any]] = [
     *({"delta": delta} for delta in (0.0, 0.02, 0.05)),
     {"delta": 0.0, "drift": 0.03},
@@ -66,7 +70,8 @@ def main() -> None:
         print("On fresh people and retrainings:")
         fresh = refused[options.people : 4 * options.people], pipelines[4 + count :]
         measure(paths, SETTINGS[0], *fresh)
-        print(target := Target("the share that survives", measure(paths, best, *fresh)[0], WANTED))
+        measure(paths, best, *fresh)
+        print(target := Target("the share that survives the recipe", measure(paths, RECIPE, *fresh)[0], WANTED))
     raise SystemExit(not target.met)
 
 

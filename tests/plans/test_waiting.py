@@ -93,7 +93,7 @@ def test_the_least_cost_with_waiting_is_that_of_brute_force(tmp_path, seed):
 def test_every_kind_of_model_waits(tmp_path, kind, seed):
     rng, path, shared = np.random.default_rng(seed), tmp_path / "model.onnx", {"type": "integer", "range": [0, 8]}
     if kind == "trees":
-        stumps = [(at % 3, rng.integers(8) + 0.45, [0, 0], [0, rng.random()]) for at in range(12)]
+        stumps = [(at % 3, rng.integers(8) + 0.45, [0, -0.01], [0, rng.random()]) for at in range(12)]
         save_trees(path, stumps, [0, -0.6 * sum(stump[3][1] for stump in stumps)], 3)
     else:
         graph = onnx.load(save_onnx(path, [(rng.random((4, 3)) / 4, [-1.6] * 4), ([[0] * 4, rng.random(4)], [0, 0])]))
