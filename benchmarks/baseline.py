@@ -16,7 +16,7 @@ from surefoot.engine.milp.solvers import solve_program
 from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.settings import Settings
 from surefoot.features.feature import Point
-from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.layers import Affine, Floats, Network, Relu
 from surefoot.graph.query import Polyhedron, Region
 
 Verdict = Literal["robust", "not_robust", "unknown"]
@@ -82,6 +82,7 @@ def interval_circuit(network: Network, lower: Floats, upper: Floats) -> Circuit:
             least[span], most[span] = np.maximum(bounds(neurons[-1]), 0)
             values.append(unit[span])
         else:
+            assert isinstance(layer, Affine)
             values.append(np.outer(layer.bias, unit[-1]) + sum(part @ values[source] for source, part in layer.terms))
     rows = np.vstack([*neurons, values[-1]])
     free, numbers = np.arange(network.inputs), np.arange(network.neurons)

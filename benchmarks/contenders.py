@@ -16,7 +16,7 @@ from benchmarks.cases import Case, Suite
 from benchmarks.common import peak_megabytes, timed
 from surefoot import Model
 from surefoot.claims.noise import noise_box
-from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.layers import Affine, Floats, Network, Relu
 from tests.networks import save_onnx
 
 Checker = Callable[[Case, float], str]
@@ -66,6 +66,7 @@ def _plain(network: Network) -> list[tuple[Floats, Floats]]:
         if isinstance(layer, Relu):
             pairs.append((np.eye(len(bias)), np.zeros(len(bias))))
         else:
+            assert isinstance(layer, Affine)
             ((_, matrix),) = layer.terms
             pairs[-1] = (matrix @ weights, matrix @ bias + layer.bias)
     return pairs

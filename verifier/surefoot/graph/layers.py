@@ -24,7 +24,11 @@ Matrix: TypeAlias = Floats | sparse.csr_array
 MAX_FOLDED_SCALE = 2.0**24
 """Scale factors folded into one `Affine` multiply to within this factor of 1, so the cover can bound their effect."""
 
-Key, Made = TypeVar("Key"), TypeVar("Made")
+STEEP = 1.0009765625
+"""A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
+
+Key = TypeVar("Key")
+Made = TypeVar("Made")
 
 
 def kept_while_alive(make: Callable[[Key], Made]) -> Callable[[Key], Made]:

@@ -15,12 +15,11 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
 
 from surefoot.graph.cover import cover_of
 from surefoot.graph.curves import Curve, Smooth
 from surefoot.graph.forest import Forest
-from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
+from surefoot.graph.layers import STEEP, Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
 from surefoot.proof.curves import Band
 from surefoot.proof.forest import Tolls, Walks, box_of, refund
@@ -28,9 +27,6 @@ from surefoot.proof.linear import Linear, clip_box, lowered
 
 ByLayer: TypeAlias = Mapping[int, Floats]
 """A number for each neuron of some ReLU layers or curves, by the index of the layer's result."""
-
-STEEP = 1.0009765625
-"""A ReLU's default lower slope is 1 if high > −low · STEEP, else 0. Not quite 1, since high = −low is common."""
 
 BATCH_ENTRIES = 2**21
 
@@ -51,7 +47,9 @@ NO_HINTS = Hints({}, {}, {})
 @kept_while_alive
 def terms_of(layer: Affine) -> list[tuple[int, Matrix, Matrix]]:
     """Source, W and |W| of each term. A small sparse matrix is made dense, which is quicker to multiply by."""
-    dense = ((at, w.toarray() if issparse(w) and math.prod(w.shape) <= 2**14 else w) for at, w in layer.terms)
+    dense = (
+        (at, w if isinstance(w, np.ndarray) or math.prod(w.shape) > 2**14 else w.toarray()) for at, w in layer.terms
+    )
     return [(source, weights, abs(weights)) for source, weights in dense]
 
 
@@ -166,12 +164,14 @@ class Bounds:
             low, high, self.size[value], self.noise[value] = walks.ranges(self.covered)
             self.walks = {**self.walks, value: walks}
             self.narrow(value, low, high)
-        elif only_copies(layer):
-            ends = (sum(w @ end[source] for source, w, _ in terms_of(layer)) for end in (self.low, self.high))
-            self.narrow(value, *ends)
-            self.size[value], self.noise[value] = self.reach(value), np.zeros(len(layer.bias))
         else:
-            self._affine(value, layer)
+            assert isinstance(layer, Affine)
+            (self._copies if only_copies(layer) else self._affine)(value, layer)
+
+    def _copies(self, value: int, layer: Affine) -> None:
+        low, high = (np.sum([w @ end[at] for at, w, _ in terms_of(layer)], axis=0) for end in (self.low, self.high))
+        self.narrow(value, low, high)
+        self.size[value], self.noise[value] = self.reach(value), np.zeros(len(layer.bias))
 
     def _affine(self, value: int, layer: Affine) -> None:
         size, middle = np.maximum(layer.bias_size, np.abs(layer.bias)), layer.bias
@@ -236,12 +236,13 @@ class Bounds:
                 size += np.abs(held) @ band.size + np.abs(passed) @ band.reach
                 handed = [(layer.source, passed)]
             elif isinstance(layer, Forest):
-                box, tolls = (self.low[layer.source], self.last(layer.source)), paid.get(index, [None])[0]
-                least = self.walks[index].least(held, self.size[index], *box, tolls)
+                box, own = (self.low[layer.source], self.last(layer.source)), paid.get(index, [None])[0]
+                least = self.walks[index].least(held, self.size[index], *box, own)
                 constants += least + held @ layer.bias - np.abs(held) @ self.noise[index]
                 size += np.abs(least) + np.abs(held) @ (self.size[index] + self.noise[index])
                 handed = []
             else:
+                assert isinstance(layer, Affine)
                 absolute = np.abs(held)
                 constants += held @ layer.bias - absolute @ self.noise[index]
                 size += absolute @ (self.size[index] + self.noise[index])
@@ -313,6 +314,7 @@ class Bounds:
                 form[:, 0] = (self.low[value] + self.high[value]) / 2
                 spread = (self.high[value] - self.low[value]) / 2 + slack * self.reach(value)
             else:
+                assert isinstance(layer, Affine)
                 form = np.zeros((len(layer.bias), 1 + len(free)))
                 form[:, 0] = layer.bias
                 spread = self.noise[value] + slack * np.abs(layer.bias)

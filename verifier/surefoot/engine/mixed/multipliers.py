@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.graph.curves import Curve
-from surefoot.graph.layers import Affine, Floats, Relu
+from surefoot.graph.layers import STEEP, Affine, Floats, Relu
 from surefoot.graph.query import Polyhedron
-from surefoot.proof.bounds import STEEP, Bounds, ByLayer, Hints, chord, terms_of
+from surefoot.proof.bounds import Bounds, ByLayer, Hints, chord, terms_of
 
 OVERSHOOT, MOMENTUM = 1.2, 0.5
 TIE = 1e-3
@@ -34,7 +34,7 @@ class Dual(NamedTuple):
 def ascend(bounds: Bounds, polyhedron: Polyhedron, start: Dual, steps: int) -> tuple[Dual, list[Floats]]:
     """The best hints met, and the corners visited. It ends early at a bound above 0."""
     dual = best = _evaluated(bounds, polyhedron, start)
-    corners, before = [], {}
+    corners, before = [], dict[int, Floats]()
     for step in range(steps + 1):
         corners.append(np.where(dual.slopes > 0, bounds.low[0], bounds.high[0]))
         if step == steps or not -np.inf < dual.bound <= 0:

@@ -6,7 +6,7 @@ Where low < 0 < high,  α·z ≤ max(z, 0) ≤ s·(z − low)  for any α in [0,
 import numpy as np
 
 from surefoot.engine.compiled import helper
-from surefoot.proof.bounds import STEEP
+from surefoot.graph.layers import STEEP
 
 BYTE = 255
 """A proof states a slope in one byte, as a multiple of 1/255."""

@@ -82,7 +82,7 @@ class Tree:
     def _examine(self, node: _Node) -> list[_Node]:
         """The node's halves; none if it holds no plan within the cut-off."""
         self.examined += 1
-        influence, before = None, -np.inf
+        influence, before = np.zeros(self.landscape.inputs), -np.inf
         for done in range(ROUNDS + 1):
             stops = stops_of(self.pieces, *node.box)
             if is_empty(stops) or (relaxed := relax(stops, node.cuts)).bound > self.cutoff:
@@ -116,7 +116,7 @@ class Tree:
         try:
             bounds.backward()
         except OverflowError:
-            return np.zeros((0, 2 * size + 1)), 1.0 * (bounds.low[0] < bounds.high[0])
+            return np.zeros((0, 2 * size + 1)), np.sign(bounds.high[0] - bounds.low[0])
         if bounds.empty():
             return -np.eye(1, 2 * size + 1, 2 * size), np.zeros(size)
         held: dict[int, Floats] = {}
@@ -156,9 +156,7 @@ class Tree:
         bounds.cut = Linear((rises - falls)[None], np.array([falls @ upper - rises @ lower - 1 - slack]))
         return bounds
 
-    def _halves(
-        self, node: _Node, stops: Stops, relaxed: Relaxed, point: Floats, influence: Floats | None
-    ) -> list[_Node]:
+    def _halves(self, node: _Node, stops: Stops, relaxed: Relaxed, point: Floats, influence: Floats) -> list[_Node]:
         """Split the variable that loosens the cuts most, or the one whose relaxation costs more than that."""
         first, last = stops.at[stops.first[:-1]], stops.at[stops.first[1:] - 1]
         wide = last - first > np.where(self.pieces.whole, 0, NARROWEST * np.ptp(self.landscape.moves.box, axis=0))

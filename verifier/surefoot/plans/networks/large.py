@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.engine.networks.gradient_attack import attack
 from surefoot.engine.settings import TIMED_OUT, Settings
 from surefoot.features.feature import Point
-from surefoot.graph.layers import Floats, Network, Relu
+from surefoot.graph.layers import Floats, Network, Nonlinear
 from surefoot.graph.query import Refuted
 from surefoot.plans.moves import Moves
 from surefoot.plans.networks.kernels.descent import TANGENTS, cheapest_under
@@ -62,7 +62,7 @@ def _gradient(network: Network, values: list[Floats], row: Floats) -> Floats:
     """The gradient of row · outputs, by one pass backwards."""
     slopes = [np.zeros(size) for size in network.sizes[:-1]] + [row]
     for result, layer in reversed(list(enumerate(network.layers, 1))):
-        if isinstance(layer, Relu):
+        if isinstance(layer, Nonlinear):  # a ReLU
             slopes[layer.source] += slopes[result] * (values[result] > 0)
         else:
             for source, weights in layer.terms:

@@ -13,7 +13,7 @@ from surefoot.engine.compiled import padded
 from surefoot.engine.networks.lowdim import kernels
 from surefoot.engine.networks.lowdim.kernels import CENTRE, MIDDLE, REACH, SLOPE, TINY, Lines
 from surefoot.graph.cover import cover_of
-from surefoot.graph.layers import Affine, Floats, Matrix, Network, Relu, kept_while_alive
+from surefoot.graph.layers import Affine, Floats, Matrix, Network, Nonlinear, Relu, kept_while_alive
 
 Ranges: TypeAlias = dict[int, tuple[Floats, Floats]]
 """The low and high ends of each affine layer's result, by the index of that value."""
@@ -34,8 +34,8 @@ def _weights(matrix: Matrix) -> _Weights:
     rows = sparse.csr_array(matrix, dtype=np.float64, copy=True)
     rows.sum_duplicates()
     rows.eliminate_zeros()
-    lines = (Lines(by.indptr.astype(np.uint32), by.indices.astype(np.uint32), by.data) for by in (rows, rows.tocsc()))
-    return _Weights(*lines, row_sizes=abs(rows) @ np.ones(rows.shape[1]))
+    lines = [Lines(by.indptr.astype(np.uint32), by.indices.astype(np.uint32), by.data) for by in (rows, rows.tocsc())]
+    return _Weights(lines[0], lines[1], abs(rows) @ np.ones(rows.shape[1]))
 
 
 def _bias(layer: Affine) -> Floats:
@@ -62,6 +62,7 @@ class BoxBounds:
     def __init__(
         self, network: Network, lower: Floats, upper: Floats, covered: bool, known: Ranges | None = None
     ) -> None:
+        assert network.kinds <= {Relu}
         self.network, self.lower, self.upper = network, lower, upper
         self.ranges: Ranges = {}
         self._noise: dict[int, Floats] = {}
@@ -74,7 +75,7 @@ class BoxBounds:
         kernels.start_input(records[0], lower, upper, self._slack)
         for value, layer in enumerate(network.layers, start=1):
             records.append(np.zeros((network.sizes[value], length)))
-            if isinstance(layer, Relu):
+            if isinstance(layer, Nonlinear):
                 kernels.relu(records[value], records[layer.source], *self.ranges[layer.source], blame, self._slack)
             else:
                 self._affine(value, layer, records, covered, known)
@@ -120,7 +121,7 @@ class BoxBounds:
             layer, held = layers[value - 1], pending.pop(value, None)
             if held is None:
                 continue
-            if isinstance(layer, Relu):
+            if isinstance(layer, Nonlinear):
                 kernels.back_relu(held, handed(layer.source), *self.ranges[layer.source], constants, self._slack)
             else:
                 live = np.empty(sizes[value], dtype=np.bool_)
