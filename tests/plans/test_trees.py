@@ -16,7 +16,7 @@ from tests.forests import listed, random_trees
 from tests.plans import test_waiting
 from tests.plans.test_brute_force import DELTAS, assert_matches
 from tests.plans.test_near_peers import crowd, metric
-from tests.plans.worlds import World, numbers, random_world
+from tests.plans.worlds import World, build, linear, numbers, random_world
 
 
 def save_trees(path, trees, base, inputs, mode="BRANCH_LT", double=False):
@@ -140,6 +140,15 @@ def test_a_quick_answer_brackets_the_least_cost_and_has_a_certificate(folder, se
 def test_a_plan_holds_in_a_second_ensemble(folder, no_local_search, seed):
     wood, other = (random_wood(folder, seed, seed > 3, salt) for salt in (0, 1))
     assert_matches(Wood(wood.model, wood.person, wood.noise, (other.model,)), 0.03, also=[other.model])
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_plan_holds_in_a_network_too(folder, seed):
+    wood = random_wood(folder, seed)
+    ((weights, bias),), rivals = linear([1.0, 1.0, -1.0], -3.1), [0] * (len(wood.model.classes) - 1)
+    features = wood.model.features.to_mapping()["feature"]
+    network = build(folder, [(weights[[*rivals, 1]], bias[[*rivals, 1]])], features, name=f"line-{seed}")
+    assert_matches(Wood(wood.model, wood.person, wood.noise, (network,)), 0.03, also=[network])
 
 
 @pytest.mark.parametrize("seed", [0, 3, 5, 9])
