@@ -276,6 +276,15 @@ def test_other_plans_and_the_limit_that_blocks(folder):
     assert (blocked.status, blocked.blocking_limit["feature"]) == ("none_exists", "a")
 
 
+def test_an_audit_repairs_a_plan_on_a_threshold_and_a_letter_tells_it(folder, tmp_path):
+    model = stumps(folder, "audited", [3, 5], 1, numbers("ab", type="integer"))
+    audit = model.audit([[3, 0]], [[0, 0]], delta=0.01, repair=True, out=tmp_path / "out")
+    (row,) = audit.rows()
+    assert (row["verdict"], row["repair"]["point"]) == ("not_robust", {"a": 4, "b": 0})
+    assert verify(folder / "audited.onnx", audit.folder)
+    assert "from 0 to 4" in model.letter([0, 0], 0.01)
+
+
 def test_a_tie_is_no_plan(folder):
     assert stumps(folder, "tie", [3, 5], 2.5, numbers("ab", type="integer")).generate([0, 0], 0).status == "none_exists"
 

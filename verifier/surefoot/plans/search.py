@@ -30,8 +30,8 @@ class Kind(Protocol):
 
 def _kind_of(models: Sequence[Classifier]) -> Kind:
     networks = [model.space.network for model in models]
-    plain = all(network.kinds <= {Relu} for network in networks)
-    name = "networks" if plain else "trees" if all(map(is_ensemble, networks)) else "mixed"
+    kinds = {"networks" if one.kinds <= {Relu} else "trees" if is_ensemble(one) else "mixed" for one in networks}
+    name = "mixed" if "mixed" in kinds else "trees.beside_networks" if len(kinds) > 1 else kinds.pop()
     return cast(Kind, import_module(f"surefoot.plans.{name}"))
 
 

@@ -30,12 +30,12 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
             break
         options = (moves.point(option) for option in moves.roundings(positions, fewest=5))
         point = next(filter(task.allows, options), moves.point(positions))
-        margin, cut = min((_tangent(task, point, attack(one)[0]) for one in task.queries(point)), key=itemgetter(0))
+        margin, cut = min((tangent(task, point, attack(one)[0]) for one in task.queries(point)), key=itemgetter(0))
         if margin > aim / 2 and task.allows(point):
             outcome = prove(task, point, settings.share(0.5))
             plan = outcome if isinstance(outcome, Plan) else None
             if isinstance(outcome, Refuted):
-                _, cut = _tangent(task, point, outcome.witness)
+                _, cut = tangent(task, point, outcome.witness)
             aim = 2 * max(aim, margin)
         aim = aim * 1.1 or max(abs(margin) / 50, 1e-6)
         cuts = [*cuts[1 - TANGENTS :], cut]
@@ -47,7 +47,7 @@ def search_large(task: Task, moves: Moves, settings: Settings, seeds: Sequence[P
     return Answer(None, reason=TIMED_OUT if settings.remaining <= 0 else TOO_LARGE)
 
 
-def _tangent(task: Task, point: Point, spot: Floats) -> tuple[float, Floats]:
+def tangent(task: Task, point: Point, spot: Floats) -> tuple[float, Floats]:
     """The lowest margin at a spot in the point's noise box, and its tangent there as a cut."""
     network, (rows, limits), region = joint_network(task), margin_rows(task), task.noise_box(point)
     values = network.values(spot)
