@@ -48,6 +48,15 @@ def test_one_click_gives_a_proved_plan_with_its_letter_and_certificate(visitor):
     visitor.expect_fit_on_phone()
 
 
+def test_the_bundled_trees_give_a_plan_whose_certificate_is_theirs(visitor):
+    visitor.open("plan")
+    visitor.choose_model("heloc-trees")
+    visitor.press("Find a plan")
+    answer = visitor.card("Decision and plan")
+    expect(answer).to_contain_text("decision today: “Bad”")
+    assert surefoot.verify("heloc-trees", json.loads(visitor.download("Download certificate", answer))).valid
+
+
 def test_a_lock_gives_the_plan_band_and_curve_that_arithmetic_does(at_lender):
     at_lender.field("Lock debt").check()
     at_lender.press("Find a plan")
