@@ -13,7 +13,6 @@ from surefoot import Model, verify
 from surefoot.features.file import FeatureSet
 from surefoot.plans.trees.incumbent import Incumbent
 from tests.forests import listed, random_trees
-from tests.plans import test_waiting
 from tests.plans.test_brute_force import DELTAS, assert_matches
 from tests.plans.test_near_peers import crowd, metric
 from tests.plans.worlds import World, build, linear, numbers, random_world
@@ -189,6 +188,8 @@ def test_every_kind_of_split_with_shared_nodes_and_a_missing_value(folder, no_lo
 
 @pytest.mark.parametrize("seed", range(8))
 def test_waiting_costs_what_brute_force_says(folder, seed):
+    from tests.plans import test_waiting  # It imports this module.
+
     trees, shared = random_trees(np.random.default_rng(seed), [np.arange(9)] * 3, 6, 3, modes=["LT"]), {"range": [0, 8]}
     features = [
         {"name": "a", "type": "integer", **shared, "with_time": 1, **({"change": "any"} if seed % 2 else {})},
