@@ -12,6 +12,7 @@ import time
 import warnings
 from collections import Counter
 from itertools import permutations
+from typing import Any
 
 import pandas as pd
 
@@ -42,7 +43,7 @@ def measure(name: str, kind: str, people: int) -> list[Target]:
     start = time.process_time()
     results = [model.generate(row, DELTA, timeout=TIMEOUT) for row in rows]
     seconds, pairs = (time.process_time() - start) / len(rows), relations(frame)
-    plans = [result for result in results if result.status == "found"]
+    plans: list[Any] = [result for result in results if result.status == "found"]
     broken = sum(any(plan.point[low] > plan.point[high] >= 0 for low, high in pairs) for plan in plans)
     alone = Counter(next(iter(plan.changes)) for plan in plans if len(plan.changes) == 1).most_common(1) or [
         ("none", 0)
@@ -54,7 +55,8 @@ def measure(name: str, kind: str, people: int) -> list[Target]:
         flush=True,
     )
     touched = sum(bool(PROTECTED & set(plan.changes)) for plan in plans)
-    figures = [("plans that break a relation", broken, 0.0), ("plans that touch a protected feature", touched, 0.0)]
+    figures: list[tuple[str, float, float]] = []
+    figures += [("plans that break a relation", broken, 0.0), ("plans that touch a protected feature", touched, 0.0)]
     figures += [("share whose whole advice is one same feature", alone[0][1] / len(rows), 0.5)] * (name == "adult")
     return [Target(f"{name}, {kind}: {what}", figure, most, at_most=True) for what, figure, most in figures]
 

@@ -90,7 +90,7 @@ def textbook(model: Model, person: Point, delta: float, seconds: float) -> tuple
     """The status and the least cost: a master MILP with a copy of the trees for each scenario, then the worst case."""
     settings, program, features = Settings(time.monotonic() + seconds), Program(), model.features.features
     rooms = [full_room(feature, person[feature.name]) for feature in features]
-    own = np.array([float(person[feature.name]) for feature in features])
+    own = np.array([feature.number(person[feature.name]) for feature in features])
     values = [np.arange(min(room.low, at), max(room.high, at) + 1) for room, at in zip(rooms, own, strict=True)]
     widths = [0.0 if item.holds_code(at) else delta * item.noise_scale for item, at in zip(features, own, strict=True)]
     binaries: dict[tuple[int, int], int] = {}  # Whether a feature takes at least this one of its values.
@@ -161,7 +161,7 @@ def treecf(model: Model, person: Point, backend: str, seconds: float) -> Callabl
         normalizers={feature.name: 1 / feature.unit_cost for feature in model.features.features},
         value_policy=dict.fromkeys(rooms, "integer"),
     )
-    row, target = np.array([float(person[name]) for name in rooms]), Target.raw(op=">=", value=1e-5)
+    row, target = np.array([float(person[name] or 0) for name in rooms]), Target.raw(op=">=", value=1e-5)
 
     def explain(seconds: float = seconds) -> float | None:
         with warnings.catch_warnings(action="ignore"):

@@ -118,8 +118,8 @@ def _with_box(instance: Instance, lower: Floats, upper: Floats) -> str:
         terms = " ".join(f"(* {number(weight)} {name})" for name, weight in comparison.coefficients.items())
         return f"(<= (+ {terms}) {number(comparison.limit)})"
 
-    declared, cases, _ = parse_assertions(read_text(instance.property))
-    cases = [" ".join(written(each) for each in case if _letter(each) == "Y") for case in cases]
+    declared, asserted, _ = parse_assertions(read_text(instance.property))
+    cases = [" ".join(written(each) for each in case if _letter(each) == "Y") for case in asserted]
     return "\n".join(
         [
             *(f"(declare-const {name} Real)" for name in declared),

@@ -43,7 +43,7 @@ class Condition:
 
     def accepts(self, value: Value) -> bool:
         if self.operator in _ORDERS:
-            return bool(_ORDERS[self.operator](value, self.bound))
+            return value is not None and bool(_ORDERS[self.operator](value, self.bound))
         return (value in self.members) == (self.operator == "in")
 
     def holds(self, column: Floats) -> NDArray[np.bool_]:
@@ -51,7 +51,7 @@ class Condition:
         if self.operator in _ORDERS:
             return _ORDERS[self.operator](column, self.bound)
         members = self.members if self.feature.is_number else [self.feature.levels[value] for value in self.members]
-        return np.isin(column, members, invert=self.operator == "not in")
+        return np.isin(column, np.array(members), invert=self.operator == "not in")
 
     def narrow(self, low: float, high: float) -> Interval | None:
         """The closure of the part of an interval that is accepted, or None where none is."""
@@ -107,7 +107,7 @@ class Cell:
             if value in self.values.get(feature.name, ()):
                 return True
             low, high = self.box.get(feature.name, (1, 0))
-            at = math.nan if value is None else float(value)
+            at = math.nan if value is None or low > high else float(value)
             return low <= at <= high and (feature.type != "integer" or at % 1 == 0)
 
         return all(covers(feature, point[feature.name]) for feature in features)
@@ -120,7 +120,7 @@ class Cell:
         for feature in space.features.features:
             start, values = space.slots[feature.name].start, self.values.get(feature.name, ())
             if feature.is_number:
-                codes = [(float(code), float(code)) for code in values]
+                codes = [(at, at) for at in map(feature.number, values)]
                 parts = sorted([*codes, self.box[feature.name]] if feature.name in self.box else codes)
                 lower[start] = reach = parts[0][0]
                 for low, high in parts:

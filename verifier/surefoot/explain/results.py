@@ -12,7 +12,7 @@ from surefoot.explain.flat import html_table
 from surefoot.features.feature import Point, Value
 
 Evidence: TypeAlias = Literal["proof", "solver"]
-Changes: TypeAlias = dict[str, dict[str, float | int | str]]
+Changes: TypeAlias = dict[str, dict[str, float | int | str | None]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

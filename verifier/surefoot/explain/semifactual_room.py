@@ -39,9 +39,9 @@ class Stretch:
             home, allowed = feature.levels[self.start], feature.plan_values
             passed = (feature.values[home + int(math.copysign(step, move))] for step in range(int(abs(move)), 0, -1))
             return next((level for level in passed if allowed is None or level in allowed), self.start)
-        start, way = float(self.start), math.copysign(1.0, move)
+        start, way = feature.number(self.start), math.copysign(1.0, move)
         if feature.grid is None:  # Five or six digits of the room are enough to print.
-            digits = 5 - math.floor(math.log10(abs(float(self.end) - start)))
+            digits = 5 - math.floor(math.log10(abs(feature.number(self.end) - start)))
             feature = replace(feature, range=None, step=10.0 ** -min(digits, 300))
         value = _short_of(feature, start + move, way)
         inside = all(low <= value <= high for low, high in filter(None, (self.feature.range, feature.plan_range)))

@@ -240,7 +240,8 @@ def _read_features(entries: tuple[Any, ...]) -> tuple[Feature, ...]:
         with fields.within(f"feature {shown(name) if isinstance(name, str) else number}"):
             if "name" not in (given := _FEATURE(entry)):
                 raise InputError('it has no name. Add name = "..." with the name of its column.')
-            features.append(Feature(**{"change": "none" if "with_time" in given else "any"} | given))
+            given.setdefault("change", "none" if "with_time" in given else "any")
+            features.append(Feature(**given))
             validate(features[-1])
     for name, count in Counter(feature.name for feature in features).items():
         if count > 1:

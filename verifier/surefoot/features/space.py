@@ -132,7 +132,7 @@ class Space:
             if feature.hot is not None:
                 if any(next(remaining).categories for _ in feature.hot):
                     raise InputError(f"the graph encodes {feature.name} itself. Remove its encoding.")
-                yield from ((feature, [(start + level, 1)]) for level in feature.hot)
+                yield from ((feature, [(start + level, 1.0)]) for level in feature.hot)
             elif categories := next(remaining).categories:
                 yield from _encoded_in_graph(feature, start, categories)
             else:

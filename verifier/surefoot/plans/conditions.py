@@ -153,9 +153,7 @@ class _Total:
             self.size += abs(self.base[index]) + abs(_float(weight) * piece.value[0])
             if piece.start < piece.end and weight:
                 self.steps.append(weight * as_printed(piece.value[1]))
-                self.on_lattice &= _prints_exactly(
-                    axis, max(abs(axis.feature.number(value)) for value in values.values())
-                )
+                self.on_lattice &= _prints_exactly(axis, max(map(abs, map(axis.feature.number, values.values()))))
         if any(shifts):
             self.shifts[variable] = shifts
 

@@ -46,7 +46,7 @@ def _nudges(test: Comparison, original: Point, point: Point, units: Mapping[str,
     def first_that_turns(*options: dict[str, Fraction], reach: float = FURTHEST) -> Iterator[Point]:
         for shifts in options:
             if all(abs(shift) <= reach * units[name] for name, shift in shifts.items()):
-                nudge: Point = {name: float(as_printed(float(point[name])) + shifts[name]) for name in shifts}
+                nudge: Point = {name: float(as_printed(float(point[name] or 0)) + shifts[name]) for name in shifts}
                 if test.holds(point | nudge, original) != before:
                     yield nudge
                     return

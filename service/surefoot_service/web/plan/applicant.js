@@ -66,7 +66,7 @@ function featureRow(feature) {
     locked: () => lock.checked && !fixed,
     text: () => input.value,
     write: (value) => (input.value = value),
-    read: () => (isNumeric(feature) ? readNumber(input, name) : (feature.values[input.selectedIndex] ?? null)),
+    read: () => (isNumeric(feature) ? readNumber(input, name, { optional: feature.missing }) : (feature.values[input.selectedIndex] ?? null)),
   };
 }
 

@@ -99,9 +99,9 @@ def _condition(feature: Feature, level: int | None, below: float, above: float, 
         return among([value for value in values if feature.levels[value] <= (below + above) / 2])
     low, high = feature.range
     if below < low:
-        return among([code for code in values if float(code) < min(low, above)])
+        return among([code for code in values if feature.number(code) < min(low, above)])
     if above > high:
-        return among([code for code in values if float(code) > max(high, below)])
+        return among([code for code in values if feature.number(code) > max(high, below)])
     whole = math.floor((below + above) / 2)
     if feature.type == "integer" and below <= whole < above:
         return Condition(feature, "<=", whole)

@@ -71,13 +71,13 @@ def choose_columns(model_file: ModelFile, table: Survey) -> Choice:
     )
 
 
-def _fitted(model_file: ModelFile, columns: list[Summary], encoding: Encoding) -> list[Input] | None:
+def _fitted(model_file: ModelFile, columns: list[Summary], encoding: Encoding) -> list[Input]:
     """The inputs, if the columns make just as many as the model takes when their words are encoded so."""
     dropped = encoding == "one_hot_drop_first"
     widths = [1 if one.is_numeric or encoding == "index" else len(one.words) - dropped for one in columns]
     in_graph = any(column.categories for column in model_file.columns)
     if sum(widths) != len(model_file.columns) or not all(widths) or (in_graph and encoding != "index"):
-        return None
+        return []
     firsts = (model_file.columns[place] for place in accumulate(widths[:-1], initial=0))
     return [
         Input(one.name, one, first, None if first.categories or first.bits == 1 or one.is_numeric else encoding)

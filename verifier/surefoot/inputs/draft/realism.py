@@ -29,7 +29,7 @@ def guess_spread(guess: Guess, column: Floats) -> None:
     ends = [float(np.quantile(amounts, TAIL, method="lower")), float(np.quantile(amounts, 1 - TAIL, method="higher"))]
     if len(amounts) >= FEWEST_ROWS and ends[0] < ends[1] and ends != guess.keys["range"]:
         guess.set("plan_range", ends, f"a guess: plans keep out of the outer {TAIL:.0%} of the rows at each end")
-        amounts = amounts.clip(*ends)
+        amounts = amounts.clip(ends[0], ends[1])
     if (spread := np.abs(amounts - np.median(amounts)).mean()) > 1e-20:
         guess.set("cost", float(f"{1 / (4 * spread):.3g}"), "a guess from the spread of the data")
 
@@ -40,8 +40,8 @@ def guess_rules(guesses: Sequence[Guess], columns: Mapping[str, Floats]) -> list
     known = {name: np.isfinite(column) for name, column in columns.items()}
     shares: dict[tuple[str, str], float] = {}
     for low, high in permutations(list(numbers)[:MAX_ORDERED], 2):
-        rows = np.count_nonzero(known[low] & known[high])
-        share = np.count_nonzero(columns[low] <= columns[high]) / max(rows, 1)
+        rows = int(np.count_nonzero(known[low] & known[high]))
+        share = int(np.count_nonzero(columns[low] <= columns[high])) / max(rows, 1)
         if rows >= FEWEST_ROWS and share >= OBEYED and _can_pass(numbers[low], numbers[high]):
             shares[low, high] = share
     for low, high in list(shares):

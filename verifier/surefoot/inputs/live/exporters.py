@@ -77,6 +77,7 @@ def _register(kind: type, library: str) -> None:
         from onnxmltools.convert.xgboost.operator_converters.XGBoost import convert_xgboost as convert
     else:
         from onnxmltools.convert.lightgbm.operator_converters.LightGbm import convert_lightgbm as convert
+    options: dict[str, Any]
     if hasattr(kind, "predict_proba"):
         shape, options = shapes.calculate_linear_classifier_output_shapes, {"nocl": [False], "zipmap": [True, False]}
     else:

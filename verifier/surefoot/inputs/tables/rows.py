@@ -103,7 +103,7 @@ class _RowReader:
     def _delta(self, cells: dict[str, Any]) -> float | None:
         if not self._deltas or is_empty(cell := cells[self._deltas[0]]):
             return None
-        if (delta := float(self._value(_DELTA, self._deltas[0], cell))) < 0:
+        if (delta := _DELTA.number(self._value(_DELTA, self._deltas[0], cell))) < 0:
             raise InputError(f"delta must be 0 or more, not {shown(delta)}.", "delta")
         return delta
 

@@ -115,7 +115,7 @@ def _box(bounds: Sequence[Comparison], inputs: int, declared: Mapping[str, int])
             missing = "an upper" if sign > 0 else "a lower"
             raise at_line(declared[name], f"{name} needs {missing} bound in every case of the property.")
     below, above = ([tightest[f"X_{index}", sign] for index in range(inputs)] for sign in (-1, 1))
-    if any((low + high, a and b) < (0, True) for (low, a), (high, b) in zip(below, above, strict=True)):
+    if any((low + high, a and b) < (Fraction(0), True) for (low, a), (high, b) in zip(below, above, strict=True)):
         return None
     ends = [end if closed else math.nextafter(end, -math.inf) for end, closed in below + above]
     negated, upper = np.array(ends, dtype=np.float64).reshape(2, -1)
