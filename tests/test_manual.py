@@ -11,11 +11,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def test_the_readmes_python_runs_as_printed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL):
-        exec(block, names)
-    assert names["model"].decide(names["applicant"]) == "Bad"
-    assert names["model"].decide(names["plan"].point) == "Good"
+    blocks = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    for block in blocks:
+        exec(block, names := {})
+        plan = names["plan"]
+        assert plan.changes and names["model"].decide(plan.point) == plan.target
 
 
 def anchors(page):

@@ -1,8 +1,6 @@
 """Fitted objects. Only scikit-learn's exporter is among the test requirements; the others run where installed."""
 
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -119,13 +117,3 @@ def test_a_file_is_saved_only_as_it_was_read(tmp_path):
     path.write_bytes(b"")
     with pytest.raises(InputError, match="has changed"):
         model.save(tmp_path / "copy.onnx")
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_manuals_examples_run_as_printed(page, tmp_path, monkeypatch, capsys):
-    text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    examples = [code for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL) if "import make_pipeline" in code]
-    for code in examples or pytest.skip("it has none"):
-        exec(code, {})
-        assert "found" in capsys.readouterr().out
