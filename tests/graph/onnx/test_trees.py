@@ -85,6 +85,27 @@ def test_cuts_are_exact_behind_monotone_steps(graph_of, front, seed):
     assert_same(graph, graph.read())
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("front", [lambda g: g.Dropout("x"), lambda g: g.Relu("x"), lambda g: g.dense("x", 3, 3)])
+def test_a_column_is_said_to_take_a_missing_value_only_if_that_is_read_right(graph_of, dtype, front):
+    graph = graph_of(["N", 3], dtype=dtype)
+    regressor(graph, front(graph), random_trees(graph.rng, CUTS, 8, 3))
+    model, points = graph.read(), graph.normal(200, 3)
+    points[(graph.rng.random((200, 3)) < 0.3) & [column.missing for column in model.columns]] = MISSING
+    assert model.network(points) == pytest.approx(run(graph, points)[0], abs=1e-5)
+
+
+def test_pruning_keeps_the_function_on_its_box(graph_of):
+    graph = graph_of(["N", 3])
+    regressor(graph, "x", random_trees(graph.rng, CUTS, 8, 4))
+    [forest] = graph.read().network.layers
+    for low, high in np.sort(2 * graph.normal(20, 2, 3), axis=1):
+        pruned, points = forest.within(low, high)[0], graph.rng.uniform(low, high, (50, 3))
+        assert np.all((low[pruned.unit] < pruned.threshold) & (pruned.threshold <= high[pruned.unit]))
+        assert pruned(points) == pytest.approx(run(graph, points)[0], abs=1e-5)
+        assert forest.within(high, low)[0].splits == 0
+
+
 def test_cuts_are_exact_behind_a_cast(graph_of):
     graph = graph_of(["N", 3], dtype=np.float64)
     regressor(graph, graph.Cast(graph.Mul("x", [0.3]), to=1), random_trees(graph.rng, CUTS, 8, 3))

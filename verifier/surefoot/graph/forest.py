@@ -73,7 +73,7 @@ class Forest(Nonlinear):
             np.zeros(self.splits + len(self.leaves), dtype=bool),
             np.empty(self.splits + len(self.leaves), int),
         )
-        nodes = self.roots
+        nodes, high = self.roots, np.maximum(low, high)  # Even an empty box must leave each split a side.
         while len(nodes):
             seen[nodes], place[nodes] = True, np.arange(len(nodes))
             at = nodes[(nodes < self.splits) & (place[nodes] == np.arange(len(nodes)))]  # each once
