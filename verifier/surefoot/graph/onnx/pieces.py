@@ -8,6 +8,7 @@ onnxruntime, optimised and not. Nothing here knows one operator from another.
 import gc
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from hashlib import sha256
 
 import numpy as np
 import onnx
@@ -53,8 +54,8 @@ def check_pieces(context: Context, outputs: Sequence[str]) -> None:
         for end in (wire for wire in context.made if wire in cuts or wire in ends):
             wires = _piece(end, cuts, viewed)
             model, inputs = _as_model(wires, context.model)
-            if (data := model.SerializeToString()) not in seen:
-                seen.add(data)
+            if (digest := sha256(data := model.SerializeToString()).digest()) not in seen:
+                seen.add(digest)
                 try:
                     _check(model, data, inputs)
                 except InputError as error:
@@ -83,7 +84,8 @@ def _as_model(wires: Sequence[Wire], whole: onnx.ModelProto) -> tuple[onnx.Model
     for wire in wires:
         assert wire.node
         node = graph.node.add(op_type=wire.node.proto.op_type, domain=wire.node.proto.domain)
-        node.attribute.extend(wire.node.proto.attribute)
+        for attribute in wire.node.proto.attribute:
+            node.attribute.add().CopyFrom(attribute)  # `extend` takes twice as long over a large ensemble.
         node.output.extend(name and f"out{len(names)}_{at}" for at, name in enumerate(wire.node.proto.output))
         names[wire] = node.output[wire.place]
         for place, operand in enumerate(wire.node.operands):
