@@ -161,7 +161,7 @@ def treecf(model: Model, person: Point, backend: str, seconds: float) -> Callabl
         normalizers={feature.name: 1 / feature.unit_cost for feature in model.features.features},
         value_policy=dict.fromkeys(rooms, "integer"),
     )
-    row, target = np.array([float(person[name] or 0) for name in rooms]), Target.raw(op=">=", value=1e-5)
+    row, target = model.classifier.space.encode(person), Target.raw(op=">=", value=1e-5)
 
     def explain(seconds: float = seconds) -> float | None:
         with warnings.catch_warnings(action="ignore"):

@@ -83,8 +83,10 @@ def fit(network: nn.Module, images: Tensor, labels: Tensor, epochs: int) -> None
 def folded(network: nn.Sequential) -> nn.Sequential:
     layers: list = []
     for layer in network.eval():
-        if fuse := {nn.BatchNorm2d: fuse_conv_bn_eval, nn.BatchNorm1d: fuse_linear_bn_eval}.get(type(layer)):
-            layers[-1] = fuse(layers[-1], layer)
+        if isinstance(layer, nn.BatchNorm2d):
+            layers[-1] = fuse_conv_bn_eval(layers[-1], layer)
+        elif isinstance(layer, nn.BatchNorm1d):
+            layers[-1] = fuse_linear_bn_eval(layers[-1], layer)
         else:
             layers.append(layer)
     return nn.Sequential(*layers).eval()

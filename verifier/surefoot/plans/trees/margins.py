@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.claims.classifier import Classifier
 from surefoot.engine.compiled import Ints
-from surefoot.engine.trees.ensemble import ensemble_of
+from surefoot.engine.trees.ensemble import Ensemble, ensemble_of
 from surefoot.engine.trees.kernels import ABOVE, BELOW, CUT
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Region
@@ -40,10 +40,10 @@ class Margins:
 @lru_cache(maxsize=8)
 def margins_of(models: tuple[Classifier, ...], targets: tuple[int, ...]) -> Margins:
     """One margin for each rival of each target, from the engine's own form. An axis that falls is turned round."""
-    space, parts, constants, allowances = models[0].space, [], [], []
+    space, parts, constants, allowances = models[0].space, [], list[float](), []
     cells = splits = leaves = 0
     for model, target in zip(models, targets, strict=True):
-        ensemble = ensemble_of(model.query(Region(*np.zeros((2, space.size))), target).network)
+        ensemble: Ensemble = ensemble_of(model.query(Region(*np.zeros((2, space.size))), target).network)
         shape = ensemble.shape
         for side in model.unsafe(target, exact=True):
             goal = ensemble.goal(side, covered=True, missing=True)

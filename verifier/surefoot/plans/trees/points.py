@@ -49,7 +49,7 @@ def cheapest_point(task: Task, prepared: Prepared, choice: Ints, settings: Setti
 def _inside(prepared: Prepared, ends: Floats, spare: float) -> Floats:
     """The first of each pair of `ends`, with each real number rounded towards the other, for `spare` more in all."""
     moves, positions = prepared.moves, ends[:, 0].copy()
-    reals = np.flatnonzero(~moves.outer.whole & (ends[:, 0] != ends[:, 1]))
+    reals = np.flatnonzero(~moves.outer.whole & (ends[:, 0] != ends[:, 1])).tolist()
     for f in reals:
         feature, (near, far) = moves.axes[f].feature, ends[f].tolist()
         way, pieces = math.copysign(1.0, far - near), moves.axes[f].pieces

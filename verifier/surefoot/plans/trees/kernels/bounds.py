@@ -12,7 +12,7 @@ The amounts are chosen axis by axis: all its trees pool their best values for ea
 That is exact block descent on the dual of the linear relaxation (the star update of Sontag, Globerson and Jaakkola).
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from surefoot.plans.trees.kernels.pruning import CUT, Trees, grouped, prune
 UNREACHED = -1e290
 """Finite, so that a cell that has been dropped gives no NaN."""
 
-PATIENCE = np.int64(3)
+PATIENCE = cast(int, np.int64(3))
 """Of the attack that chooses the scenario."""
 
 LEAST_WEIGHT = 0.02

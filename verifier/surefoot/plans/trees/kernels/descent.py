@@ -1,5 +1,7 @@
 """The local search: buy margin where it is cheapest, give back what is not needed, and start again nearby."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,8 @@ from surefoot.plans.trees.kernels.attack import Problem, Spot, attack, copied, f
 TRIES = 6
 """The most moves that are attacked before one is taken."""
 
-HASTY, PATIENCE = np.int64(0), np.int64(12)
+NONE_HELD = cast(int, np.int64(-1))
+HASTY, PATIENCE = cast(int, np.int64(0)), cast(int, np.int64(12))
 """Of the attack on a move, and on a choice that would be the best so far. A plain int would be compiled in."""
 
 DETOUR = 1.25
@@ -70,7 +73,7 @@ def _step(
                 promise[o] = _worth(short, _shortfall(margins, moved, aim), dearer)
     best, variable, option, reached = 0.0, -1, -1, spot
     for _ in range(TRIES):
-        o, f = promise.argmax(), 0
+        o, f = int(promise.argmax()), 0
         if promise[o] <= best:
             break
         while first[f + 1] <= o:
@@ -131,7 +134,7 @@ def descend(
     """
     first, terms = problem.options.first, problem.options.terms
     best, spot = start.copy(), attack(problem, start, spot_at(problem, cell), HASTY)
-    spot, short, cost = _settle(problem, alive, best, spot, np.int64(-1), pool, aim, most)
+    spot, short, cost = _settle(problem, alive, best, spot, NONE_HELD, pool, aim, most)
     owners, others = np.empty(len(alive), np.int64), np.empty(len(alive), np.int64)
     for kick in range(len(kicks)):
         if kick >= vain and not (short == 0 and cost <= most):
