@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -9,7 +10,7 @@ import onnx
 from benchmarks.common import out_folder, shared_folder
 from surefoot_models.heloc.data import load
 
-BOOSTED = {
+BOOSTED: dict[str, dict[str, Any]] = {
     "xgb_small": {"n_estimators": 50, "max_depth": 3, "learning_rate": 0.2},
     "lgbm_medium": {"n_estimators": 200, "num_leaves": 16, "learning_rate": 0.05, "verbose": -1},
     "xgb_large": {"n_estimators": 500, "max_depth": 6, "learning_rate": 0.03},
