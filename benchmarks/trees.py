@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -115,7 +116,7 @@ def full_trees(count: int, depth: int, inputs: int = 23) -> Path:
         "class_ids": 0 * ids[leaf],
         "class_weights": rng.normal(0, count**-0.5, leaf.sum()),
     }
-    given = {name: each.tolist() for name, each in lists.items()} | {"classlabels_int64s": [0, 1]}
+    given: dict[str, Any] = {name: each.tolist() for name, each in lists.items()} | {"classlabels_int64s": [0, 1]}
     node = helper.make_node(
         "TreeEnsembleClassifier", ["x"], ["label", "p"], domain="ai.onnx.ml", post_transform="LOGISTIC", **given
     )
