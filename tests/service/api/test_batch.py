@@ -1,10 +1,12 @@
 import json
+from contextlib import ExitStack
 
 import pytest
 
 from surefoot_service.api.limits import MAX_BATCH_ROWS, MAX_BATCHES
 from tests.service.api.problems import problem
 from tests.service.lender import APPLICANT, surplus
+from tests.service.waiting import wait_for
 
 
 def rows(client, **body):
@@ -52,6 +54,9 @@ def test_a_fault_of_the_whole_batch_is_refused_before_it_starts(client, lender, 
 
 def test_rows_are_streamed_and_a_client_that_leaves_frees_its_place(client, lender):
     body = {"job": "radius", "model": lender, "points": [[70, 50, 37]] * MAX_BATCH_ROWS}
-    for _ in range(MAX_BATCHES + 1):
-        with client.stream("POST", "/v1/batch", json=body) as response:
-            assert "content-length" not in response.headers and json.loads(next(response.iter_lines()))["id"] == 1
+    with ExitStack() as stack:
+        first, *_, last = (
+            stack.enter_context(client.stream("POST", "/v1/batch", json=body)) for _ in range(MAX_BATCHES + 1)
+        )
+        assert last.status_code == 429 and json.loads(next(first.iter_lines()))["id"] == 1
+    wait_for(lambda: client.post("/v1/batch", json=body | {"points": []}).is_success, seconds=60)
