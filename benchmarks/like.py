@@ -72,7 +72,7 @@ def treecf(model: Model, pipeline: Any, people: pd.DataFrame, labels: pd.Series)
 
     columns = [one for one in model.features.features if one.is_number]
     columns += [one for one in model.features.features if not one.is_number for _ in set(people[one.name])]
-    names, limits = [f"f{at}" for at in range(len(columns))], []
+    names, limits = [f"f{at}" for at in range(len(columns))], list[Any]()
     for name, one in zip(names, columns, strict=True):
         way = (
             {"up": "increase", "down": "decrease"}.get("up" if one.with_time else one.change) if one.is_number else None
@@ -91,9 +91,9 @@ def treecf(model: Model, pipeline: Any, people: pd.DataFrame, labels: pd.Series)
             for name, one, at in zip(names, columns, start, strict=True)
             if (ends := one.plan_range or one.range)
         ]
-        whole = {name: "integer" for name, one in zip(names, columns, strict=True) if one.type != "real"}
+        whole: Any = {name: "integer" for name, one in zip(names, columns, strict=True) if one.type != "real"}
         explainer = tool.Explainer(pipeline[-1], constraints=limits + own, normalizers=scales, value_policy=whole)
-        found = explainer.explain(start, tool.Target.probability(op=">=", value=0.5001), seed=0, time_budget_s=2)
+        found: Any = explainer.explain(start, tool.Target.probability(op=">=", value=0.5001), seed=0, time_budget_s=2)
         if isinstance(found, tool.Infeasible):
             return None
         words = {name: sorted(set(people[name]))[found.x_cf[group].argmax()] for name, group in groups.items()}

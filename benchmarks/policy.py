@@ -56,7 +56,7 @@ def measure_heloc() -> list[Target]:
 def _is_broken(model: Model, other: Model, leaf: Leaf) -> bool:
     """Whether onnxruntime contradicts the leaf at one of many random corners."""
     rng, classifier, box, values = np.random.default_rng(0), model.classifier, leaf.box, leaf.values
-    columns = [rng.choice([*box.get(name, ()), *values[name]], PROBES) for name in classifier.features.names]
+    columns = [rng.choice(np.array([*box.get(name, ()), *values[name]]), PROBES) for name in classifier.features.names]
     corners = np.array(columns, dtype=np.float64).T
     wanted = decide_all(other.classifier, corners) if leaf.label == SAME else classifier.class_index(leaf.label)
     return bool(np.any(decide_all(classifier, corners) != wanted))

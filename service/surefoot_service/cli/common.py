@@ -143,7 +143,9 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer must see it: a parameter whose type is a dataclass stands for that class's fields."""
     own = inspect.signature(command, eval_str=True).parameters
     groups = {
-        name: inspect.signature(one.annotation).parameters for name, one in own.items() if is_dataclass(one.annotation)
+        name: inspect.signature(own[name].annotation).parameters
+        for name, one in own.items()
+        if is_dataclass(one.annotation)
     }
 
     @wraps(command)

@@ -1,6 +1,6 @@
 """`surefoot generate`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -71,7 +71,7 @@ def generate(
         "--vary": bool(vary),
     }
     _refuse_clashes(given)
-    asked = shared.for_job() | near.for_job() | {"optimal": optimal}
+    asked: dict[str, Any] = shared.for_job() | near.for_job() | {"optimal": optimal}
     from_table = delta is None and budget is None and not given["--frontier"]
     delta = 0.0 if from_table else delta
     job = (

@@ -55,7 +55,7 @@ def run_rows(
 
     (activity, columns), screen = HEADINGS[type(job).__name__], Screen()
     table = Table(screen, min(max(len(str(task.id)) for task in head), WIDEST_ID), columns)
-    folder = shared.certificates and CertificateFolder(shared.certificates)
+    folder = CertificateFolder(shared.certificates) if shared.certificates else None
     statuses, tally = set[Status](), Counter[str]()
     runner = open_runner(models, job, workers and min(workers, total or workers))
     with closing(runner), screen.progress(activity, total):
@@ -92,6 +92,7 @@ def _filed(task: Task, answer: Result | InputError, folder: CertificateFolder | 
         if not (sys.stdout.isatty() and sys.stderr.isatty()):
             screen.note(f"Error: {answer.error}")
     results = [replace(result, id=task.id) for result in rows_of(answer)]
-    for result in results if folder else ():
-        folder.save(result)
+    if folder:
+        for result in results:
+            folder.save(result)
     return results

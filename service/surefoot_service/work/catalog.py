@@ -26,8 +26,8 @@ PEOPLE_FILE = "people"
 
 def uploaded(folder: Path, name: str) -> ModelFiles:
     """The ONNX file `name` lies with its external data in one folder, and any feature file and people beside that."""
-    beside = (folder / FEATURE_FILE, folder / PEOPLE_FILE)
-    return ModelFiles(folder / GRAPH_FOLDER / name, *(path if path.exists() else None for path in beside))
+    features, people = (path if path.exists() else None for path in (folder / FEATURE_FILE, folder / PEOPLE_FILE))
+    return ModelFiles(folder / GRAPH_FOLDER / name, features, people)
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ class PlanResult(Result):
     within: float | None = None
     delta_upper_bound: float | None = None
     blocking_limit: dict[str, Any] | None = None
-    ranges: dict[str, list[float | int | str]] | None = None
+    ranges: dict[str, list[Value]] | None = None
     bands: dict[str, list[Value]] | None = None
     fraction: float | None = None
     counterexample: Point | None = None

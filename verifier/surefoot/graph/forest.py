@@ -89,9 +89,9 @@ class Forest(Nonlinear):
         while not np.array_equal(further := ahead[ahead], ahead):
             ahead = further
         number = (np.cumsum(ahead == np.arange(len(ahead))) - 1)[ahead]
-        nodes_of = {"children": number[place[self.children[kept]]], "roots": number[place[self.roots]]}
-        tests = {"unit": self.unit[kept], "threshold": self.threshold[kept]}
-        return replace(self, leaves=self.leaves[leaves - self.splits], **nodes_of, **tests), kept
+        children, roots = number[place[self.children[kept]]], number[place[self.roots]]
+        pruned = replace(self, unit=self.unit[kept], threshold=self.threshold[kept], children=children, roots=roots)
+        return replace(pruned, leaves=self.leaves[leaves - self.splits]), kept
 
     @cached_property
     def units(self) -> Ints:

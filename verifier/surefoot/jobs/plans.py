@@ -83,7 +83,7 @@ class ForPerson(Question[Row]):
         """The other models are read under the main one's features."""
         from surefoot.plans.task import Task
 
-        asked = self._nearness(model) | {"limits": self.limits or {}, "max_changes": self.max_changes}
+        asked: dict[str, Any] = self._nearness(model) | {"limits": self.limits or {}, "max_changes": self.max_changes}
         model, point = model.read(self.point)
         models = _under_its_features(model, others)
         targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)

@@ -130,7 +130,7 @@ class Verifier:
         if missing and claim.other_models:
             raise ProofMalformed(f"it compares with a further model (SHA-256 {missing[0]}): give that with --also")
         files = [self.files[prints.index(model)] if model in prints else None for model in certificate.models]
-        return [file and self._classifier(file, certificate.shared.features) for file in files]
+        return [self._classifier(file, certificate.shared.features) if file else None for file in files]
 
     def _classifier(self, file: ModelFile, definitions: dict[str, Any]) -> Classifier:
         """The certificates of a folder mostly share their features, so the latest classifier of each file is kept."""

@@ -43,7 +43,7 @@ def refuse_other_record(out: Path, terms: Json, found: object) -> None:
 def _identity(terms: Json) -> Json:
     inputs, others = terms.get("inputs"), terms.get("others")
     files = {"model": terms.get("model"), **(inputs if isinstance(inputs, dict) else {})}
-    hashes = {role: _unnamed(files.get(role)) for role in _ROLES}
+    hashes: Json = {role: _unnamed(files.get(role)) for role in _ROLES}
     hashes["others"] = list(map(_unnamed, others)) if isinstance(others, list) else None
     earlier = {"version": manifest.VERSION} if terms.get("version") == 1 else {}
     return {key: value for key, value in terms.items() if key != "inputs"} | hashes | earlier

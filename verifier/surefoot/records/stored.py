@@ -97,7 +97,7 @@ class _ComparisonHead(_PeopleHead):
     delta: Amount | None
 
 
-_HEADS = {"audit": _AuditHead, "portfolio": _PortfolioHead, "comparison": _ComparisonHead}
+_HEADS: dict[str, type[_Head]] = {"audit": _AuditHead, "portfolio": _PortfolioHead, "comparison": _ComparisonHead}
 
 
 def read_manifest(folder: Path) -> tuple[Json, Iterator[Any]]:

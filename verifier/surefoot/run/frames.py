@@ -97,7 +97,8 @@ def progress_bar(rows: int, shown: bool | None = None) -> Iterator[Callable[[], 
 
 
 def _one_row(answer: Result, library: Any, index: Any) -> Any:
-    both: Any = object.__new__(_with_results(type(answer)))
+    kind: type = type(answer)
+    both: Any = object.__new__(_with_results(kind))
     vars(both).update(vars(answer) | vars(Results([answer], library, index)))
     return both
 

@@ -80,7 +80,7 @@ def _points(features: FeatureSet, data: Data, encoding: str | None) -> Iterator[
 
 def _dusted(feature: Feature, value: Value) -> Value:
     """The code, end of the range or whole number that a value stands for, if it is only float dust away."""
-    if isinstance(value, str) or feature.range is None:
+    if isinstance(value, str) or value is None or feature.range is None:
         return value
     low, high = feature.range
     inside = min(max(value, low), high)

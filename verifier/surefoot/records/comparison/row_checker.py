@@ -14,7 +14,7 @@ class ComparisonChecker(Checker):
             return
         outcome = outcome_of(row["old"], row["new"], self.head["target"])
         checked = outcome == "same" and self.head["delta"] is not None
-        follows = {"holds": holds(row["checks"])} if checked else {"holds": None, "checks": {}}
+        follows: Json = {"holds": holds(row["checks"])} if checked else {"holds": None, "checks": {}}
         expect(row, follows | {"outcome": outcome}, "its {} does not follow from the rest")
         for side, model in zip(SIDES, self.models, strict=True):
             if model is None:

@@ -133,4 +133,4 @@ def _scores(people: Any, hits: Any, everyone: int, all_hits: int) -> NDArray[np.
         return sum(count * np.log(np.maximum(count, 1) / np.maximum(whole, 1)) for count in (part, whole - part))
 
     ratio = fit(people, hits) + fit(everyone - people, all_hits - hits) - fit(everyone, all_hits)
-    return np.round(np.where(hits * everyone > all_hits * people, ratio, 0.0), 6)
+    return np.where(hits * everyone > all_hits * people, np.round(ratio, 6), 0.0)
