@@ -5,7 +5,8 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.lender import APPLICANT, audit_files
+from tests.service.lender import APPLICANT, FEATURES, audit_files, save_lender
+from tests.web.visitor import file
 
 START = "Start the audit"
 
@@ -46,15 +47,25 @@ def test_an_audit_from_dropped_files_to_its_bundle(at_lender):
     expect(rows).to_have_count(30)
     rows.nth(7).get_by_text("Row 8").click()
     expect(rows.nth(7)).to_contain_text("40 → 62Range tested: 60 to 64 · Counterexample: 6")
+    expect(rows.nth(7)).to_contain_text("Weakest against errors: ")
     expect(rows.nth(7)).to_contain_text("Proved. This plan survives δ = 0.02")
 
-    bundle = zipfile.ZipFile(io.BytesIO(at_lender.download("Download bundle")))
+    bundle = zipfile.ZipFile(io.BytesIO(zipped := at_lender.download("Download bundle")))
     assert len(bundle.read("results.jsonl").splitlines()) == 60
     assert at_lender.download("Download report") == bundle.read("report.html")
     at_lender.expect_fit_on_phone()
 
+    verify, edited = at_lender.card("Verify a certificate"), io.BytesIO()
+    at_lender.field("Certificate").set_input_files(file("audit.zip", zipped))
+    expect(verify).to_contain_text("Verified: this record is true")
+    with zipfile.ZipFile(edited, "w") as copy:
+        for name in bundle.namelist():
+            copy.writestr(name, bundle.read(name).replace(b'"not_robust"', b'"robust"', name == "results.jsonl"))
+    at_lender.field("Certificate").set_input_files(file("edited.zip", edited.getvalue()))
+    expect(verify.locator(".verdict.refuted")).to_contain_text("First, results.jsonl, row 1")
+
     at_lender.page.reload()
-    at_lender.card("Earlier audits").get_by_role("button").first.click()
+    expect(at_lender.card("Earlier audits")).to_contain_text("plans.csv, people.csv")
     expect(at_lender.card("Findings")).to_contain_text("30 of 60")
 
 
@@ -66,6 +77,32 @@ def test_progress_is_shown_and_an_audit_can_be_cancelled(at_lender):
     at_lender.press("Cancel the audit")
     expect(at_lender.card("The audit was cancelled")).to_contain_text("of 3,000 rows checked")
     assert 0 < len(at_lender.download("Download the finished rows").splitlines()) < 3000
+
+
+def test_a_double_click_starts_one_audit_which_calls_nothing_doable_without_applicants(at_lender, site):
+    before = len(site.client.get("/v1/audits").json())
+    at_lender.drop("Explanations", *audit_files(2)["explanations"])
+    at_lender.button(START).dblclick()
+    expect(at_lender.card("Findings")).to_contain_text("not tested for being doable")
+    assert len(site.client.get("/v1/audits").json()) == before + 1
+
+
+def test_the_list_is_paged_and_current_and_rows_outlive_their_model(visitor, site, tmp_path):
+    files = {"onnx": ("gone.onnx", save_lender(tmp_path / "m.onnx", 11.5).read_bytes()), "features": FEATURES}
+    form = {"model": site.client.post("/v1/models", files=files).json()["id"], "delta": 0.02}
+    visitor.open("plan")
+    for rows in (*[1] * 10, 100):
+        site.client.post("/v1/audits", data=form, files=audit_files(rows)).raise_for_status()
+    visitor.open("audit")
+    earlier = visitor.card("Earlier audits")
+    expect(earlier.get_by_role("cell", name="Done")).to_have_count(10)
+    visitor.press("Older")
+    expect(visitor.button("Newer")).to_be_visible()
+
+    site.client.delete(f"/v1/models/{form['model']}").raise_for_status()
+    earlier.get_by_role("link").first.click()
+    visitor.card("Failing rows").get_by_text("Row 1").click()
+    expect(visitor.card("Failing rows")).to_contain_text("Income: 40 → 55")
 
 
 def test_the_example_needs_no_files(visitor):
@@ -82,6 +119,10 @@ def test_a_dropped_certificate_is_verified_rejected_or_called_unreadable(site, l
     card = visitor.card("Verify a certificate")
     visitor.drop("Certificate", "true.json", json.dumps(certificate))
     expect(card).to_contain_text("Verified: this certificate is true")
+
+    edited = json.loads(json.dumps(certificate).replace("Refused", "Granted"))
+    visitor.drop("Certificate", "edited.json", json.dumps(edited))
+    expect(card.locator(".verdict.unknown")).to_contain_text("the classes, threshold, rules or number of features")
 
     certificate["claim"]["delta"] = 0.5
     visitor.drop("Certificate", "false.json", json.dumps(certificate))
@@ -104,4 +145,4 @@ def test_a_missing_or_bad_file_is_named_at_its_field(at_lender):
     at_lender.expect_error("Applicants", "debt")
     at_lender.expect_refusal(422)
     expect(at_lender.field("Room for error (δ)")).to_have_value("0.030")
-    expect(at_lender.page.get_by_text("plans.csv")).to_be_visible()
+    expect(at_lender.page.get_by_role("form").get_by_text("plans.csv")).to_be_visible()

@@ -2,10 +2,11 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from benchmarks.server import serving
+from surefoot.records.figures import percent
 from surefoot_service.store import keys
 from surefoot_service.store.database import open_database
 from surefoot_service.store.roles import Role
-from tests.web.visitor import Visitor
+from tests.web.visitor import DROP, Visitor
 
 
 def test_the_keyboard_reaches_each_view_and_a_view_keeps_what_was_typed(visitor):
@@ -59,11 +60,11 @@ def test_it_asks_for_a_key_and_sends_it_until_it_is_forgotten(page, tmp_path):
         visitor.press("Continue")
 
         page.reload()
-        visitor.press("Find a plan")
-        expect(page.locator(".failure")).to_contain_text("needs the role analyst")
+        expect(page.get_by_text("Your key is an auditor’s")).to_be_visible()
+        expect(visitor.button("Find a plan").or_(visitor.button("Upload a model"))).to_have_count(0)
         visitor.button("Forget key").click()
         expect(visitor.field("API key")).to_be_focused()
-        for status in (401, 401, 401, 403, 401):
+        for status in (401, 401, 401, 401):
             visitor.expect_refusal(status)
 
 
@@ -76,7 +77,9 @@ def call(visitor):
 
 
 def test_figures_are_rounded_to_the_safe_side(call):
-    assert call("format", "percent", 0.99999) == "99.9%"
+    assert call("format", "percent", 0.99999) == ">99.9%"
+    assert [call("format", "percent", part, 16) for part in (1, 3)] == [percent(1, 16), percent(3, 16)]
+    assert call("format", "rounded", 8.88e-16) == "0"
     assert call("format", "percent", 0.29) == "29%"
     assert call("format", "roundedDown", 0.019999) == "0.0199"
     assert call("format", "roundedDown", -1.231) == "−1.24"
@@ -90,3 +93,30 @@ def test_bands_are_the_noise_box(call):
     assert call("noise", "band", feature, 120, 0.02) == [118, 120]
     assert call("noise", "band", feature, -7.00001, 0.02) is None
     assert call("noise", "band", feature | {"range": None, "noise": 1}, 0, 3) == [-3, 3]
+
+
+def test_cancel_ends_a_request_and_surplus_files_are_not_dropped_in_silence(visitor, lender_file):
+    page = visitor.page
+    visitor.open("policy")
+    visitor.field("Contrast with").select_option("maze")
+    visitor.wait()
+    visitor.press("Explain")
+    visitor.expect_error("Contrast with", "same model")
+
+    visitor.field("Contrast with").select_option("")
+    visitor.wait()
+    for path in ("policies/explain", "models"):
+        page.route(f"**/v1/{path}", lambda route: None)  # Never answered.
+    with page.expect_request("**/explain"):
+        visitor.button("Explain").click()
+    with page.expect_event("requestfailed"):
+        visitor.press("Cancel")
+
+    visitor.button("Upload a model").first.click()
+    visitor.field("ONNX file").evaluate(DROP, [["a.onnx", ""], ["b.csv", ""]])
+    visitor.expect_error("ONNX file", "2 were dropped")
+    visitor.field("ONNX file").set_input_files(lender_file)
+    with page.expect_request("**/models"):
+        visitor.button("Upload").click()
+    with page.expect_event("requestfailed"):
+        visitor.press("Cancel")

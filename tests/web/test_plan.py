@@ -35,7 +35,7 @@ def test_one_click_gives_a_proved_plan_with_its_letter_and_certificate(visitor):
 
     answer.get_by_role("radio", name="Plan B").check()
     certificate = json.loads(visitor.download("Download certificate", answer))
-    claim, letter = certificate["claim"], visitor.download("Download letter", answer).decode()
+    claim, letter = certificate["claim"], visitor.download("Download as text", answer).decode()
     moved = [(claim["original"][name], to) for name, to in claim["point"].items() if to != claim["original"][name]]
     assert surefoot.verify("heloc", certificate).valid
     assert answer.locator(".change").all_text_contents() == [f"{start:g} → {to:g}" for start, to in moved]
@@ -85,6 +85,7 @@ def test_a_counterexample_is_drawn_against_the_plan_that_it_breaks(at_lender):
     assert 59 + 4 * (mark["x"] + mark["width"] / 2 - band["x"]) / band["width"] == pytest.approx(income, abs=0.2)
 
     at_lender.field("Plan to test").select_option(label="Plan A")
+    expect(stress.locator(".verdict")).to_have_count(0)
     at_lender.press("Test")
     expect(stress).to_contain_text("Proved: errors of this size cannot break it")
     at_lender.fill({"Size of error (δ)": 0.03})
@@ -98,6 +99,7 @@ def test_no_plan_no_need_and_unknown_are_told_apart(at_lender):
         at_lender.field(label).check()
     at_lender.press("Find a plan")
     expect(answer).to_contain_text("No plan exists")
+    expect(answer).to_contain_text("Your locks are the cause")
     expect(answer).to_contain_text(re.compile("without this limit: (debt|yearly income) cannot change"))
 
     at_lender.fill({"Yearly income": 90})
@@ -114,7 +116,12 @@ def test_no_plan_no_need_and_unknown_are_told_apart(at_lender):
 
 
 def test_bad_input_is_shown_at_its_field_and_what_was_typed_stays(at_lender, lender):
-    for label, typed, words in [("Debt", "fifty", "Enter a number"), ("Debt", "1,5", "point"), (DELTA, "-1", "0 or")]:
+    for label, typed, words in [
+        ("Debt", "fifty", "Enter a number"),
+        ("Debt", "1,5", "point"),
+        ("Debt", "760", "from 0 to 100"),
+        (DELTA, "-1", "0 or"),
+    ]:
         at_lender.fill(APPLICANT | {label: typed})
         at_lender.press("Find a plan")
         at_lender.expect_error(label, words)
@@ -138,13 +145,20 @@ def test_an_uploaded_model_has_its_names_shown_as_text(visitor, tmp_path):
     visitor.open("plan")
     visitor.upload_model(save_lender(tmp_path / "mine.onnx"), features)
     visitor.fill({markup: 40, "Debt": 50})
+    visitor.press("Find a plan")
+    visitor.expect_error("Age", "Choose a value")
     visitor.field("Age").select_option("old")
     visitor.field("Lock debt").check()
     visitor.press("Find a plan")
     answer = visitor.card("Decision and plan")
     expect(answer).to_contain_text("Proved: this plan gets “<b>Yes”")
     expect(answer.locator(".moves li")).to_contain_text([f"{markup}40 → 65"])
-    assert table_rows(answer)[-1] == ["Age", "old", "old", "none"]
+    assert table_rows(answer.get_by_role("group", name="Every value", include_hidden=True).last)[-1] == [
+        "Age",
+        "old",
+        "old",
+        "none",
+    ]
     expect(visitor.page.locator("main").locator("img, b, i")).to_have_count(0)
 
 
@@ -159,4 +173,33 @@ def test_a_model_without_a_feature_file_asks_for_a_target_and_states_plain_noise
     visitor.fill({DELTA: 1})
     visitor.press("Find a plan")
     expect(visitor.card("Decision and plan")).to_contain_text("This holds even if every number is off by up to 1.")
+    expect(visitor.card("Decision and plan")).to_contain_text("δ is a raw distance and anything may change")
+    expect(visitor.card("Decision and plan").locator(".verdict.proved")).to_have_count(0)
     expect(visitor.page.locator(".failure")).to_have_count(0)
+
+
+def test_locks_edits_and_answers_stay_with_their_person(visitor):
+    page = visitor.page
+    visitor.open("plan")
+    lock, value = page.locator(".lock :enabled").first, page.locator(".feature .number").first
+    lock.check()
+    value.fill("61")
+    page.context.set_offline(True)
+    visitor.press("Find a plan")
+    visitor.expect_refusal("ERR_INTERNET_DISCONNECTED")
+    page.context.set_offline(False)
+
+    visitor.field("Applicant").select_option(index=1)
+    expect(lock).not_to_be_checked()
+    visitor.button("Try again").click()
+    second = visitor.field("Applicant").locator("option").nth(1).text_content()
+    expect(visitor.card("Decision and plan")).to_contain_text(f"{second} · ")
+
+    visitor.field("Applicant").select_option(index=0)
+    visitor.fill({DELTA: 0.035})
+    visitor.choose_model("heloc-trees")
+    page.reload()
+    expect(visitor.field("Model")).to_have_value("heloc-trees")
+    expect(visitor.field(DELTA)).to_have_value("0.035")
+    expect(value).to_have_value("61")
+    expect(lock).to_be_checked()

@@ -10,9 +10,9 @@ PATIENCE_MS = 120_000
 
 PHONE = {"width": 360, "height": 740}
 
-DROP = """(zone, [name, text]) => {
+DROP = """(zone, files) => {
     const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([text], name));
+    for (const [name, text] of files) dataTransfer.items.add(new File([text], name));
     zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
 
@@ -65,7 +65,7 @@ class Visitor:
         self.press("Upload")
 
     def drop(self, label, name, text):
-        self.field(label).evaluate(DROP, [name, text])
+        self.field(label).evaluate(DROP, [[name, text]])
 
     def download(self, name, within=None):
         with self.page.expect_download() as started:

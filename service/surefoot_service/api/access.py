@@ -28,7 +28,7 @@ def role_needed(method: str, path: str) -> Role | None:
     """Reading and verifying are an auditor's, deleting is an admin's, and the rest an analyst's."""
     if path in PUBLIC_PATHS or path.startswith(PUBLIC_PREFIXES):
         return None
-    if method in ("GET", "HEAD") or path == "/v1/verify":
+    if method in ("GET", "HEAD") or path in ("/v1/verify", "/v1/verify/bundle"):
         return Role.AUDITOR
     return Role.ADMIN if method == "DELETE" else Role.ANALYST
 

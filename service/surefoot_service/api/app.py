@@ -16,12 +16,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from surefoot.jobs.kernels import warm_up
 from surefoot.run.pool import Pool
-from surefoot_service.api import batch, certificates, images, models, policies, problems, records, solving
+from surefoot_service.api import batch, certificates, images, models, policies, problems, records, solving, tables
 from surefoot_service.api.access import Access
 from surefoot_service.api.context import Context
 from surefoot_service.api.intake import Intake
 from surefoot_service.api.observer import Metrics, Observer
 from surefoot_service.api.openapi import DESCRIPTION, add_example_certificate, complete_openapi
+from surefoot_service.store.roles import Role
 from surefoot_service.work.auditor import Auditor
 from surefoot_service.work.catalog import Catalog
 
@@ -51,7 +52,7 @@ def create_app(database: sa.Engine, scratch: Path, workers: int, queue: int, sch
     )
     app.state.context = Context(database, catalog, pool, auditor)
     app.state.metrics = Metrics(pool, auditor)
-    for module in (solving, batch, models, certificates, records, images, policies):
+    for module in (solving, batch, models, tables, certificates, records, images, policies):
         app.include_router(module.router)
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=WEB, check_dir=False))
@@ -72,6 +73,13 @@ async def page() -> FileResponse:
 async def healthz(request: Request) -> dict[str, Any]:
     """Answers as long as the server runs, however busy it is. `workers` is how many are warm."""
     return {"status": "ok", "workers": request.app.state.context.pool.ready}
+
+
+@router.get("/v1/role")
+async def get_role(request: Request) -> dict[str, Role]:
+    """The `role` of the caller's key. On a server without keys, everyone is an admin."""
+    key = request.scope["state"].get("key")
+    return {"role": key.role if key else Role.ADMIN}
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

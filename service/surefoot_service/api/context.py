@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import sqlalchemy as sa
 from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from surefoot.errors import InputError
 from surefoot.jobs.job import Job
@@ -19,7 +20,7 @@ from surefoot.run.calls import View
 from surefoot.run.models import ModelFiles
 from surefoot.run.pool import Overran, Pool, WorkerLost
 from surefoot.run.processes import MOST_PATIENCE, ask
-from surefoot_service.api.limits import READ_SECONDS
+from surefoot_service.api.limits import ABANDONED_SECONDS, READ_SECONDS
 from surefoot_service.store import certificates
 from surefoot_service.store.teams import ONLY_DEFAULT, Teams
 from surefoot_service.work import views
@@ -32,7 +33,8 @@ Json: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Context:
-    """`bundled` caches descriptions. Each request has a copy, with the `teams` whose things its key sees.
+    """`bundled` caches descriptions. Each request has a copy, with the `teams` whose things its key sees, and
+    the `request` itself.
 
     One audit is read at a time, under `reading_audit`, to leave workers free. `arriving` has the tasks of the one
     that is being read and of those that wait. `batches` has the runners of those that are being answered.
@@ -47,6 +49,7 @@ class Context:
     arriving: set[object] = field(default_factory=set)
     batches: set[object] = field(default_factory=set)
     teams: Teams = ONLY_DEFAULT
+    request: Request | None = None
 
     async def store(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call one of the store's functions, off the event loop."""
@@ -58,9 +61,23 @@ class Context:
     async def answer(self, job: Job[Any], models: Sequence[ModelFiles], view: View = views.row) -> Json:
         """Run the job in a worker, and store the certificates in its result."""
         with self._without_paths():
-            result = await ask(self.pool, models, job, view)
+            result = await self.while_wanted(ask(self.pool, models, job, view))
         await self.keep_certificates(result)
         return result
+
+    async def while_wanted(self, work: Awaitable[T]) -> T:
+        """Stops the work soon after the client goes: not at once, as that costs a worker. Read the body first."""
+        if self.request is None:
+            return await work
+        task, watch = asyncio.ensure_future(work), asyncio.create_task(_abandoned(self.request))
+        try:
+            await asyncio.wait((task, watch), return_when=asyncio.FIRST_COMPLETED)
+            if not task.done():
+                raise ClientDisconnect
+            return task.result()
+        finally:
+            task.cancel()
+            watch.cancel()
 
     async def read(self, task: Callable[..., T], *arguments: Any, field: str, limit: float = READ_SECONDS) -> T:
         """Run task(*arguments) in a worker, to read an upload. If that kills the worker, `field` takes the blame."""
@@ -98,6 +115,12 @@ class Context:
             raise InputError(re.sub(folders, "", str(error)), error.field) from None
 
 
+async def _abandoned(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    await asyncio.sleep(ABANDONED_SECONDS)
+
+
 def _certificate_holders(value: Any) -> Iterator[Json]:
     """The parts of a result that hold a certificate. Drops the null ones on its way."""
     if isinstance(value, dict):
@@ -113,7 +136,7 @@ def _certificate_holders(value: Any) -> Iterator[Json]:
 
 async def _context(request: Request) -> Context:
     key = request.scope["state"].get("key")
-    return replace(request.app.state.context, teams=key.teams if key else ONLY_DEFAULT)
+    return replace(request.app.state.context, teams=key.teams if key else ONLY_DEFAULT, request=request)
 
 
 Service = Annotated[Context, Depends(_context)]

@@ -14,13 +14,16 @@ MAX_FURTHER_MODELS = 4
 MAX_EXTERNAL_FILES = 64
 READ_SECONDS = 120.0
 AUDIT_READ_SECONDS = 600.0
+ABANDONED_SECONDS = 2.0
+MAX_UNZIPPED_BYTES = 1024 * MIB
+MAX_ZIPPED_FILES = 200_000
 RETRY_AFTER_SECONDS = 1
 AUDIT_RETRY_AFTER_SECONDS = 30
 
 BODY_BYTES = {
-    "/v1/models": 256 * MIB,
-    **dict.fromkeys(("/v1/audits", "/v1/portfolios", "/v1/comparisons"), 64 * MIB),
-    "/v1/verify": 64 * MIB,
+    **dict.fromkeys(("/v1/models", "/v1/drafts"), 256 * MIB),
+    **dict.fromkeys(("/v1/audits", "/v1/portfolios", "/v1/comparisons", "/v1/points"), 64 * MIB),
+    **dict.fromkeys(("/v1/verify", "/v1/verify/bundle"), 64 * MIB),
     "/v1/images/check": 32 * MIB,
     "/v1/images/relight": 32 * MIB,
     "/v1/batch": 32 * MIB,

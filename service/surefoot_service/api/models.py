@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from surefoot.errors import InputError
 from surefoot.inputs.record_files import sha256_of
 from surefoot_models import BUNDLED
+from surefoot_service.api.bodies import Body
 from surefoot_service.api.context import Context, Json, Service
 from surefoot_service.api.limits import MAX_EXTERNAL_FILES
 from surefoot_service.api.problems import Problem, not_found
@@ -34,11 +35,19 @@ class ModelDescription(ModelEntry):
     classes: list[str]
     favourable: str | None
     threshold: float | None
+    target_range: list[float | None] | None = None
+    regressor: bool = Field(False, description="Whether its operators show that it predicts an amount.")
+    feature_file: bool = Field(True, description="Without one, δ is a raw distance and anything may change.")
+    time_unit: str = Field("month", description="What a plan's `wait` counts.")
     max_features_changed: int | None
     features: list[dict[str, Any]] = Field(description="As in the feature file, with the defaults filled in.")
     rules: list[str]
     like: bool = Field(False, description="Whether a table of real people is kept with it.")
     examples: list[dict[str, Any]] = Field(description="Bundled inputs: an `id`, and a `point` or an `image`.")
+
+
+class NameBody(Body):
+    name: str = Field(min_length=1, max_length=200, pattern=r"^\P{C}+$", examples=["Spring scorecard"])
 
 
 @router.get("", response_model=list[ModelEntry])
@@ -62,7 +71,7 @@ async def upload_model(
     name = safe_name(onnx, "model.onnx")
     async with service.folder() as folder:
         await save(onnx, folder / GRAPH_FOLDER / name)
-        await _save_external(list(filter(was_chosen, data or ())), folder / GRAPH_FOLDER)
+        await save_external(data, folder / GRAPH_FOLDER)
         if features and was_chosen(features):
             await save(features, folder / FEATURE_FILE)
         if like and was_chosen(like):
@@ -82,9 +91,22 @@ async def get_model(id: str, service: Service) -> Json:
     """A model's features and classes, and the example inputs of a bundled one."""
     if id in BUNDLED:
         return await describe_bundled(service, id)
-    if description := await service.store(models.description, await _stored(service, id)):
-        return description
+    stored = await _stored(service, id)
+    if (description := await service.store(models.description, stored)) and (
+        name := await service.store(models.name, stored)
+    ):
+        bare = id == models.content_id(description["sha256"], None, description["external"])
+        return {"feature_file": not bare} | description | {"name": name}  # Older descriptions lack the first.
     raise not_found("model", id)
+
+
+@router.put("/{id}/name", response_model=ModelDescription)
+async def rename_model(id: str, body: NameBody, service: Service) -> Json:
+    """Its id stays, and records go on naming its file."""
+    if id in BUNDLED:
+        raise Problem(409, "A bundled model cannot be renamed.")
+    await service.store(models.rename, await _stored(service, id), body.name)
+    return await get_model(id, service)
 
 
 @router.delete("/{id}", status_code=204)
@@ -112,7 +134,8 @@ async def describe_bundled(service: Context, name: str) -> Json:
     return service.bundled[name]
 
 
-async def _save_external(uploads: list[UploadFile], folder: Path) -> None:
+async def save_external(data: list[UploadFile] | None, folder: Path) -> None:
+    uploads = list(filter(was_chosen, data or ()))
     if len(uploads) > MAX_EXTERNAL_FILES:
         raise InputError(f"A model may have at most {MAX_EXTERNAL_FILES} external data files.", "data")
     for upload in uploads:

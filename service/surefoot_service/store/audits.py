@@ -28,7 +28,7 @@ PAGE_ROWS = 100
 
 @dataclass(frozen=True)
 class Entry:
-    """`done` of its `total` rows are finished. `error` says why it failed."""
+    """`done` of its `total` rows are finished. `error` says why it failed. `inputs` has its files' names and hashes."""
 
     id: str
     model: str
@@ -40,13 +40,13 @@ class Entry:
     created_at: datetime
     finished_at: datetime | None
     team: str
+    inputs: Json
 
 
 @dataclass(frozen=True)
 class Audit(Entry):
-    """`inputs` has the hashes of the files that it rests on. `summary` has the report's figures, once it is done."""
+    """`summary` has the report's figures, once it is done."""
 
-    inputs: Json
     summary: Json | None
 
 

@@ -52,6 +52,16 @@ def description(database: sa.Engine, id: str) -> dict[str, Any] | None:
     return next((row["description"] for row in fetch(database, models.select().filter_by(id=id))), None)
 
 
+def name(database: sa.Engine, id: str) -> str | None:
+    """What people call it. The description's `name` stays that of its ONNX file."""
+    return next((row["name"] for row in fetch(database, sa.select(models.c.name).filter_by(id=id))), None)
+
+
+def rename(database: sa.Engine, id: str, name: str) -> None:
+    with database.begin() as connection:
+        connection.execute(models.update().filter_by(id=id).values(name=name))
+
+
 def export(database: sa.Engine, id: str, folder: Path) -> bool:
     """Write the model's files under `folder`. False if there is no such model, or it is deleted meanwhile."""
     with database.connect() as connection:

@@ -1,10 +1,13 @@
 // Shows the view that the address names. A view is built once, and keeps its state while another is shown.
 
 import { auditView } from "./audit/view.js";
+import { comparisonView } from "./comparison/view.js";
 import { useKeys } from "./lib/api.js";
 import { h } from "./lib/dom.js";
+import { learnRole } from "./lib/role.js";
 import { planView } from "./plan/view.js";
 import { policyView } from "./policy/view.js";
+import { portfolioView } from "./portfolio/view.js";
 import { signsView } from "./signs/view.js";
 import { askForKey, currentKey } from "./ui/key.js";
 import { load } from "./ui/states.js";
@@ -14,16 +17,19 @@ const VIEWS = new Map([
   ["#signs", signsView],
   ["#audit", auditView],
   ["#policy", policyView],
+  ["#portfolio", portfolioView],
+  ["#comparison", comparisonView],
 ]);
 const built = new Map();
 
 function show() {
-  const hash = VIEWS.has(location.hash) ? location.hash : "#plan";
+  const [named] = location.hash.split("/");
+  const hash = VIEWS.has(named) ? named : "#plan";
   if (!built.has(hash)) {
     const view = h("div", { id: `${hash.slice(1)}-view` });
     built.set(hash, view);
     document.querySelector("main").append(view);
-    load(view, "Loading…", VIEWS.get(hash));
+    load(view, "Loading…", () => learnRole().then(VIEWS.get(hash)));
   }
   for (const [name, view] of built) view.hidden = name !== hash;
   for (const link of document.querySelectorAll("nav a")) {

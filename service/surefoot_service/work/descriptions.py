@@ -1,8 +1,11 @@
 """What a client needs to know about a model. This runs in a worker, as it parses the model's files."""
 
 import base64
+import math
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +30,29 @@ def describe(model: ModelFiles) -> dict[str, Any]:
         classifier = Classifier(file, load_features(model.features))
     with _blaming("like"):
         with_people(classifier, model.like, name="The table of people")
-    return _description(classifier) | {"like": model.like is not None}
+    return _description(classifier) | {"like": model.like is not None, "feature_file": model.features is not None}
+
+
+def draft(onnx: Path, table: Path, encoding: str | None) -> dict[str, Any]:
+    from surefoot.inputs.draft import draft_features
+
+    with _blaming("onnx"):
+        file = read_model(onnx)
+    with _blaming("points"):
+        drafted = draft_features(file, table, table.name, encoding)
+    tables = tomllib.loads(drafted.text, parse_float=lambda text: float(text) if math.isfinite(float(text)) else None)
+    return {"text": drafted.text, "tables": tables, "warnings": list(drafted.warnings)}
+
+
+def table_rows(model: ModelFiles, table: Path, encoding: str | None, most: int) -> list[dict[str, Any]]:
+    from surefoot.inputs.tables import read_rows
+
+    features = load(model).features
+    with _blaming("points"):
+        rows = list(islice(read_rows(table, features, table.name, encoding), most + 1))
+    if len(rows) > most:
+        raise InputError(f"{table.name} has more than the limit of {most:,} rows. Split it.", "points")
+    return [{"id": row.id, "point": row.point, "error": row.error} for row in rows]
 
 
 @contextmanager
@@ -57,6 +82,8 @@ def _description(classifier: Classifier) -> dict[str, Any]:
         "favourable": features.favourable,
         "threshold": features.threshold,
         "target_range": features.to_mapping()["model"].get("target_range"),
+        "regressor": file.regressor,
+        "time_unit": features.time.unit,
         "max_features_changed": features.max_features_changed,
         "features": [_feature(feature) for feature in listed],
         "rules": [rule.describe() for rule in features.rules],
@@ -65,7 +92,19 @@ def _description(classifier: Classifier) -> dict[str, Any]:
 
 
 def _feature(feature: Feature) -> dict[str, Any]:
-    keys = ("name", "label", "type", "range", "step", "values", "codes", "change", "max_change")
+    keys = (
+        "name",
+        "label",
+        "type",
+        "range",
+        "step",
+        "values",
+        "codes",
+        "change",
+        "max_change",
+        "protected",
+        "with_time",
+    )
     derived = {"noise": feature.noise_scale, "cost": feature.unit_cost, "missing": feature.filler is not None}
     return {key: getattr(feature, key) for key in keys} | derived
 

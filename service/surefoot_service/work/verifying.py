@@ -1,10 +1,15 @@
-"""Re-checking a certificate, in a worker. Its text can be large, so the server does not even parse that."""
+"""Re-checking a certificate or a record, in a worker. Its text can be large, so the server does not even parse that."""
 
+import zipfile
+import zlib
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from surefoot.choices import DEFAULT_TIMEOUT
 from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
+from surefoot.inputs.record_files import MANIFEST
 from surefoot.jobs.verify import Verify
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import parse_document
@@ -38,6 +43,36 @@ def finding(found: Verification, job: Verify, model: Classifier | None) -> dict[
     if found.status == "unreadable":
         raise _unreadable(found.reason)
     return found.to_dict()
+
+
+def unzip(archive: Path, folder: Path, most_bytes: int, most_files: int) -> list[dict[str, Any]]:
+    """Unpack a record into `folder`, and give the hashes of its models, the main one first."""
+    from surefoot.records.stored import read_manifest
+
+    try:
+        with zipfile.ZipFile(archive) as bundle:
+            members = bundle.infolist()
+            if len(members) > most_files or sum(member.file_size for member in members) > most_bytes:
+                limit = f"{most_files:,} files or {most_bytes >> 20:,} MiB"
+                raise InputError(f"The bundle holds more than the limit of {limit}.", "bundle")
+            bundle.getinfo(MANIFEST)
+            bundle.extractall(folder)
+        head = read_manifest(folder)[0]
+    except KeyError:
+        raise InputError(f"This is no record's bundle: it has no {MANIFEST} at its top.", "bundle") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ProofMalformed) as error:
+        raise InputError(f"The bundle cannot be read: {error}.", "bundle") from None
+    return [{key: one[key] for key in ("sha256", "external")} for one in (head["model"], *head.get("others", ()))]
+
+
+def record_finding(models: list[Path], folder: Path, features: Path | None) -> dict[str, Any]:
+    """Its `reason` tells the first fault, and nothing says where the folder lies."""
+    from surefoot.verifying import verify_record
+
+    found = verify_record(models, folder, features, DEFAULT_TIMEOUT)
+    first = [f"{Path(str(part.source)).relative_to(folder)}: {part.reason}" for part in found.parts[:1]]
+    reason = found.reason and ". First, ".join([found.reason, *first]).replace(f"{folder}/", "")
+    return replace(found, source=None, parts=[], reason=reason).to_dict()
 
 
 def _parse(body: bytes) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """What a request gets when its worker misbehaves."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
+from starlette.requests import ClientDisconnect, Request
 
 from surefoot.errors import InputError
 from surefoot.jobs.options import Options
@@ -33,6 +35,21 @@ def test_a_solver_that_overruns_or_dies_gives_unknown(tmp_path, lender_file):
             assert (
                 result.items() >= {"id": 7, "verdict": "unknown", "delta": 0.1}.items() and reason in result["reason"]
             )
+
+    with_service(tmp_path, scenario)
+
+
+def test_a_client_that_goes_frees_its_worker(tmp_path, lender_file):
+    async def scenario(service):
+        async def receive():
+            while not service.pool.busy:
+                await asyncio.sleep(0.01)
+            return {"type": "http.disconnect"}
+
+        job = Stuck(fate=chores.hang, delta=0.1, options=Options(600))
+        with pytest.raises(ClientDisconnect):
+            await replace(service, request=Request({"type": "http"}, receive)).answer(job, [ModelFiles(lender_file)])
+        await service.read(chores.nothing, field="model")
 
     with_service(tmp_path, scenario)
 

@@ -20,6 +20,7 @@ KEYS = {
 POINTS = {"points": audit_files(2)["originals"]}
 FORMS = {"audits": audit_files(2), "portfolios": POINTS, "comparisons": POINTS}
 ABOUT_NO_TEAM = {("get", "/healthz"), ("get", "/metrics"), ("get", "/v1/images/signs"), ("post", "/v1/models")}
+ABOUT_NO_TEAM |= {("get", "/v1/role"), ("post", "/v1/drafts")}
 
 
 class Office:
@@ -63,7 +64,12 @@ def requests_for(office, method, path, model):
     """The ways to name team red's things at this route, each with the field that must be refused; None for a 404."""
     kind, point = path.split("/")[2], {"model": model, "point": APPLICANT}
     if "{id}" in path:
-        return [(None, {"url": path.format(id=id)}) for id in (office.ids[kind], stored_id("red", office.ids[kind]))]
+        body = {"json": {"name": "ours"}} if method == "put" else {}
+        return [
+            (None, {"url": path.format(id=id)} | body) for id in (office.ids[kind], stored_id("red", office.ids[kind]))
+        ]
+    if kind == "points":
+        return [("model", {"data": {"model": model}, "files": POINTS})]
     if kind in FORMS:
         form = {"model": model, "delta": 0.02} | ({"new": "heloc"} if kind == "comparisons" else {})
         further = [
@@ -71,6 +77,10 @@ def requests_for(office, method, path, model):
             for name in {"portfolios": ["later"], "comparisons": ["new"]}.get(kind, [])
         ]
         return [(field, {"data": data, "files": FORMS[kind]}) for field, data in [("model", form), *further]]
+    if path == "/v1/verify/bundle":
+        red = {"authorization": f"Bearer {office.secrets['red']}"}
+        bundle = office.client.get(f"/v1/audits/{office.ids['audits']}/bundle", headers=red).content
+        return [("model", {"files": {"bundle": bundle}})]
     whole, batch = office.certificate["certificate"], {"job": "radius", "points": [APPLICANT]}
     bodies = {
         "/v1/check": [("model", point | {"delta": 0})],

@@ -21,7 +21,7 @@ export function curve({ curve: samples, rows, delta: audited }) {
     label: "Share proved robust against δ",
     kind: "draggable",
     x: { domain: [0, last], label: "Size of error (δ)" },
-    y: { domain: [0, 1], label: "Share of explanations", format: percent },
+    y: { domain: [0, 1], label: "Share of explanations", format: (share) => percent(share) },
     marks: (toX, toY) => [
       s("polygon", { class: "area", points: points([[0, 0], ...proved, [last, 0]], toX, toY) }),
       s("polygon", { class: "doubt", points: points([...possible.toReversed(), ...proved], toX, toY) }),
@@ -45,7 +45,7 @@ export function curve({ curve: samples, rows, delta: audited }) {
     const share = h("strong", {}, `${robust.toLocaleString("en")} of ${count(rows, "explanation")}`);
     const doubt = unknown > 0 && `, and ${unknown.toLocaleString("en")} unknown`;
     slider.ariaValueText = `δ = ${delta}`;
-    fill(reading, `At δ = ${delta}, `, share, ` (${percent(robust / rows)}) proved robust`, doubt, ".");
+    fill(reading, `At δ = ${delta}, `, share, ` (${percent(robust, rows)}) proved robust`, doubt, ".");
     plot.moveCursor();
   }
 

@@ -2,13 +2,19 @@
 
 import { getLines } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { count, rounded, roundedDown, sentence } from "../lib/format.js";
+import { capital, count, rounded, roundedDown, sentence } from "../lib/format.js";
+import { labelled } from "../lib/words.js";
 import { moves } from "../ui/moves.js";
 import { actions, bullets } from "../ui/parts.js";
 import { badge, note } from "../ui/states.js";
 
 const PAGE = 20;
 const MOST = 1000;
+const FAULTS = {
+  noise: "Weakest against errors",
+  impossible: "Impossible values",
+  forbidden: "Changed more than is allowed",
+};
 const OUTCOMES = {
   robust: ["unknown", "Robust, but fails another check"],
   not_robust: ["refuted", "Not robust"],
@@ -25,11 +31,14 @@ export async function failingRows({ id, summary, settings }, model, signal) {
     if (row.causes.length && rows.push(row) === MOST) break;
   }
   const labels = new Map(summary.causes.map(({ cause, label }) => [cause, label]));
+  const names = new Map(summary.features.map(({ name, label }) => [name, label]));
   const list = h("div", { class: "findings" });
   const more = h("button", { type: "button", onclick: () => showMore().firstChild.focus() }, "Show more");
 
   function showMore() {
-    const page = rows.splice(0, PAGE).map((row) => finding(row, labels, () => details(row, labels, model, settings)));
+    const page = rows
+      .splice(0, PAGE)
+      .map((row) => finding(row, labels, () => details(row, labels, names, model, settings)));
     list.append(...page);
     more.hidden = !rows.length;
     return page[0];
@@ -39,6 +48,7 @@ export async function failingRows({ id, summary, settings }, model, signal) {
   const limit = total > MOST && ` The first ${count(MOST, "row")} are listed here, and all are in the bundle.`;
   return [
     h("p", {}, `${count(total, "row")} at δ = ${summary.delta}. Open one to see why.`, limit),
+    !model && note("The model has been removed, so the rows are shown without their ranges."),
     list,
     actions(more),
   ];
@@ -57,21 +67,41 @@ function finding(row, labels, content) {
   return h("details", { ontoggle: () => body.firstChild ?? fill(body, content()) }, summary, body);
 }
 
-function details(row, labels, model, { noise }) {
+function details(row, labels, names, model, { noise }) {
   const { point, counterexample, radius, repair } = row;
-  const faults = [...row.causes.map((cause) => labels.get(cause)), row.error, ...row.problems, ...row.obstacles];
+  const faults = [
+    ...row.causes.map((cause) => labels.get(cause)),
+    row.error,
+    ...[...row.problems, ...row.obstacles].map((text) => (model ? labelled(model, text) : text)),
+  ];
+  const blamed = Object.entries(row.at_fault ?? {}).filter(([, features]) => features.length);
   const open = row.outcome === "unknown" && row.reason;
   return [
     bullets([...new Set([...faults, open])].filter(Boolean).map(sentence)),
+    blamed.map(([fault, features]) =>
+      h(
+        "p",
+        {},
+        `${FAULTS[fault]}: `,
+        h("strong", {}, features.map((name) => names.get(name) ?? name).join(", ")),
+        ".",
+      ),
+    ),
     radius?.proved != null && h("p", {}, `It is proved to survive errors up to δ = ${roundedDown(radius.proved)}.`),
-    point && moves(model, row, { noise, counterexample, proved: row.outcome === "robust" }),
+    point && drawn(model, row, { noise, counterexample, proved: row.outcome === "robust" }),
     repair && [h("h3", {}, "Repair"), repaired(repair, model, noise)],
   ];
+}
+
+function drawn(model, plan, options) {
+  if (model) return moves(model, plan, options);
+  const changes = Object.entries(plan.changes ?? {});
+  return bullets(changes.map(([name, { from, to }]) => `${capital(name)}: ${rounded(from, 6)} → ${rounded(to, 6)}`));
 }
 
 function repaired(repair, model, noise) {
   if (repair.status === "none_exists") return h("p", {}, badge("refuted", "No plan exists."));
   if (repair.status === "unknown") return h("p", {}, badge("unknown", "Unknown."), " No repair was proved.");
   const words = ` This plan survives δ = ${repair.delta}, and costs ${rounded(repair.cost)}.`;
-  return [h("p", {}, badge("proved", "Proved."), words), moves(model, repair, { noise })];
+  return [h("p", {}, badge("proved", "Proved."), words), drawn(model, repair, { noise })];
 }

@@ -1,6 +1,5 @@
 // Verifies a certificate as soon as it is dropped in.
 
-import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { Problem } from "../lib/problem.js";
 import { verification } from "../ui/certificate.js";
@@ -10,7 +9,8 @@ import { card } from "../ui/parts.js";
 import { messageOf, waiting } from "../ui/states.js";
 
 export function verifyCard() {
-  const hint = "The checker works through the proof again, without trusting the search that made it.";
+  const hint =
+    "Or a record’s zip. The checker works through the proof again, without trusting the search that made it.";
   const file = fileField({ name: "certificate", label: "Certificate", hint, onChange: verify });
   const slot = h("div");
   const element = card("Verify a certificate", file.element, slot);
@@ -23,7 +23,7 @@ export function verifyCard() {
     fill(slot, chosen && waiting("Checking the proof…"));
     if (!chosen) return;
     try {
-      fill(slot, verification(await post("/verify", chosen, signal)));
+      fill(slot, await verification(chosen, signal));
     } catch (error) {
       if (signal.aborted) return;
       fill(slot);

@@ -1,17 +1,19 @@
 // The Audit view: put another tool's explanations to the proof, and verify certificates.
 
-import { formOf, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { may } from "../lib/role.js";
+import { recordView } from "../records/view.js";
 import { deltaField } from "../ui/delta.js";
 import { fileField } from "../ui/drop.js";
-import { checkField, field, moreOptions, selectField } from "../ui/fields.js";
-import { modelPicker } from "../ui/models.js";
-import { actionButton, actions } from "../ui/parts.js";
-import { empty } from "../ui/states.js";
-import { workspace } from "../ui/workspace.js";
+import { checkField, encodingField, moreOptions, selectField, textField } from "../ui/fields.js";
+import { goalEntries, goalFields } from "../ui/goal.js";
+import { describeIfThere, modelPicker } from "../ui/models.js";
+import { actionButton, actions, card } from "../ui/parts.js";
+import { empty, load } from "../ui/states.js";
+import { curve } from "./curve.js";
 import { exampleFiles } from "./example.js";
-import { auditHistory } from "./history.js";
-import { follow } from "./progress.js";
+import { failingRows } from "./rows.js";
+import { summaryCard } from "./summary.js";
 import { verifyCard } from "./verify.js";
 
 const KINDS = [
@@ -21,8 +23,8 @@ const KINDS = [
 ];
 
 export async function auditView() {
-  const delta = deltaField();
-  const picker = await modelPicker({ kind: "tabular", initial: "heloc", onChange: delta.setModel });
+  const [delta, goal, encoding] = [deltaField(), goalFields("As the files say"), encodingField()];
+  const picker = await modelPicker({ kind: "tabular", initial: "heloc", shared: true, onChange: setModel });
   const explanations = fileField({
     name: "explanations",
     label: "Explanations",
@@ -31,30 +33,31 @@ export async function auditView() {
   const originals = fileField({
     name: "originals",
     label: "Applicants",
-    hint: "The people explained, matched by id. Needed unless the explanations hold them.",
+    hint: "The people explained, matched by id. Without them, nothing is tested for being doable.",
   });
   const repair = checkField({ name: "repair", label: "Find a proved plan for each failure" });
   const kind = selectField({ name: "kind", label: "Kind of explanation", choices: KINDS });
   const scaler = fileField({ name: "scaler", label: "Scaler", hint: "For explanations in scaled units." });
-  const by = h("input", { type: "text" });
-  const byField = field({ name: "by", label: "Column to break the figures down by" }, by);
-  const history = auditHistory(open);
+  const trust = checkField({ name: "trust_units", label: "Trust the units", hint: "Even if the values look scaled." });
+  const by = textField({ name: "by", label: "Column to break the figures down by" });
 
-  const read = () =>
-    formOf({
-      model: picker.read().id,
-      explanations: explanations.required(),
-      originals: originals.files(),
-      delta: delta.read(),
-      repair: repair.read(),
-      kind: kind.read(),
-      scaler: scaler.files(),
-      by: by.value.trim(),
-    });
+  const read = () => ({
+    model: picker.read().id,
+    explanations: explanations.required(),
+    originals: originals.files(),
+    delta: delta.read(),
+    repair: repair.read(),
+    ...goalEntries(goal.read()),
+    kind: kind.read(),
+    scaler: scaler.files(),
+    trust_units: trust.read(),
+    by: by.read(),
+    encoding: encoding.read(),
+  });
 
-  /** A job of its own, so that "Try again" after a lost connection does not start the audit twice. */
-  function open(id) {
-    view.run("Opening the audit…", (signal, show) => follow(id, signal, show, history.refresh));
+  function setModel(model) {
+    delta.setModel(model);
+    goal.setModel(model);
   }
 
   async function auditExample() {
@@ -64,23 +67,30 @@ export async function auditView() {
     view.submit();
   }
 
-  delta.setModel(picker.read());
-  const view = workspace({
+  setModel(picker.read());
+  const view = recordView({
+    kind: "audit",
     title: "Audit explanations from any tool",
     lead: "See how many survive small errors and why the others fail, with a record that a regulator can check again.",
     fields: [picker.element, explanations.element, originals.element, delta.element, repair.element],
-    action: "Start the audit",
-    below: moreOptions(kind.element, scaler.element, byField),
+    below: moreOptions(goal.element, kind.element, scaler.element, trust.element, by.element, encoding.element),
     intro: empty(
       "No audit open",
       h("p", {}, "Drop in a file of explanations and a file of the applicants whom they are for."),
       h("p", {}, "Nothing at hand? The example holds plans for invented applicants, made with varying room for error."),
-      actions(actionButton("Audit an example", auditExample)),
+      actions(may("analyst") && actionButton("Audit an example", auditExample)),
     ),
-    after: [verifyCard(), history.element],
-    busy: "Reading the files…",
+    after: verifyCard(),
     read,
-    answer: async (form, signal) => open((await post("/audits", form, signal)).id),
+    finished,
   });
   return view.element;
+}
+
+async function finished(audit, signal, show) {
+  const rows = h("div", { class: "stack" });
+  show(summaryCard(audit), card("How much error they survive", curve(audit.summary)), card("Failing rows", rows));
+  await load(rows, "Reading the rows…", async () =>
+    failingRows(audit, await describeIfThere(audit.model, signal), signal),
+  );
 }

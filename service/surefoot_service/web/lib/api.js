@@ -1,6 +1,7 @@
 // Requests to the public API. A request that needs a key waits for one, and is then sent again.
 
 import { Problem } from "./problem.js";
+import { withoutFlags } from "./words.js";
 
 let keys = null;
 
@@ -10,10 +11,12 @@ export const useKeys = (source) => (keys = source);
 export const get = async (path, signal) => read(await request(path, { signal }));
 
 /** `body` is an object to send as JSON, a form, or a file that holds JSON. */
-export async function post(path, body, signal) {
+export const post = (path, body, signal) => send("POST", path, body, signal);
+
+export async function send(method, path, body, signal) {
   const headers = body instanceof FormData ? {} : { "Content-Type": "application/json" };
   const sent = body instanceof FormData || body instanceof Blob ? body : JSON.stringify(body);
-  return read(await request(path, { method: "POST", headers, body: sent, signal }));
+  return read(await request(path, { method, headers, body: sent, signal }));
 }
 
 /** The objects of a JSON Lines answer, as they arrive. Leaving the loop ends the download. */
@@ -41,7 +44,8 @@ export async function request(path, options = {}) {
     return request(path, options);
   }
   const details = await response.json().catch(() => ({}));
-  throw new Problem(details.detail ?? `The server answered ${response.status}.`, details.field, response.status);
+  const message = withoutFlags(details.detail ?? `The server answered ${response.status}.`);
+  throw new Problem(message, details.field, response.status);
 }
 
 /** A multipart form of the entries that are given. A list repeats its name. */

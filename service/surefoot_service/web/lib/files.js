@@ -15,6 +15,15 @@ export function save(name, content) {
 /** Save an answer of the API. A plain link would not carry the key. */
 export const download = async (name, path) => save(name, await (await request(path)).blob());
 
+/** Print `content` alone, in place of the page. */
+export function printOnly(content) {
+  const sheet = h("div", { class: "sheet" }, content);
+  document.querySelector(".sheet")?.remove();
+  document.body.append(sheet);
+  addEventListener("afterprint", () => sheet.remove(), { once: true });
+  print();
+}
+
 export const bytesOf = (dataUrl) => Uint8Array.from(atob(dataUrl.split(",")[1]), (char) => char.charCodeAt(0));
 
 export const dataUrlOf = (file) =>

@@ -29,7 +29,8 @@ export function noiseSize(model, delta) {
 /** A sentence on the values that noise leaves alone, if `point` has any. */
 export function takenAsExact({ features }, point) {
   const kinds = [
-    features.some((feature) => holdsCode(feature, point[feature.name])) && "codes for “no data”",
+    features.some((one) => point[one.name] !== null && holdsCode(one, point[one.name])) && "codes for “no data”",
+    Object.values(point).includes(null) && "missing values",
     !features.every(isNumeric) && "categories",
     features.some((feature) => isNumeric(feature) && !feature.noise) && "numbers with a noise scale of 0",
   ].filter(Boolean);

@@ -13,10 +13,10 @@ const BELOW = [0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1];
 const USUAL_DELTA = 0.02;
 const STATUSES = { found: ["proved", "Proved"], none_exists: ["refuted", "No plan"], unknown: ["unknown", "Unknown"] };
 
-export async function frontier({ body, delta, target }, { status }, signal) {
+export async function frontier({ body, delta, aim }, { status }, signal) {
   const multiples = status === "found" ? AROUND : BELOW;
   const deltas = multiples.map((multiple) => withoutDust(multiple * (delta || USUAL_DELTA)));
-  const { plans, reason } = await post("/frontier", { ...body, target, deltas }, signal);
+  const { plans, reason } = await post("/frontier", { ...body, ...aim, deltas }, signal);
   if (!plans.length) return unknown("the curve was not finished", reason);
   const has = (status) => plans.some((plan) => plan.status === status);
   const figures = table("Cost against δ", ["δ", "Answer", "Cost", "Lower bound"], plans.map(cells));

@@ -15,8 +15,8 @@ const USUAL_DELTA = 0.02;
 
 /** It starts with a plan that was made for δ = 0, to show what the room for error is for. */
 export async function stressTest(question, proved, signal) {
-  const { body, delta, target } = question;
-  const bare = delta > 0 ? await post("/generate", { ...body, target, delta: 0 }, signal) : null;
+  const { body, delta, aim } = question;
+  const bare = delta > 0 ? await post("/generate", { ...body, ...aim, delta: 0 }, signal) : null;
   const plans = [
     ...(bare?.status === "found" && bare.cost > 0 ? [["A plan made with no room for error", bare]] : []),
     ...proved.map((plan, at) => [plan.cost > 0 ? planName(at) : "Changing nothing", plan]),
@@ -26,17 +26,21 @@ export async function stressTest(question, proved, signal) {
   const start = plans[0][1] === bare ? delta : withoutDust(2 * delta) || USUAL_DELTA;
   const which = selectField({ name: "plan", label: "Plan to test", choices: plans.map(([name], at) => [at, name]) });
   const size = numberField({ name: "delta", label: "Size of error (δ)", value: start, limits: { min: 0 } });
-  const test = (at) => check(question, { ...plans[which.read()][1], delta: at }, signal);
-  const form = h("form", { class: "inline", onsubmit }, which.element, size.element, h("button", {}, "Test"));
-  let slot = h("div", { class: "stack" }, await test(start));
+  const test = (at, until) => check(question, { ...plans[which.read()][1], delta: at }, until);
+  const form = h("form", { class: "inline", onsubmit, oninput }, which.element, size.element, h("button", {}, "Test"));
+  let slot = h("div", { class: "stack" }, await test(start, signal));
+
+  /** A slot of its own for each question, so that no answer to an earlier one stays, or lands late. */
+  function oninput() {
+    slot.replaceWith((slot = h("div", { class: "stack" })));
+  }
 
   function onsubmit(event) {
     event.preventDefault();
     clearErrors(form);
     try {
       const at = size.read();
-      // A slot of its own, so that a slow answer to an earlier test cannot land on this one.
-      slot.replaceWith((slot = h("div", { class: "stack" })));
+      oninput();
       load(slot, "Looking for a counterexample…", () => test(at));
     } catch (problem) {
       showAtField(form, problem);
@@ -46,9 +50,18 @@ export async function stressTest(question, proved, signal) {
   return [form, slot];
 }
 
-async function check({ model, body, target }, plan, signal) {
-  const { noise, timeout, point: original } = body;
-  const asked = { model: model.id, point: plan.point, delta: plan.delta, target, noise, timeout, original };
+async function check({ model, body, aim: { target } }, plan, signal) {
+  const { noise, timeout, point: original, target_range } = body;
+  const asked = {
+    model: model.id,
+    point: plan.point,
+    delta: plan.delta,
+    target,
+    noise,
+    timeout,
+    original,
+    target_range,
+  };
   const result = await post("/check", { ...asked, certificate: true }, signal);
   const { counterexample } = result;
   if (result.verdict === "unknown") return unknown("this plan was neither proved nor broken", result.reason);
@@ -62,7 +75,7 @@ async function check({ model, body, target }, plan, signal) {
   return [
     heading,
     moves(model, plan, { noise, counterexample, proved: !counterexample }),
-    actions(certificateActions(result)),
+    actions(certificateActions(result, model.id)),
   ];
 }
 

@@ -1,15 +1,17 @@
 // The Plan view: one applicant, the model's decision, and proved ways to change it.
 
 import { post } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { Problem } from "../lib/problem.js";
 import { deltaField } from "../ui/delta.js";
-import { checkField, moreOptions, options, selectField, timeoutField } from "../ui/fields.js";
+import { checkField, moreOptions, selectField, timeoutField } from "../ui/fields.js";
+import { goalFields } from "../ui/goal.js";
 import { modelPicker } from "../ui/models.js";
 import { card } from "../ui/parts.js";
 import { empty, load, waiting } from "../ui/states.js";
 import { workspace } from "../ui/workspace.js";
 import { applicantFields } from "./applicant.js";
+import { causeOfNoPlan } from "./cause.js";
 import { evenIf } from "./even-if.js";
 import { frontier } from "./frontier.js";
 import { decisionLine, outcome } from "./outcome.js";
@@ -22,9 +24,10 @@ const NOISES = [
 ];
 
 export async function planView() {
-  const picker = await modelPicker({ kind: "tabular", initial: "heloc", onChange: setModel });
+  const picker = await modelPicker({ kind: "tabular", initial: "heloc", shared: true, onChange: setModel });
   const applicant = applicantFields();
-  const target = selectField({ name: "target", label: "Decision to reach" });
+  const goal = goalFields();
+  const like = checkField({ name: "like", label: "Stay near real people who get the decision" });
   const delta = deltaField();
   const noise = selectField({ name: "noise", label: "Errors affect", choices: NOISES });
   const optimal = checkField({ name: "optimal", label: "Go on until the cost is proved least" });
@@ -33,25 +36,26 @@ export async function planView() {
   function setModel(model) {
     applicant.setModel(model);
     delta.setModel(model);
-    fill(target.select, options(model.classes.map((name) => [name, name])));
-    target.select.value = model.favourable ?? model.classes.at(-1);
-    target.element.hidden = model.favourable !== null;
+    goal.setModel(model);
+    like.element.hidden = !model.like;
   }
 
   function read() {
     const model = picker.read();
     if (!model.features.length) throw new Problem("This model has too many inputs for a form. Use the API.", "model");
-    const body = { model: model.id, ...applicant.read(), noise: noise.read(), timeout: timeout.read() };
-    return { model, body, delta: delta.read(), target: target.read(), optimal: optimal.read() };
+    const [{ who, ...person }, { target, range }] = [applicant.read(), goal.read()];
+    const body = { model: model.id, ...person, target_range: range, noise: noise.read(), timeout: timeout.read() };
+    const aim = { target, like: model.like && like.read() };
+    return { who, model, body, aim, delta: delta.read(), optimal: optimal.read() };
   }
 
   setModel(picker.read());
   return workspace({
     title: "Plans with room for error",
     lead: "Find what an applicant could change to get a different decision, with a proof that near misses work too.",
-    fields: [picker.element, applicant.chooser, target.element, delta.element],
+    fields: [picker.element, applicant.chooser, goal.element, delta.element, like.element],
     action: "Find a plan",
-    below: [moreOptions(noise.element, timeout.element, optimal.element), applicant.values],
+    below: [moreOptions(noise.element, timeout.element, optimal.element, applicant.encoding), applicant.values],
     intro: intro(),
     busy: "Asking the model…",
     read,
@@ -62,24 +66,28 @@ export async function planView() {
 const intro = () =>
   empty(
     "No plan yet",
-    h("p", {}, "Keep the invented applicant or enter your own values, and press “Find a plan” to see:"),
+    h("p", {}, "Choose an applicant, from your own table if you like, and press “Find a plan” to see:"),
     h(
       "ol",
       {},
       h("li", {}, h("strong", {}, "The decision"), " that the model gives today."),
       h("li", {}, h("strong", {}, "Up to three plans"), " that change it, with room for error around every target."),
-      h("li", {}, h("strong", {}, "A letter and a certificate"), " that anyone with the model can check."),
+      h("li", {}, h("strong", {}, "A notice to print, and a certificate"), " that anyone with the model can check."),
     ),
   );
 
 /** The plan comes first. The other parts follow one at a time, so that they do not queue behind each other. */
 async function answer(question, signal, show) {
-  const { body, delta, target, optimal } = question;
-  const decision = await post("/decide", { model: body.model, point: body.point }, signal);
+  const { body, aim, delta, optimal } = question;
+  const decision = await post(
+    "/decide",
+    { model: body.model, point: body.point, target_range: body.target_range },
+    signal,
+  );
   const searching = waiting(`Searching for a plan and proving it, for up to ${body.timeout} seconds…`);
-  show(h("div", { class: "card stack" }, decisionLine(decision), searching));
+  show(h("div", { class: "card stack" }, decisionLine(question, decision), searching));
 
-  const wanted = { delta, target, optimal, count: PLANS, letter: true, certificate: true };
+  const wanted = { ...aim, delta, optimal, count: PLANS, letter: true, certificate: true };
   const result = await post("/generate", { ...body, ...wanted }, signal);
   const plans = result.status === "found" ? [result, ...(result.alternatives ?? [])] : [];
   const parts = [
@@ -88,9 +96,12 @@ async function answer(question, signal, show) {
     ["What would not change the decision", "Proving “even if” statements…", () => evenIf(question, decision, signal)],
   ].map(([title, words, work]) => ({ title, words, work, slot: h("div", { class: "stack" }, waiting(words)) }));
 
+  const cause = h("div");
   show(
-    outcome(question, decision, result, plans),
+    outcome(question, decision, result, plans, cause),
     parts.map(({ title, slot }) => card(title, slot)),
   );
-  for (const { slot, words, work } of parts) await load(slot, words, work);
+  if (result.status === "none_exists")
+    await load(cause, "Looking for the cause…", () => causeOfNoPlan(question, signal));
+  for (const { slot, words, work } of parts) if (!signal.aborted) await load(slot, words, work);
 }

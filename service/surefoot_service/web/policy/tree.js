@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { save } from "../lib/files.js";
-import { count, exact, percent } from "../lib/format.js";
+import { count, percent, rounded } from "../lib/format.js";
 import { actionButton, actions, card } from "../ui/parts.js";
 import { badge } from "../ui/states.js";
 
@@ -18,8 +18,9 @@ function pathOf(node, state) {
 
 export const leafFor = (tree, state) => tree.leaves[pathOf(tree.root, state).at(-1).leaf];
 
-export const leafPill = ({ label, verdict }) => [
-  h("span", { class: label === SAME ? "leaf same" : "leaf" }, label),
+/** A leaf that agrees with the contrast may span several actions, so `action` is that of one state. */
+export const leafPill = ({ label, verdict }, action) => [
+  h("span", { class: label === SAME ? "leaf same" : "leaf" }, label, label === SAME && action && ` (${action})`),
   badge(verdict, verdict),
 ];
 
@@ -67,6 +68,6 @@ function standing({ exact: isExact, leaves, depth, fidelity }) {
 }
 
 function counterexample(point) {
-  const values = Object.entries(point).map(([name, value]) => `${name} = ${exact(value)}`);
+  const values = Object.entries(point).map(([name, value]) => `${name} = ${rounded(value, 7)}`);
   return h("details", { class: "remark" }, h("summary", {}, "Where it is wrong"), values.join(", "));
 }

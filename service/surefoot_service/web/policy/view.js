@@ -3,6 +3,7 @@
 import { post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
+import { Problem } from "../lib/problem.js";
 import { numberField, timeoutField } from "../ui/fields.js";
 import { modelPicker } from "../ui/models.js";
 import { card } from "../ui/parts.js";
@@ -20,6 +21,13 @@ export async function policyView() {
   const limits = { min: 1, whole: true, optional: true };
   const leaves = numberField({ name: "max_leaves", label: "Most leaves (optional)", value: "", limits });
   const timeout = timeoutField(30);
+
+  function readContrast() {
+    const id = contrast.read()?.id;
+    if (id === picker.read().id) throw new Problem("This is the same model, so they agree everywhere.", "contrast");
+    return id;
+  }
+
   return workspace({
     title: "A whole policy, one proved leaf at a time",
     lead: "Turn a network into a decision tree that a person can read, and prove each leaf against the network.",
@@ -38,7 +46,7 @@ export async function policyView() {
     wide: true,
     read: () => ({
       model: picker.read().id,
-      contrast: contrast.read()?.id,
+      contrast: readContrast(),
       max_leaves: leaves.read(),
       timeout: timeout.read(),
     }),
@@ -72,7 +80,8 @@ function mazeCard({ maze, complete, contrastive }, trees) {
   });
 
   function select(state) {
-    const lines = trees.map((tree) => h("p", {}, `${tree.title}: `, leafPill(tree.light(state))));
+    const action = leafFor(complete, state).label;
+    const lines = trees.map((tree) => h("p", {}, `${tree.title}: `, leafPill(tree.light(state), action)));
     fill(reading, h("p", {}, h("strong", {}, `At x = ${state.x}, y = ${state.y}`)), lines);
   }
 

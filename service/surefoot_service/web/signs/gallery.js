@@ -39,8 +39,10 @@ export function galleryFields(signs, readModel) {
     markChoice();
     if (!file) return;
     try {
-      const { image } = await post("/images/relight", { model: readModel().id, image: await read()() });
-      if (file === upload.files()[0]) fill(preview, h("img", { src: image, alt: "" }), "As the model will see it");
+      const model = readModel().id;
+      const { image } = await post("/images/relight", { model, image: await read()() });
+      if (file === upload.files()[0] && model === readModel().id)
+        fill(preview, h("img", { src: image, alt: "" }), "As the model will see it");
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       if (file !== upload.files()[0]) return;
@@ -61,5 +63,5 @@ export function galleryFields(signs, readModel) {
 
   markChoice();
   const gallery = h("fieldset", {}, h("legend", {}, "Sign"), h("div", { class: "gallery" }, tiles));
-  return { element: [gallery, upload.element, preview], read };
+  return { element: [gallery, upload.element, preview], read, refresh: () => showUpload(upload.files()[0]) };
 }

@@ -11,7 +11,7 @@ import { galleryFields } from "./gallery.js";
 import { outcome } from "./outcome.js";
 
 export async function signsView() {
-  const picker = await modelPicker({ kind: "image", initial: "gtsrb" });
+  const picker = await modelPicker({ kind: "image", initial: "gtsrb", onChange: () => gallery.refresh() });
   const gallery = galleryFields(picker.read().examples, picker.read);
   const contrast = intervalField({
     name: "contrast",

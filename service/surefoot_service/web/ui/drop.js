@@ -2,13 +2,14 @@
 
 import { fill, h } from "../lib/dom.js";
 import { Problem } from "../lib/problem.js";
-import { field } from "./fields.js";
+import { field, showAtField } from "./fields.js";
 
 export function fileField({ multiple = false, onChange, ...labels }) {
   const input = h("input", { type: "file", multiple, onchange: changed });
   const words = h("span");
   const remove = h("button", { type: "button", class: "link", "aria-label": `Remove ${labels.label}` }, "Remove");
   const zone = h("div", { class: "drop" }, input, words, remove);
+  const element = field(labels, input, zone);
 
   function show() {
     const names = [...input.files].map((file) => file.name).join(", ");
@@ -46,12 +47,15 @@ export function fileField({ multiple = false, onChange, ...labels }) {
   zone.addEventListener("drop", (event) => {
     event.preventDefault();
     zone.classList.remove("over");
-    choose([...event.dataTransfer.files].slice(0, multiple ? undefined : 1));
+    const { files } = event.dataTransfer;
+    if (multiple || files.length === 1) return choose(files);
+    const fault = `This takes one file, and ${files.length} were dropped. Drop each on its own field.`;
+    showAtField(element.parentElement, new Problem(fault, labels.name));
   });
   show();
 
   return {
-    element: field(labels, input, zone),
+    element,
     write,
     files: () => [...input.files],
     required() {

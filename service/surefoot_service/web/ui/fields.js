@@ -66,15 +66,16 @@ export function numberField({ value, limits, ...labels }) {
 export const timeoutField = (value) =>
   numberField({ name: "timeout", label: "Time limit (seconds)", value, limits: { min: 0, max: 600 } });
 
-/** Two boxes, for the ends of an interval. */
-export function intervalField({ value, ...labels }) {
+/** Two boxes, for the ends of an interval. If it is `optional`, an empty one is null. */
+export function intervalField({ value, optional = false, ...labels }) {
   const inputs = ["from", "to"].map((end, at) => numberInput(value[at], { "aria-label": `${labels.label} ${end}` }));
   return {
     element: field(labels, inputs[0], h("div", { class: "row" }, inputs[0], "to", inputs[1])),
-    write: (ends) => inputs.forEach((input, at) => (input.value = ends[at])),
+    write: (ends) => inputs.forEach((input, at) => (input.value = ends[at] ?? "")),
     read() {
-      const [low, high] = inputs.map((input) => readNumber(input, labels.name));
-      if (low > high) throw new Problem(`The range is reversed: ${low} is above ${high}. Swap them.`, labels.name);
+      const [low, high] = inputs.map((input) => readNumber(input, labels.name, { optional }));
+      if ((low ?? -Infinity) > (high ?? Infinity))
+        throw new Problem(`The range is reversed: ${low} is above ${high}. Swap them.`, labels.name);
       return [low, high];
     },
   };
@@ -88,8 +89,16 @@ export function selectField({ choices = [], ...labels }) {
   return { element: field(labels, select), select, read: () => select.value };
 }
 
-export function checkField(labels) {
-  const input = h("input", { type: "checkbox" });
+export function textField({ value, ...labels }) {
+  const input = h("input", { type: "text", value, autocomplete: "off" });
+  return { element: field(labels, input), input, read: () => input.value.trim() };
+}
+
+export const encodingField = () =>
+  textField({ name: "encoding", label: "Encoding", hint: "Such as cp1250. Only if a table’s letters come out wrong." });
+
+export function checkField({ checked = false, ...labels }) {
+  const input = h("input", { type: "checkbox", checked });
   return { element: field({ ...labels, kind: "check" }, input), read: () => input.checked };
 }
 

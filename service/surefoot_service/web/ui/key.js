@@ -33,7 +33,7 @@ async function ask() {
 
 async function accepted(key) {
   if (!/^[!-~]+$/.test(key)) throw new Problem("Paste the whole key. It has no spaces or accented letters.", "key");
-  const response = await fetch("/v1/audits?limit=1", { headers: { Authorization: `Bearer ${key}` } }).catch(() => null);
+  const response = await fetch("/v1/role", { headers: { Authorization: `Bearer ${key}` } }).catch(() => null);
   if (!response) throw new Problem("No answer came from the server. Check that it is running.");
   if (response.status === 401) throw new Problem("This key is unknown or has been revoked.", "key");
   return key;
@@ -41,6 +41,6 @@ async function accepted(key) {
 
 forget.hidden = !currentKey();
 forget.addEventListener("click", () => {
-  sessionStorage.removeItem(STORED_AS);
+  sessionStorage.clear();
   location.reload();
 });

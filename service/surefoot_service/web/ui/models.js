@@ -1,12 +1,14 @@
 // Choosing a model, or uploading one. Every picker on the page shares one list.
 
-import { formOf, get, post } from "../lib/api.js";
+import { get, request, send } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
+import { recall, remember } from "../lib/memory.js";
 import { Problem } from "../lib/problem.js";
+import { may } from "../lib/role.js";
 import { dialog } from "./dialog.js";
-import { fileField } from "./drop.js";
-import { field, options, showAtField } from "./fields.js";
-import { messageOf } from "./states.js";
+import { field, options, showAtField, textField } from "./fields.js";
+import { messageOf, warning } from "./states.js";
+import { uploadModel } from "./upload.js";
 
 const BUNDLED = {
   heloc: "Home equity credit",
@@ -23,23 +25,50 @@ const WRONG_KIND = {
 const uploads = new EventTarget();
 let models = null;
 
-export const describeModel = (id, signal) => get(`/models/${encodeURIComponent(id)}`, signal);
+const describeModel = (id, signal) => get(`/models/${encodeURIComponent(id)}`, signal);
 
-/** With the start of its id, since two uploads may share a name. A model that has been deleted has only that. */
-export function modelName(id) {
-  const model = models.find((each) => each.id === id);
-  return model ? `${BUNDLED[id] ?? model.name} (${id in BUNDLED ? id : id.slice(0, 8)})` : id.slice(0, 8);
+const isOnServer = (id) => models.some((model) => model.id === id);
+
+/** Null for a model that has been removed, here or elsewhere. Its records stay readable. */
+export async function describeIfThere(id, signal) {
+  setModels(await get("/models", signal));
+  return isOnServer(id) ? describeModel(id, signal) : null;
 }
 
-/** `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice. */
-export async function modelPicker({ name = "model", label = "Model", kind, initial = "", none, onChange }) {
+/** With the start of its id, since two uploads may share a name. `formerly` is for a model that has been removed. */
+export function modelName(id, formerly = "A model") {
+  const model = models.find((each) => each.id === id);
+  if (!model) return `${formerly} (${id.slice(0, 8)}, removed)`;
+  return `${BUNDLED[id] ?? model.name} (${id in BUNDLED ? id : id.slice(0, 8)})`;
+}
+
+export const withoutFeatureFile = () =>
+  warning(
+    h("strong", {}, "No feature file. "),
+    "δ is a raw distance and anything may change, so plans may be impossible and robustness overstated. ",
+    "To draft one, upload the model with a table of people.",
+  );
+
+/**
+ * `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice.
+ * A `shared` picker starts at the model that was last chosen in any such picker.
+ */
+export async function modelPicker({ name = "model", label = "Model", kind, initial = "", shared, none, onChange }) {
   models ??= await get("/models");
   const select = h("select", { onchange: choose }, choices(kind, none));
   const upload = h("button", { type: "button", class: "link corner", onclick: uploadAndChoose }, "Upload a model");
-  const element = field({ name, label }, select, [select, !none && upload]);
-  let model = initial ? await describeModel(initial) : null;
+  const link = (words, act) => h("button", { type: "button", class: "link", onclick: () => act(select.value) }, words);
+  const manage = h(
+    "div",
+    { class: "row" },
+    link("Rename", renameModel),
+    may("admin") && link("Remove this model", removeModel),
+  );
+  const caution = withoutFeatureFile();
+  const element = field({ name, label }, select, [select, may("analyst") && upload, manage, caution]);
+  select.value = shared && isOnServer(recall("model")) ? recall("model") : initial;
+  let model = select.value ? await describeModel(select.value) : null;
   let inUse = model;
-  select.value = initial;
 
   function read() {
     if ((model?.id ?? "") !== select.value) throw new Problem("This model has not loaded. Choose it again.", name);
@@ -47,35 +76,75 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
     return model;
   }
 
-  async function choose() {
+  function annotate() {
+    manage.hidden = !model || model.bundled || !may("analyst");
+    caution.hidden = !shared || model.kind !== kind || model.feature_file;
+  }
+
+  async function choose(event) {
     const id = select.value;
     select.ariaBusy = "true";
     try {
       const described = id ? await describeModel(id) : null;
       if (id !== select.value) return;
       model = described;
-      if (read()?.id !== inUse?.id) onChange?.(model);
+      annotate();
+      if (read()?.id !== inUse?.id || !event) onChange?.(model);
       inUse = model;
+      if (shared) remember("model", id);
     } catch (error) {
       showAtField(select.form, new Problem(messageOf(error), name));
     }
     select.ariaBusy = null;
   }
 
-  async function uploadAndChoose() {
-    const uploaded = await uploadModel();
-    if (!uploaded) return;
-    select.value = uploaded.id;
+  function switchTo(id) {
+    select.value = id;
     select.dispatchEvent(new Event("input", { bubbles: true }));
-    await choose();
+    return choose();
+  }
+
+  async function uploadAndChoose() {
+    const uploaded = await uploadModel(kind);
+    if (!uploaded) return;
+    if (!isOnServer(uploaded.id)) setModels([...models, uploaded]);
+    await switchTo(uploaded.id);
   }
 
   uploads.addEventListener("change", () => {
     const id = select.value;
     fill(select, choices(kind, none)).value = id;
+    if (id && !isOnServer(id)) switchTo(initial);
   });
+  annotate();
   return { element, read };
 }
+
+function setModels(list) {
+  models = list;
+  uploads.dispatchEvent(new Event("change"));
+}
+
+function renameModel(id) {
+  const name = textField({ name: "name", label: "Name", value: models.find((model) => model.id === id).name });
+  async function submit(signal) {
+    if (!name.read()) throw new Problem("Enter a name.", "name");
+    const renamed = await send("PUT", `/models/${id}/name`, { name: name.read() }, signal);
+    setModels(models.map((model) => (model.id === id ? renamed : model)));
+  }
+  return dialog({ title: "Rename the model", fields: name.element, action: "Save", submit });
+}
+
+const removeModel = (id) =>
+  dialog({
+    title: `Remove ${modelName(id)}?`,
+    fields: h("p", {}, "Its records and certificates stay. To verify them, you will have to upload it again."),
+    action: "Remove",
+    async submit() {
+      await request(`/models/${id}`, { method: "DELETE" });
+      setModels(models.filter((model) => model.id !== id));
+    },
+  });
 
 function choices(usable, none) {
   const group = (kind) => {
@@ -83,30 +152,4 @@ function choices(usable, none) {
     return h("optgroup", { label: KINDS[kind] }, options(members.map((model) => [model.id, modelName(model.id)])));
   };
   return [none && options([["", none]]), [...new Set([usable, ...Object.keys(KINDS)])].map(group)];
-}
-
-function uploadModel() {
-  const onnx = fileField({ name: "onnx", label: "ONNX file" });
-  const features = fileField({
-    name: "features",
-    label: "Feature file (optional)",
-    hint: "TOML that names the inputs and classes, and says what a person can change.",
-  });
-  const data = fileField({
-    name: "data",
-    label: "External data (optional)",
-    hint: "Only if the weights are in files beside the ONNX file.",
-    multiple: true,
-  });
-
-  async function submit() {
-    const form = formOf({ onnx: onnx.required(), features: features.files(), data: data.files() });
-    const model = await post("/models", form);
-    if (!models.some(({ id }) => id === model.id)) models.push(model);
-    uploads.dispatchEvent(new Event("change"));
-    return model;
-  }
-
-  const fields = [onnx.element, features.element, data.element];
-  return dialog({ title: "Upload a model", fields, action: "Upload", submit });
 }

@@ -3,6 +3,7 @@
 import { h } from "../lib/dom.js";
 import { capital, clamp, exact, rounded, roundedDown, roundedUp } from "../lib/format.js";
 import { band, isNumeric } from "../lib/noise.js";
+import { waitedFor, waitInWords } from "../lib/steps.js";
 import { disclosure, legend, table } from "./parts.js";
 
 const HEADROOM = 1.04;
@@ -21,12 +22,23 @@ export function moves(model, plan, { noise = "all", counterexample = null, prove
   const rows = model.features.map((feature) => {
     const change = Object.hasOwn(plan.changes ?? {}, feature.name) ? plan.changes[feature.name] : null;
     const after = plan.point[feature.name];
-    const before = plan.changes ? (change?.from ?? after) : "not given";
+    const before = plan.changes ? (change ? change.from : after) : "not given";
     const range = change || noise === "all" ? band(feature, after, plan.delta) : null;
     return { feature, change, before, after, range, failing: counterexample?.[feature.name] };
   });
   const changed = rows.filter((row) => row.change);
-  const items = changed.map((row) => move(row, wording));
+  const waited = waitedFor(model, plan);
+  const items = changed.filter((row) => !waited.includes(row.feature.name)).map((row) => move(row, wording));
+  const drawn = items.length > 0;
+  if (plan.wait)
+    items.unshift(
+      waitStep(
+        model,
+        plan,
+        changed.filter((row) => waited.includes(row.feature.name)),
+        wording,
+      ),
+    );
   const key = legend(
     ["before", "Now"],
     ["after", "Plan"],
@@ -34,9 +46,17 @@ export function moves(model, plan, { noise = "all", counterexample = null, prove
     counterexample && ["failing", "Counterexample"],
   );
   return [
-    items.length > 0 && [h("ul", { class: "moves" }, items), key],
+    items.length > 0 && [h("ul", { class: "moves" }, items), drawn && key],
     rows.length > 0 && everyValue(rows, wording, counterexample),
   ];
+}
+
+function waitStep(model, plan, rows, { value }) {
+  const grown = rows.map(({ feature, before, after }) =>
+    h("p", { class: "remark" }, `${capital(feature.label)}: ${value(before)} → ${value(after)}`),
+  );
+  const words = h("p", { class: "wait" }, h("strong", {}, waitInWords(model, plan)));
+  return h("li", {}, words, h("div", {}, grown));
 }
 
 function move(row, wording) {
@@ -51,7 +71,8 @@ function move(row, wording) {
     range && `${wording.name}: ${ends(range, wording)}`,
     failing != null && `Counterexample: ${rounded(failing, range ? digitsFor(range) : DIGITS)}`,
   ];
-  const picture = isNumeric(feature) && [bars(row), h("p", { class: "remark" }, remark.filter(Boolean).join(" · "))];
+  const picture = isNumeric(feature) &&
+    after !== null && [bars(row), h("p", { class: "remark" }, remark.filter(Boolean).join(" · "))];
   return h("li", {}, words, h("div", {}, picture));
 }
 
@@ -76,12 +97,12 @@ function everyValue(rows, wording, counterexample) {
   const headings = ["Feature", "Now", "Plan", wording.name, ...(counterexample ? ["Counterexample"] : [])];
   const cells = rows.map(({ feature, change, before, after, range, failing }) => [
     capital(feature.label),
-    exact(before),
-    change ? h("strong", {}, exact(after)) : exact(after),
+    wording.value(before),
+    change ? h("strong", {}, wording.value(after)) : wording.value(after),
     range ? ends(range, wording) : "none",
-    ...(counterexample ? [exact(failing)] : []),
+    ...(counterexample ? [rounded(failing, range ? digitsFor(range) + 2 : 7)] : []),
   ]);
-  return disclosure(`All ${rows.length} values`, table("Every value", headings, cells));
+  return disclosure("Every value", table("Every value", headings, cells));
 }
 
 const ends = (range, { low, high }) => `${low(range[0], digitsFor(range))} to ${high(range[1], digitsFor(range))}`;

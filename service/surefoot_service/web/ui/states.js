@@ -38,6 +38,8 @@ export const empty = (title, ...content) => h("div", { class: "empty" }, h("h2",
 
 export const note = (...content) => h("p", { class: "note" }, content);
 
+export const warning = (...content) => h("p", { class: "note warning" }, content);
+
 export function failure(error, retry) {
   const again = h("button", { type: "button", onclick: retry }, "Try again");
   const title = h("p", { class: "title" }, "That did not work");
