@@ -121,6 +121,52 @@ def test_preprocessing_stays_and_a_bias_that_is_added_drifts(tmp_path):
     assert result.model_changes == {"w": "-", "bias": "-"}
 
 
+def save_tables(path, steps):
+    """p is 3 and q is −2 for x above one half."""
+    constants = {"half": [0.5], "a": [-1, 3], "b": [0, -2], "one": [1], "two": [2]}
+    bins = [("Greater", "x half", "g"), ("Cast", "g", "i"), ("Gather", "a i", "p"), ("Gather", "b i", "q")]
+    graph = helper.make_graph(
+        [
+            helper.make_node(
+                kind, operands.split(), [result], **{"to": onnx.TensorProto.INT64} if kind == "Cast" else {}
+            )
+            for kind, operands, result in bins + steps
+        ],
+        "test",
+        *([helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", 1])] for name in "xy"),
+        [numpy_helper.from_array(np.float32(values), name) for name, values in constants.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("steps", "changes"),
+    [
+        ([("Add", "p q", "y")], {"a": "0-", "b": "0-"}),
+        ([("Neg", "q", "n"), ("Identity", "p", "m"), ("Sub", "m n", "y")], {"a": "0-", "b": "0-"}),
+        ([("Min", "p two", "m"), ("Sub", "m one", "y")], {"a": "0-"}),
+        ([("Greater", "p two", "m"), ("Where", "m one q", "y")], {"a": "0-"}),
+        ([("Neg", "p", "n"), ("Div", "two n", "d"), ("Add", "d two", "e"), ("Sub", "e half", "y")], {"a": "0-"}),
+    ],
+)
+def test_drift_is_refused_where_table_entries_are_folded_together(tmp_path, steps, changes):
+    model = Model.load(path := save_tables(tmp_path / "m.onnx", steps), target_range=[0.6, 9])
+    assert run_changed(path, {}, 0, [1]) > 0.6 > run_changed(path, changes, 0.49, [1])
+    certificate = model.check([1], 0.1, certificate=True).certificate
+    assert verify(path, certificate).valid
+    assert not verify(path, certificate | {"claim": certificate["claim"] | {"drift": 0.49}}).valid
+    with pytest.raises(InputError, match="merges, clips or compares"):
+        model.check([1], 0.1, drift=0.49)
+
+
+def test_a_table_that_is_only_scaled_and_shifted_drifts(tmp_path):
+    """3 · 2 − 1 stays above 3.8 up to a drift of 0.2."""
+    path = save_tables(tmp_path / "m.onnx", [("Mul", "p two", "m"), ("Sub", "m one", "y")])
+    model = Model.load(path, target_range=[3.8, np.inf])
+    assert [model.check([1], 0.1, drift=drift).verdict for drift in (0.199, 0.201)] == ["robust", "not_robust"]
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_a_plan_under_drift_against_brute_force(tmp_path, seed):
     weights = random_weights(seed, (2, *[(4,), (3, 3)][seed % 2], 2))

@@ -37,7 +37,9 @@ def band_box(classifier: Classifier, box: Region, point: Point, bands: Bands) ->
 
 def band_words(bands: Bands) -> str:
     spans = listing(f"{name} from {number(low)} to {number(high)}" for name, (low, high) in bands.items())
-    return f"It also holds while these lie anywhere in their bands, all at once: {spans}."
+    return (
+        f"It also holds while these lie anywhere in their bands, all at once, with no noise on top of a band: {spans}."
+    )
 
 
 def check_ends(classifier: Classifier, point: Point, bands: Bands) -> None:

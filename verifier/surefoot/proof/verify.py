@@ -156,7 +156,8 @@ class Verifier:
         lines = [*claim.describe(given[0]), *decision_words(given[0])]
         if drift := certificate.shared.drift:
             lines.append(
-                f"It is about the models whose weights each lie within {drift} times their size of the file's."
+                f"It is about the models whose weights each lie within {drift} times their size of the file's. "
+                "Thresholds, scalers and base scores do not drift."
             )
         if certificate.counterexample is not None:
             lines.append(f"The counterexample, run through onnxruntime: {point_words(certificate.counterexample)}.")

@@ -21,6 +21,7 @@ from surefoot.errors import InputError
 from surefoot.graph.drift import UNBOUNDED, Spans, differences
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
+from surefoot.graph.onnx.folded_tables import DRIFTED
 from surefoot.graph.onnx.reader import read_onnx
 from surefoot.graph.onnx.runtime import Runner, open_session, run_session
 from surefoot.graph.onnx.source import with_functions_expanded
@@ -184,7 +185,7 @@ def spelled(signs: Mapping[str, np.ndarray]) -> dict[str, str]:
 
 
 def _input(name: str) -> str:
-    return f"{name} (drifted)"
+    return name + DRIFTED
 
 
 def _tensors(model: onnx.ModelProto, has_others: bool) -> Iterator[tuple[str, Weights]]:
