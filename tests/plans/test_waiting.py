@@ -145,6 +145,26 @@ def test_a_persons_limit_shortens_the_wait(tmp_path, limit):
     assert (result.status, result.blocking_limit["feature"]) == ("none_exists", "a")
 
 
+@pytest.mark.parametrize("own", [{}, {"change": "up"}])
+@pytest.mark.parametrize(
+    ("tight", "enough"), [({"range": [0, 5]}, {"range": [6, 6]}), ({"max_change": 4}, {"max_change": 5})]
+)
+def test_a_persons_limit_binds_the_wait_and_the_move_together(tmp_path, own, tight, enough):
+    """The plan needs a to go from 1 to 6."""
+    model = build(tmp_path, linear([1, 1], -17.5), [AGES[0] | own, AGES[1]])
+    refused, found = (model.generate([1, 10], 0.0, limits={"a": one}, certificate=True) for one in (tight, enough))
+    assert (refused.status, refused.blocking_limit["feature"]) == ("none_exists", "a")
+    assert found.point["a"] == 6 and verify(tmp_path / "model.onnx", found.certificate).valid
+    found.certificate["claim"]["limits"] = {"a": tight}
+    assert not verify(tmp_path / "model.onnx", found.certificate).valid
+
+
+def test_lifting_a_rule_keeps_the_persons_limits(tmp_path):
+    model = build(tmp_path, linear([1, 1], -17.5), AGES, [{"require": "b <= 11"}])
+    blocked = [model.generate([1, 10], 0.0, limits={"a": {"range": [0, end]}}).blocking_limit for end in (5, 6)]
+    assert blocked[0] is None and (blocked[1]["limit"], blocked[1]["point"]) == ("rule", {"a": 6, "b": 12})
+
+
 def test_an_audit_takes_a_wait_as_reachable(tmp_path):
     model, person = build(tmp_path, linear([1, 1], -12.5), AGES), {"a": 1, "b": 10}
     points = [{"a": 4, "b": 12}, {"a": 4, "b": 10}, {"a": 8, "b": 12}]

@@ -79,6 +79,7 @@ class PlanClaim(Claim):
             *([band_words(self.bands)] if self.bands else []),
             f"They cost {self.cost:.9g}, which is not claimed to be the least.",
             f"They keep to every feature's limits{', and to the person’s own' if self.limits else ''}.",
+            *(["The file's plan_range, change and max_change bind moves, and not the wait."] if self.wait else []),
             *([] if self.max_changes is None else [f"There are at most {self.max_changes} of them."]),
             f"The rules that they obey: {rules}.",
             *noise_words(classifier, noise_scales(classifier, self.point, self.noise, self.original), self.noise),

@@ -229,7 +229,7 @@ def with_limits(
 
     `range` and `values` say where a feature may move, and `end` where it must be, even if it starts elsewhere.
     A plan must meet both the file and the limits, so limits never widen anything. Noise and costs stay as they are.
-    The `change` and `max_change` of a feature that grows with time also shorten the wait.
+    Those of a feature that grows with time bind its whole change, so they also shorten the wait.
     """
     if max_changes is not None and (
         features.max_features_changed is None or max_changes < features.max_features_changed
@@ -247,6 +247,7 @@ def with_limits(
                 asked = _LIMITS(limit)
                 rules += (_ending(feature, asked.pop("end")),) if "end" in asked else ()
                 narrowed[name] = _narrowed(feature, asked)
+                rules += _with_wait(feature, asked) if feature.with_time else ()
             if feature.with_time and ("max_change" in limit or limit.get("change") in ("none", "down")):
                 growth = 0.0 if limit.get("change") in ("none", "down") else float(limit["max_change"])
                 most = min(as_printed(growth) // as_printed(feature.with_time), features.time.max)
@@ -263,6 +264,17 @@ def _ending(feature: Feature, end: tuple[Any, ...]) -> Rule:
     allowed = [read_value(feature, value) for value in end]
     misses = Term(feature, 1, table=tuple(int(value not in allowed) for value in feature.values))
     return Rule((Comparison((misses,), 0, "<="),), (), f"{feature.name} is one of {shown(allowed)}")
+
+
+def _with_wait(feature: Feature, limit: Mapping[str, Any]) -> tuple[Rule, ...]:
+    """A feature's own limits count from where the wait leaves it. These rules hold the wait and the move together."""
+    change, name, rules = (Term(feature, 1, change=True),), feature.name, []
+    if "range" in limit:
+        changes = (Comparison(change, 0, "!="),)
+        rules.append(replace(_ending(feature, limit["range"]), when=changes, when_text=f"change({name}) != 0"))
+    if (most := limit.get("max_change")) is not None and feature.change != "none":
+        rules.append(Rule((Comparison(change, -as_printed(most), "<="),), (), f"change({name}) <= {shown(most)}"))
+    return tuple(rules)
 
 
 def _narrowed(feature: Feature, limit: Mapping[str, Any]) -> Feature:

@@ -62,7 +62,8 @@ def _of_request(task: Task) -> Iterator[Lift]:
         for key in own:
             rest = {**task.limits, name: {other: value for other, value in own.items() if other != key}}
             features = with_limits(task.classifier.features, rest, task.max_changes)
-            if _widens(task, features, name):
+            frees_the_wait = key != "end" and len(features.rules) < len(task.features.rules)
+            if frees_the_wait or _widens(task, features, name):
                 narrowed = task.features.feature(name)
                 words = _words(replace(narrowed, with_time=None), key)
                 yield Lift("request", name, key, words, replace(task, features=features))
@@ -79,7 +80,7 @@ def _of_file(task: Task) -> Iterator[Lift]:
         yield Lift("features", None, "wait", words, replace(task, features=features))
     for rule in base.rules:
         if not rule.lapses(task.original):
-            others = replace(task.features, rules=tuple(other for other in base.rules if other is not rule))
+            others = replace(task.features, rules=tuple(one for one in task.features.rules if one is not rule))
             yield Lift("features", None, "rule", f"the rule {rule.describe()}", replace(task, features=others))
     held = [(key, item) for key, free in _FREE.items() for item in base.features if getattr(item, key) != free]
     for key, feature in sorted(held, key=lambda pair: pair[1].change == "none"):
