@@ -8,7 +8,7 @@ from scipy.special import expit, log_softmax, softmax
 from surefoot import Model
 from surefoot.errors import InputError
 from surefoot.graph.file import Column
-from tests.graph.onnx.graphs import session_for
+from tests.graph.onnx.graphs import session_for, worst_error
 
 HEADS = {
     "none": lambda logits: logits,
@@ -235,3 +235,45 @@ def test_a_range_is_in_the_units_of_the_files_own_output(graph_of, case):
     graph.read()
     low, high = graph.run(np.array([[-0.75], [1.25]]))[:, 0]
     assert decisions(graph, f"target_range = [{low}, {high}]", points) == list((points > -0.75) & (points < 1.25))
+
+
+def test_a_label_of_sigmoids_beside_their_logits_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    logits = graph.MatMul("x", [[1.0, 2.0]])
+    with pytest.raises(InputError, match="tie when they saturate"):
+        graph.read(graph.ArgMax(graph.Sigmoid(logits), axis=1), logits)
+    assert graph.run(np.array([[20.0]])) == 0
+
+
+@pytest.mark.parametrize(
+    ("dtype", "weights", "ranked"),
+    [
+        (np.float32, [1e-9, 2e-9], lambda g, z: g.Softmax(z)),
+        (np.float32, [-1e-9, 1e-9], lambda g, z: g.Sigmoid(z)),
+        (np.float64, [1, 1 + 1e-9], lambda g, z: g.Cast(z, to=TensorProto.FLOAT)),
+    ],
+)
+def test_the_float_cover_holds_the_ties_that_only_the_label_meets(graph_of, dtype, weights, ranked):
+    graph, points = graph_of(["N", 1], dtype=dtype), np.array([[1.0], [1e9]])
+    logits = graph.MatMul("x", [weights])
+    network = graph.read(graph.ArgMax(ranked(graph, logits), axis=1), logits).network
+    proved = np.diff(network(points))[:, 0] > worst_error(network, points).sum(axis=1)
+    assert graph.run(points)[0] == 0
+    assert proved.tolist() == [False, dtype == np.float32]
+
+
+def test_a_probability_that_underflows_on_its_way_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Mul(graph.Mul(graph.Mul(graph.Sigmoid("x"), 1e-39), 1e20), 1e19)
+    with pytest.raises(InputError, match="rounding blurs it"):
+        graph.read()
+
+
+@pytest.mark.parametrize(("through", "large"), [(TensorProto.FLOAT, 2**24 + 1), (TensorProto.INT32, 2**32 + 1)])
+def test_a_category_that_a_cast_changes_is_refused(graph_of, through, large):
+    graph, keys = graph_of(["N", 1], dtype=np.int64), [*range(2, 2000), large]
+    whole = graph.Cast(graph.Cast("x", to=through), to=TensorProto.INT64)
+    graph.LabelEncoder(whole, keys_int64s=keys, values_floats=[1.0] * len(keys), default_float=-1.0)
+    with pytest.raises(InputError, match="too large for a cast"):
+        graph.read()
+    assert graph.run(np.array([[large]])) == -1

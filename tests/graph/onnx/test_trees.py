@@ -270,3 +270,53 @@ def test_real_exports(shared, name):
         odds = np.exp(np.c_[0 * logits, logits] if model.head == "sigmoid" else logits)
         logits = odds / odds.sum(axis=1, keepdims=True)
     assert logits == pytest.approx(recorded.to_numpy(), rel=2e-6, abs=2e-6)
+
+
+FAR = [(0, "LEQ", 500.5, 0, np.float32([1]), (0, "LEQ", 500.5001, 0, np.float32([]), np.float32([1])))]
+"""No sample input meets its leaf without a weight."""
+GAP = np.array([[500.50006]])
+
+
+def test_a_leaf_whose_weight_onnxruntime_takes_from_the_thresholds_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    lists = listed(FAR)
+    values = [
+        -7.0 if mode == "LEAF" else at for mode, at in zip(lists["nodes_modes"], lists["nodes_values"], strict=True)
+    ]
+    regressor(graph, "x", FAR, nodes_values=values)
+    with pytest.raises(InputError, match="a leaf has no weight"):
+        graph.read()
+    assert run(graph, GAP)[0] == -7
+
+
+@pytest.mark.parametrize(("classes", "more"), [(2, {"base_values": [0.75]}), (3, {})])
+def test_a_classifier_that_may_meet_no_weight_is_refused(graph_of, classes, more):
+    graph = graph_of(["N", 1])
+    with pytest.raises(InputError, match="a leaf without a weight"):
+        graph.read(*classifier(graph, "x", FAR, classes, "NONE", **more))
+    assert classes == 3 or run(graph, GAP)[0] == 0
+
+
+def test_labels_that_onnxruntime_passes_over_are_refused(graph_of):
+    graph, trees = graph_of(["N", 1]), [(*STUMP[:4], np.float32([0.01, -0.01]), np.float32([-0.01, 0.01]))]
+    graph.ml = 3
+    lists = {name.replace("target_", "class_"): each for name, each in listed(trees).items()}
+    with pytest.raises(InputError, match="calls its classes 0 and 1"):
+        graph.read(*graph.TreeEnsembleClassifier("x", classlabels_int64s=[1, 0], results=2, **lists))
+    assert run(graph, np.array([[9.0]]))[0] == 1
+
+
+def test_a_post_transform_that_onnxruntime_skips_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    regressor(graph, "x", [STUMP], post_transform="LOGISTIC")
+    with pytest.raises(InputError, match="skips the post_transform"):
+        graph.read()
+    assert run(graph, np.array([[9.0]]))[0] == 1
+
+
+@pytest.mark.parametrize("mode", ["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"])
+@pytest.mark.parametrize("end", [np.inf, -np.inf])
+def test_a_number_that_overflows_meets_an_infinite_threshold(graph_of, mode, end):
+    graph, points = graph_of(["N", 1]), np.array([[-1e28], [-1e26], [0], [1e26], [1e28], [MISSING]])
+    regressor(graph, graph.Mul("x", [1e11]), [(0, mode, end, 0, *STUMP[4:])])
+    assert np.array_equal(graph.read().network(points), run(graph, points)[0])

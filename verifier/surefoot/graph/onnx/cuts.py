@@ -53,6 +53,7 @@ def forest_tensor(node: Node, trees: Forest, nan_above: NDArray[np.bool_], dtype
     """The result of `trees`, whose units are the elements of the node's operand; its source is ignored.
 
     Its splits compare those elements as the file holds them. A NaN goes to the second child where `nan_above`.
+    Every number is below a threshold that is NaN.
     """
     builder, wire = node.builder, node.sources[0]
     unit, threshold, children = np.zeros_like(trees.unit), trees.threshold.copy(), trees.children.copy()
@@ -155,7 +156,7 @@ def _turns(trail: _Trail, place: Ints, thresholds: Floats) -> tuple[Floats, NDAr
     falling = image(np.full(len(pairs), np.inf)) < image(np.full(len(pairs), -np.inf))
     for _ in range(64):
         middle = np.maximum(low + 1, (low >> 1) + (high >> 1) + (low & high & 1))
-        turned = (image(_rank(middle).view(np.float64)) < limits) == falling
+        turned = (image(_rank(middle).view(np.float64)) >= limits) != falling
         low, high = np.where(turned | (middle == high), low, middle), np.where(turned, middle, high)
     return _rank(high).view(np.float64)[pair] + 0.0, falling[pair], image(np.full(len(pairs), np.nan))[pair]
 

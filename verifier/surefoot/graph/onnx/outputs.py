@@ -1,7 +1,7 @@
 """Finds the logits, the head and the class labels among the file's outputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from surefoot.graph.file import Head
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.runtime import Runner
-from surefoot.graph.onnx.tensor import Indices, Tensor, added, negated, same_function, take
+from surefoot.graph.onnx.tensor import Indices, Tensor, added, constant, exact_sum, negated, same_function, take
 from surefoot.graph.onnx.values import Label, Scores, Value, as_scores, in_order, unmirrored
+
+TIE = 33
+"""For each class, the roundings of 1 by which a logit must be free to move, to cover the ties of a head."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +57,8 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
             raise InputError(
                 f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
             )
+    for other, label in labels.items():
+        scores = _with_ties_of(other, label.scores, scores)
     logits, head, picks = _logits(name, scores, builder)
     if not piece and (logits.dtype.kind != "f" or not logits.size):
         raise InputError(f"output {name!r} holds no floating-point scores.")
@@ -67,6 +72,21 @@ def _rank_alike(first: Scores, second: Scores) -> bool:
     if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
         return False  # one probability of a softmax also depends on the logits that it leaves out
     return first is second or same_function(unmirrored(in_order(first)), unmirrored(in_order(second)))
+
+
+def _with_ties_of(name: str, ranked: Scores, scores: Scores) -> Scores:
+    """The scores, under a float cover that also holds the ties among those that the label `name` has `ranked`."""
+    own, other, headed = scores.logits, ranked.logits, ranked.head not in ("none", scores.head)
+    if headed and ranked.head == "sigmoid" and unmirrored(in_order(ranked)).size > 1:
+        raise InputError(f"output {name!r} ranks sigmoids, which tie when they saturate. Export those as the scores.")
+    if not headed and other.roundings <= own.roundings and other.precision in (own.precision, np.float64):
+        return scores
+    blur = replace(
+        constant(np.zeros((), np.float32 if headed else other.precision)),
+        bias_size=np.array([float(headed * TIE * max(other.size, 2))]),
+        roundings=max(other.roundings, 1),
+    )
+    return replace(scores, logits=exact_sum(own, blur))
 
 
 def _logits(name: str, scores: Scores, builder: Builder) -> tuple[Tensor, Head, Indices]:

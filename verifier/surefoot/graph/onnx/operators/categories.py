@@ -50,6 +50,8 @@ def declared(node: Node, operand: Piecewise, values: Callable[[int], Iterable[An
                 tried = np.unique(np.subtract.outer(wanted, shifts))
                 wanted = tried[np.isin(_at(one, tried)[0], wanted)].tolist()
             grid, known = _category(node, block.argument.unit, wanted)
+            if 0 < block.copy <= max(abs(int(each)) for each in known):
+                raise InputError("its categories are too large for a cast on their way. Encode the column as it is.")
             level, wild = (np.array(known)[:, None], np.zeros((len(known), 1), bool)) if block.copy else _at(one, known)
             indices[element] = len(indices) + len(blocks)
             blocks.append(Block(grid, level.astype(operand.dtype).reshape(-1, 1), wild.reshape(-1, 1)))
@@ -70,7 +72,7 @@ def spelt(node: Node, operand: Piecewise | None) -> Codes:
     if (
         not operand
         or operand.dtype.kind != "i"
-        or not all(each.copy and not each.argument.source for _, each in operand.parts)
+        or not all(each.copy > 10**18 and not each.argument.source for _, each in operand.parts)
     ):
         raise InputError("a cast to text works only on whole numbers of the input, as they are.")
     columns = np.array([next(iter(block.grid), Argument(0)).unit for block in operand.blocks])[operand.owners]

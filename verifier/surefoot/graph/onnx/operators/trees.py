@@ -46,6 +46,10 @@ def read_classifier(node: Node) -> list[Value]:
     leaves, layout = branches.forest.leaves, np.arange(len(classes))[None]
     single = len(classes) == 2 and not weighed[:, 1].any() and len(base) < 2
     mirrored = len(classes) == 2 and weighed.all() and not len(base) and np.all(leaves[:, 0] == -leaves[:, 1])
+    if (single and len(base)) or (len(classes) > 2 and not len(base)):
+        _check_weighed(branches, weighed)
+    if mirrored and not texts and classes.tolist() != [0, 1]:
+        raise InputError("onnxruntime calls its classes 0 and 1, whatever their labels. Train it with those, or texts.")
     if single and head == "none" and np.all(leaves >= 0):
         chance = _sum(node, branches, leaves[:, :1], base)
         logits = joined([added(constant(np.ones(1, np.float32)), negated(chance)), chance], layout)
@@ -95,6 +99,8 @@ def read_ensemble(node: Node) -> Value:
 
 
 def _transformed(node: Node, total: Tensor, name: str) -> Value:
+    if name != "NONE" and total.size == 1:
+        raise InputError("onnxruntime skips the post_transform of a single target. Export that as a node of its own.")
     return (
         total if name == "NONE" else replace(as_scores(total), head=POST_TRANSFORMS[name], origin=describe(node.proto))
     )
@@ -131,6 +137,8 @@ def _listed_by_id(node: Node, kind: str, outputs: int) -> tuple[_Branches, NDArr
     if np.any(rows < 0):
         raise InputError(f"it gives a weight to a node that is no leaf. {AGAIN}")
     leaves, weighed = _leaves(int((~split).sum()), outputs, rows, targets, weights)
+    if outputs == 1 and thresholds[~split][~weighed[:, 0]].any():
+        raise InputError(f"a leaf has no weight, so onnxruntime takes its entry in nodes_values for one. {AGAIN}")
     links = np.stack([found(trees[split], each[split], "a child") for each in children], axis=1)
     forest = Forest(0, unit[split], thresholds[split], links, number[firsts], leaves, np.zeros(0))
     if np.isin(forest.roots, links, kind="table").any():
@@ -159,6 +167,12 @@ def _always_weighed(branches: _Branches, weighed: NDArray[np.bool_]) -> bool:
     return bool(always.any(axis=0).all())
 
 
+def _check_weighed(branches: _Branches, weighed: NDArray[np.bool_]) -> None:
+    """On an input that meets no weight at all, onnxruntime drops a single base value, or finds no label."""
+    if not weighed.any(axis=1).all() and not _always_weighed(branches, weighed.any(axis=1, keepdims=True)):
+        raise InputError(f"each of its trees has a leaf without a weight. {AGAIN}")
+
+
 def _without_sets(branches: _Branches, members: Floats) -> _Branches:
     """Each test of a set as a chain of tests for equality. A NaN ends each set of `members`."""
     at, ends = np.flatnonzero(branches.modes == MEMBER), np.isnan(members)
@@ -182,7 +196,10 @@ def _without_sets(branches: _Branches, members: Floats) -> _Branches:
 def _sum(
     node: Node, branches: _Branches, leaves: Floats, base: Floats, average: bool = False, dtype: Any = np.float32
 ) -> Tensor:
-    """The layer. x ≤ t is x < t⁺, for the next float t⁺; and x = t is x < t⁺, once x < t has failed."""
+    """The layer. x ≤ t is x < t⁺, for the next float t⁺; and x = t is x < t⁺, once x < t has failed.
+
+    A number may overflow to ∞ on its way here. That has no next float, and NaN stands for one.
+    """
     read, forest, modes = node.numbers(0), branches.forest, branches.modes
     if read.shape != (1, read.size):
         raise InputError("its input must be a matrix, with a row for each sample.")
@@ -198,7 +215,7 @@ def _sum(
     swapped, equal = np.isin(modes, (GTE, GT, NEQ)), np.flatnonzero(modes >= EQ)
     nan_above = (branches.nan_is_true | (modes == NEQ)) == swapped
     children = np.where(swapped[:, None], forest.children[:, ::-1], forest.children)
-    following = np.nextafter(forest.threshold, np.inf)
+    following = np.where(forest.threshold < np.inf, np.nextafter(forest.threshold, np.inf), np.nan)
     thresholds = np.where(np.isin(modes, (LEQ, GT)), following, forest.threshold)
     trees = replace(forest, threshold=thresholds, children=children).extended(forest.unit[equal], following[equal])
     second = forest.splits + np.arange(len(equal))

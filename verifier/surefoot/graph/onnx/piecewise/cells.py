@@ -58,7 +58,8 @@ class Block:
     `lines` is None if all are constant or wild. Else it stacks slope, intercept, drift, error and way: the runtime's
     result is within drift · x + error of slope · x + intercept. The way is 0 for a constant, which is `level`; it is 1
     or −1 where `exact` gives the result, which never falls or never rises; and else NaN. No line crosses x = 0.
-    `steps` counts the operations in `exact`. A `copy` is its argument, at most cast or with NaN filled in.
+    `steps` counts the operations in `exact`. A function that is its argument, at most cast or with NaN filled in, is
+    a `copy` of the whole numbers below that size; for any other, that is 0.
     """
 
     grid: Grid
@@ -67,7 +68,7 @@ class Block:
     lines: Floats | None = None
     exact: Exact | None = None
     steps: int = 0
-    copy: bool = False
+    copy: float = 0
 
     @property
     def width(self) -> int:
@@ -163,7 +164,8 @@ def itself(argument: Argument) -> Block:
         np.reshape([1.0, 0, 0, 0, 1], (5, 1, 1)),
     )
     varies = np.isfinite(level)
-    return replace(made(flat, level, flat.wild, varies, lines, lambda ranks, _: argument.number(ranks), 0), copy=True)
+    block = made(flat, level, flat.wild, varies, lines, lambda ranks, _: argument.number(ranks), 0)
+    return replace(block, copy=math.inf)
 
 
 def made(like: Block, level: Array, wild: Mask, varies: Mask, lines: Floats, exact: Exact | None, steps: int) -> Block:
@@ -200,7 +202,7 @@ def side_by_side(blocks: Sequence[Block]) -> Block:
 
     lines, steps = np.concatenate([each.as_lines() for each in blocks], axis=2), sum(each.steps for each in blocks)
     whole = made(blocks[0], level, wild, lines[4] != 0, lines, exact, steps)
-    return replace(whole, copy=all(each.copy for each in blocks))
+    return replace(whole, copy=min(each.copy for each in blocks))
 
 
 def merged(block: Block) -> Block:

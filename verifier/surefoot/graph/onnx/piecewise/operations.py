@@ -63,13 +63,14 @@ def arithmetic(operation: Binary, dtype: np.dtype[Any], a: Block, b: Block) -> B
 def cast(dtype: np.dtype[Any], a: Block) -> Block:
     """To a type of numbers. Only a constant is followed into a whole number, and only if that can hold it."""
     level = a.level.astype(dtype)
+    copy = min(a.copy, 2 ** (np.finfo(dtype).nmant + 1 if dtype.kind == "f" else 8 * dtype.itemsize - 1))
     if dtype.kind != "f":
         wild = a.wild | a.varies | (np.trunc(a.level.astype(np.float64)) != level)
-        return Block(a.grid, level, wild, copy=a.copy)
+        return Block(a.grid, level, wild, copy=copy)
     if a.lines is None:
-        return Block(a.grid, level, a.wild, copy=a.copy)
+        return Block(a.grid, level, a.wild, copy=copy)
     result = made(a, level, a.wild, a.varies, a.lines, lambda ranks, each: a.at(ranks, each).astype(dtype), a.steps)
-    return replace(result if np.can_cast(a.level.dtype, dtype) else _rounded(result, dtype), copy=a.copy)
+    return replace(result if np.can_cast(a.level.dtype, dtype) else _rounded(result, dtype), copy=copy)
 
 
 def _rounded(block: Block, dtype: np.dtype[Any]) -> Block:
