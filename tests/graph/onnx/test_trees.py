@@ -320,3 +320,29 @@ def test_a_number_that_overflows_meets_an_infinite_threshold(graph_of, mode, end
     graph, points = graph_of(["N", 1]), np.array([[-1e28], [-1e26], [0], [1e26], [1e28], [MISSING]])
     regressor(graph, graph.Mul("x", [1e11]), [(0, mode, end, 0, *STUMP[4:])])
     assert np.array_equal(graph.read().network(points), run(graph, points)[0])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "listing"),
+    [
+        ([3, 1], [-4, 1], {"target_ids": [1, 0, 1, 0, 0], "target_weights": [1.0, 3, 1, -4, 1]}),
+        ([1, 5], [1, 9], {"target_ids": [0, 1, 1, 2, 0]}),
+        ([1], [], {}),
+    ],
+)
+def test_leaves_that_only_look_alike_to_onnxruntime_are_refused(graph_of, one, other, listing):
+    graph = graph_of(["N", 1])
+    chain = 0, "EQ", 17.0, 0, np.float32(one), (0, "EQ", 23.0, 0, np.float32(other), np.float32([1]))
+    regressor(graph, "x", [chain], 3, **listing)
+    with pytest.raises(InputError, match="may join"):
+        graph.read()
+    assert np.array_equal(*run(graph, np.array([[17.0], [23.0]]))[0])
+
+
+def test_a_first_tree_that_would_get_the_weights_of_dropped_leaves_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    chain = 0, "EQ", 17.0, 0, np.float32([1]), (0, "EQ", 23.0, 0, np.float32([1]), np.float32([5]))
+    regressor(graph, "x", [np.float32([100]), chain], 2)
+    with pytest.raises(InputError, match="weights of unused leaves"):
+        graph.read()
+    assert run(graph, np.array([[0.0]]))[0][0, 0] == 106

@@ -29,11 +29,15 @@ AGAIN = "Export the model again."
 
 @dataclass(frozen=True, eq=False)
 class _Branches:
-    """The file's trees: `forest` with its own thresholds, and the child for a true comparison first."""
+    """The file's trees: `forest` with its own thresholds, and the child for a true comparison first.
+
+    `first_weights` has the weight that the file lists first for each leaf, or NaN.
+    """
 
     forest: Forest
     modes: Ints
     nan_is_true: NDArray[np.bool_]
+    first_weights: Floats
 
 
 def read_classifier(node: Node) -> list[Value]:
@@ -86,7 +90,8 @@ def read_ensemble(node: Node) -> Value:
     _check_range(roots, len(unit), "a root")
     leaves, _ = _leaves(len(weights), node.attribute("n_targets", 0), np.arange(len(weights)), targets, weights)
     forest = Forest(0, unit, thresholds, children + len(unit) * ends, roots, leaves, np.zeros(0))
-    branches = _without_sets(_Branches(forest, modes, _nan_flags(node, len(unit))), _floats(node, "membership_values"))
+    branches = _Branches(forest, modes, _nan_flags(node, len(unit)), weights)
+    branches = _without_sets(branches, _floats(node, "membership_values"))
     level, _ = _places(branches.forest)
     size = np.ones(len(level) + len(weights))
     for at in np.split(order := np.argsort(-level), np.flatnonzero(np.diff(level[order])) + 1):
@@ -144,7 +149,9 @@ def _listed_by_id(node: Node, kind: str, outputs: int) -> tuple[_Branches, NDArr
     if np.isin(forest.roots, links, kind="table").any():
         _places(forest)
         raise InputError(f"it must list the root of each tree first. {AGAIN}")
-    return _Branches(forest, modes[split], _nan_flags(node, len(ids))[split]), weighed
+    first_weights = np.full(len(leaves), np.nan)
+    first_weights[rows[::-1]] = weights[::-1]
+    return _Branches(forest, modes[split], _nan_flags(node, len(ids))[split], first_weights), weighed
 
 
 def _leaves(count: int, outputs: int, rows: Ints, targets: Ints, weights: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -169,7 +176,7 @@ def _always_weighed(branches: _Branches, weighed: NDArray[np.bool_]) -> bool:
 
 def _check_weighed(branches: _Branches, weighed: NDArray[np.bool_]) -> None:
     """On an input that meets no weight at all, onnxruntime drops a single base value, or finds no label."""
-    if not weighed.any(axis=1).all() and not _always_weighed(branches, weighed.any(axis=1, keepdims=True)):
+    if not weighed.any(axis=1).all() and not _always_weighed(branches, weighed.sum(axis=1)[:, None] > 0):
         raise InputError(f"each of its trees has a leaf without a weight. {AGAIN}")
 
 
@@ -190,7 +197,8 @@ def _without_sets(branches: _Branches, members: Floats) -> _Branches:
     forest.children[chain], forest.threshold[chain] = forest.children[at[owner]], members
     forest.children[chain[:-1][later[1:]], 1] = chain[later]
     modes = np.append(np.where(branches.modes == MEMBER, EQ, branches.modes), np.full(later.sum(), EQ))
-    return _Branches(forest, modes, np.append(branches.nan_is_true, branches.nan_is_true[at[owner[later]]]))
+    nan_is_true = np.append(branches.nan_is_true, branches.nan_is_true[at[owner[later]]])
+    return _Branches(forest, modes, nan_is_true, branches.first_weights)
 
 
 def _sum(
@@ -228,7 +236,10 @@ def _sum(
 
 
 def _check_chains(branches: _Branches) -> None:
-    """onnxruntime joins two BRANCH_EQ in a row whose true sides look alike, comparing only one weight of each leaf."""
+    """onnxruntime joins two BRANCH_EQ in a row whose true sides look alike, by each leaf's first weight in float32.
+
+    If the first tree is one leaf, that gets the weights of the leaves which are dropped, or which no way leads to.
+    """
     forest, splits = branches.forest, branches.forest.splits
     first = np.flatnonzero((branches.modes == EQ) & (forest.children[:, 1] < splits))
     second = forest.children[first, 1]
@@ -242,10 +253,12 @@ def _check_chains(branches: _Branches) -> None:
         inner, ends = (sides < splits).all(axis=1), (sides >= splits).all(axis=1)
         one, other = forest.leaves[sides[ends].T - splits]
         alike[owner[~inner & ~ends]] = False
-        alike[owner[ends][(one[:, 0] != other[:, 0]) & (one.sum(axis=1) != other.sum(axis=1))]] = False
+        marks = branches.first_weights[sides[ends] - splits].astype(np.float32)
+        alike[owner[ends][np.ptp(marks, axis=1) > 0]] = False
         doubt[owner[ends][(one != other).any(axis=1)]] = True
         owner, (one, other) = owner[inner], sides[inner].T
-        for each in (branches.modes, forest.unit, forest.threshold):
+        doubt[owner[forest.threshold[one] != forest.threshold[other]]] = True
+        for each in (branches.modes, forest.unit, forest.threshold.astype(np.float32)):
             alike[owner[each[one] != each[other]]] = False
         doubt[owner[branches.nan_is_true[one] != branches.nan_is_true[other]]] = True
         going = alike[owner]
@@ -254,7 +267,11 @@ def _check_chains(branches: _Branches) -> None:
             np.c_[forest.children[one[going]].ravel(), forest.children[other[going]].ravel()],
         )
     if np.any(alike & doubt):
-        raise InputError(f"onnxruntime may join two of its BRANCH_EQ that differ in class or for NaN. {AGAIN}")
+        raise InputError(f"onnxruntime may join two of its BRANCH_EQ that differ in a leaf or for NaN. {AGAIN}")
+    if forest.roots[0] >= splits and forest.leaves.shape[1] > 1:
+        dropped = alike & np.not_equal(*forest.children[pairs, 0].T)
+        if dropped.any() or len(np.union1d(forest.children, forest.roots)) < splits + len(forest.leaves):
+            raise InputError(f"onnxruntime may add the weights of unused leaves to its first tree. {AGAIN}")
 
 
 def _places(forest: Forest) -> tuple[Ints, Ints]:
