@@ -174,7 +174,7 @@ def test_a_model_without_a_feature_file_asks_for_a_target_and_states_plain_noise
     visitor.press("Find a plan")
     expect(visitor.card("Decision and plan")).to_contain_text("This holds even if every number is off by up to 1.")
     expect(visitor.card("Decision and plan")).to_contain_text("δ is a raw distance and anything may change")
-    expect(visitor.card("Decision and plan").locator(".verdict.proved")).to_have_count(0)
+    expect(visitor.page.locator(".verdict.proved").or_(visitor.button("Print notice"))).to_have_count(0)
     expect(visitor.page.locator(".failure")).to_have_count(0)
 
 

@@ -35,6 +35,7 @@ export function mainReasons({ model }, { reasons }) {
 
 /** `part` tells one plan's file from another's. */
 export function notice({ model, body }, { letter, letter_html: page, withheld }, part = "") {
+  if (!model.feature_file) return h("p", {}, "No notice is offered without a feature file.");
   if (withheld) return warning(sentence(`No notice is written: ${labelled(model, withheld)}`));
   if (!letter) return null;
   const name = ["notice", body.id ?? new Date().toISOString().slice(0, 19), part]

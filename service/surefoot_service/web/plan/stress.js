@@ -68,8 +68,8 @@ async function check({ model, body, aim: { target } }, plan, signal) {
   const heading = counterexample
     ? verdict("refuted", "Broken: a near miss loses the decision", nearMiss(model, plan, counterexample, target))
     : verdict(
-        "proved",
-        "Proved: errors of this size cannot break it",
+        model.feature_file ? "proved" : "unknown",
+        `${model.feature_file ? "Proved" : "In raw numbers only"}: errors of this size cannot break it`,
         `It holds ${underNoise(model, plan.delta, noise)}.`,
       );
   return [
