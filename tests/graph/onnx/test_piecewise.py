@@ -11,6 +11,8 @@ from surefoot.graph.file import MISSING, Column
 from surefoot.graph.forest import Forest
 from surefoot.graph.onnx.piecewise import operations
 from surefoot.graph.onnx.piecewise.layers import UNKNOWN
+from surefoot.jobs.options import Options
+from surefoot.jobs.vnnlib import decide_property
 from tests.graph.onnx.graphs import session_for
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -275,3 +277,76 @@ def test_a_number_is_never_taken_for_a_missing_value(graph_of, value):
     graph.read(graph.Where(graph.IsNaN("x"), 5.0, graph.Clip("x", -1.0, 1.0)))
     with pytest.raises(InputError, match="beyond this model's limit"):
         Model.load(graph.path).check([value], delta=1.0)
+
+
+def decided(graph, tmp_path, low, high, unsafe):
+    path = tmp_path / "property.vnnlib"
+    path.write_text(
+        f"(declare-const X_0 Real)(declare-const Y_0 Real)(assert (<= {low} X_0 {high}))(assert {unsafe})", "utf-8"
+    )
+    return decide_property(graph.read(), path, Options(timeout=2)).answer
+
+
+def assert_within_errors(graph, points):
+    network = graph.read().network
+    last = network.layers[-1]
+    allowed = last.allowance(network.values(points)[last.source]) if isinstance(last, Table) else 0
+    assert np.all(np.abs(network(points) - graph.run(points)) <= allowed)
+
+
+def test_nothing_is_proved_of_numbers_below_a_missing_value(graph_of, tmp_path):
+    graph = graph_of(["N", 1])
+    dip = graph.Less(graph.Abs(graph.Add("x", 1.5e30)), 1e24)
+    graph.Where(graph.IsNaN("x"), 5.0, graph.Where(dip, -1.0, graph.Clip("x", 1.0, 2.0)))
+    assert_within_errors(graph, np.array([[-1.5e30]]))
+    assert Model.load(graph.path).check([-9e29], delta=8.7e29, timeout=2).verdict != "robust"
+    with pytest.raises(InputError, match="beyond the limit"):
+        decided(graph, tmp_path, MISSING, MISSING, "(<= Y_0 3)")
+
+
+def test_functions_with_equal_lines_are_not_taken_to_tie(graph_of):
+    graph = graph_of(["N", 1])
+    both = graph.Mul(graph.Mul(graph.Clip("x", 1000.0, 1001.0), [1.1, 1.3]), [1.3, 1.1])
+    graph.Gather([1.0, 2.0], graph.ArgMin(graph.Add(both, 1.0), axis=1))
+    assert_within_errors(graph, np.linspace(1000, 1001, 200)[:, None])
+
+
+@pytest.mark.parametrize("length", [32, 33, 34, 50])
+def test_a_chain_too_long_to_follow_is_not_taken_for_a_constant(graph_of, length):
+    graph, value = graph_of(["N", 1]), "x"
+    for _ in range(length):
+        value = graph.Add(value, 0.5)
+    number(graph, graph.And(graph.Greater(value, 5000.0), graph.Less("x", 6000.0)))
+    points = np.array([[4500.0], [5500.0], [6500.0]])
+    assert np.array_equal(graph.read().network(points), graph.run(points))
+
+
+def test_a_result_that_may_be_nan_is_on_neither_side_of_a_later_cut(graph_of):
+    graph = graph_of(["N", 1])
+    holed = graph.Where(graph.Less(graph.Abs(graph.Sub("x", 777.123)), 1e-3), np.nan, "x")
+    graph.read(graph.Sub(number(graph, graph.GreaterOrEqual(graph.Max(holed, graph.MatMul("x", [[1.0]])), -1.0)), 0.5))
+    model = Model.load(graph.path)
+    assert graph.run(np.array([[777.0], [777.123]])).ravel().tolist() == [0.5, -0.5]
+    assert model.check([777.0], delta=0.1, timeout=2).verdict == "robust"
+    result = model.check([777.0], delta=1.0, timeout=2)
+    assert result.verdict == "not_robust" or "overflow" in result.reason
+
+
+def test_a_value_may_be_missing_beside_one_that_is_scaled(graph_of, tmp_path):
+    graph, features = graph_of(["N", 2]), tmp_path / "features.toml"
+    graph.read(graph.MatMul(graph.Where(graph.IsNaN("x"), 5.0, graph.Clip("x", 1.0, 2.0)), [[1.0], [1.0]]))
+    features.write_text('[[feature]]\nname = "a"\nmissing = true\n[[feature]]\nname = "b"\nscale = 2\n', "utf-8")
+    assert Model.load(graph.path, features=features).check({"a": None, "b": 1.0}, delta=0.1).verdict == "robust"
+
+
+def test_a_property_of_real_numbers_allows_for_the_lines_that_stand_for_a_curve(graph_of, tmp_path):
+    graph = graph_of(["N", 1])
+    graph.Log(graph.Add("x", graph.Div("x", "x")))
+    points = np.linspace(4, 5, 2001)[:, None]
+    gaps = np.log1p(points) - graph.read().network(points)
+    at = points[gaps.argmax()].item()
+    assert decided(graph, tmp_path, at, at, f"(>= Y_0 {np.log1p(at) - gaps.max() / 2})") != "unsat"
+    assert decided(graph, tmp_path, at, at, f"(>= Y_0 {np.log1p(at) + 1e-3})") == "unsat"
+    table = graph.read().network.layers[-1]
+    outline = table.outline(*np.full((3, 1), at), covered=False)
+    assert outline.least <= np.log1p(at) <= outline.most

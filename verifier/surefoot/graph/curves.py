@@ -164,12 +164,15 @@ class Table(Curve):
         return self.errors[self.pieces(read)]
 
     def outline(self, low: Floats, high: Floats, last: Floats, covered: bool) -> Outline:
-        """Both ends of every piece within reach. An element that has few repeats its last."""
+        """Both ends of every piece within reach. An element that has few repeats its last.
+
+        The errors count over the reals too: they also hold a curve's distance from its lines, and what is undefined.
+        """
         rows, (first, final) = self.pieces(np.array([low, np.maximum(low, last)]))
         reached = np.minimum(first + np.arange((final - first).max() + 1)[:, None], final)
         z = np.clip(np.concatenate([self._edges[rows, reached], self._edges[rows, reached + 1]]), low, high)
         on = rows, np.concatenate([reached, reached])
         rises, intercepts = self.slopes[on] * z, self.intercepts[on]
-        error = covered * self.errors[on] + FLOOR * (np.abs(rises) + np.abs(intercepts) + self.errors[on]) + 1e-150
+        error = self.errors[on] + FLOOR * (np.abs(rises) + np.abs(intercepts) + self.errors[on]) + 1e-150
         below, above = rises + intercepts - error, rises + intercepts + error
         return Outline(z, below, above, below.min(axis=0), above.max(axis=0))

@@ -17,7 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from surefoot.graph.cover import cover_of
-from surefoot.graph.curves import Curve, Smooth
+from surefoot.graph.curves import LARGEST, Curve, Smooth
 from surefoot.graph.forest import Forest
 from surefoot.graph.layers import STEEP, Affine, Floats, Matrix, Network, Relu, kept_while_alive
 from surefoot.graph.query import Region
@@ -157,6 +157,8 @@ class Bounds:
             outline = layer.outline(
                 self.low[layer.source], self.high[layer.source], self.last(layer.source), self.covered
             )
+            if not np.all(np.abs([outline.least, outline.most]) <= 2 * LARGEST):
+                raise OverflowError  # It may be NaN, which lies in no range and on neither side of a later cut.
             self.bands = {**self.bands, value: Band.around(outline)}
             self.narrow(value, outline.least, outline.most)
         elif isinstance(layer, Forest):

@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 
 from surefoot.errors import InputError
+from surefoot.graph.curves import Table
 from surefoot.graph.file import ModelFile
+from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.query import Polyhedron, Query, Region
 from surefoot.inputs.vnnlib.network import showing, with_live_neurons
@@ -61,6 +63,8 @@ def _queries(declared: Mapping[str, int], cases: Cases, real: bool, model: Model
     for bounds, ways in by_bounds.items():
         parts = [(way, _polyhedron(way, model, extra)) for way in ways]
         if (box := _box(bounds, model.network.inputs, declared)) and parts:
+            if box.lower.min() <= -1e30 and model.network.kinds & {Forest, Table}:
+                raise InputError(f"inputs of -1e30 or less are beyond the limit of {model.name}. Raise their bounds.")
             by_box.setdefault(box.lower.tobytes() + box.upper.tobytes(), (box, []))[1].extend(parts)
     return tuple(
         Query(network, box, tuple(part for _, part in ways), partial(_violates, model, network, ways), covered=not real)

@@ -192,11 +192,11 @@ def _count(node: Node, operand: Operands) -> Piecewise:
             block.grid, block.level.reshape(runs).sum(axis=2).astype(a.dtype), block.wild.reshape(runs).sum(axis=2) > 0
         )
 
-    return _reduced(node, total, a.dtype, a, axes[0])
+    return _reduced(node, total, a.dtype, axes[0], a)
 
 
-def _reduced(node: Node, operation: Callable[[Block], Block], dtype: Any, a: Piecewise, axis: int) -> Piecewise:
-    result = along_last(operation, dtype, [a.picked(np.moveaxis(a.layout, axis, -1))], ())
+def _reduced(node: Node, operation: Callable[..., Block], dtype: Any, axis: int, *operands: Piecewise) -> Piecewise:
+    result = along_last(operation, dtype, [each.picked(np.moveaxis(each.layout, axis, -1)) for each in operands], ())
     return result.picked(np.expand_dims(result.layout, axis)) if node.attribute("keepdims", 1) else result
 
 
@@ -252,7 +252,21 @@ def _bent(name: str, node: Node, operand: Operands) -> Piecewise:
 
 def _best(sign: int, node: Node, operand: Operands) -> Piecewise:
     a, axis, last = operand(0), node.attribute("axis", 0), bool(node.attribute("select_last_index", 0))
-    return _reduced(node, partial(operations.best, sign, a.shape[axis], last), np.int64, a, axis)
+    twins = of_constant(_twins(node.sources[0]).reshape(a.shape))
+    return _reduced(node, partial(operations.best, sign, a.shape[axis], last), np.int64, axis, a, twins)
+
+
+def _twins(wire: Wire, depth: int = 4) -> Indices:
+    """A number for each element. Those share one that the same elementwise steps make of the same operands."""
+    node, shape = wire.node, getattr(wire.value, "shape", ())
+    if not (node and depth and node.proto.op_type in (*_OPERATIONS, "Abs", "Neg", "Cast", "Identity")):
+        return np.arange(math.prod(shape)).reshape(shape)
+    parts = [
+        _twins(node.sources[at], depth - 1) if at in node.sources else np.unique_inverse(node.constant(at))[1]
+        for at in range(len(node.operands))
+    ]
+    rows = np.column_stack([np.broadcast_to(each, shape).ravel() for each in parts])
+    return np.unique(rows, axis=0, return_inverse=True)[1].reshape(shape)
 
 
 def _look_up(node: Node, operand: Operands) -> Piecewise:

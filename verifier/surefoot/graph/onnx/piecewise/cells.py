@@ -142,13 +142,16 @@ class Block:
         return replace(self, grid=grid, level=self.level[cells], wild=self.wild[cells], lines=lines)
 
     def cut(self, ranks: Indices) -> "Block":
-        """With further cells. A monotone function that is alike at both ends of one is constant there."""
+        """With further cells. A monotone function that is alike at both ends of one is constant there.
+
+        This counts as no step, so what was followed exactly still is.
+        """
         block = self.on({self.argument: np.union1d(self.grid[self.argument], ranks)})
         if block.lines is None:
             return block
         first, last = block.at_ends()
         level = np.where(settled := (np.abs(block.lines[4]) == 1) & (first == last), first, block.level)
-        return made(block, level, block.wild, block.varies & ~settled, block.lines, block.exact, block.steps)
+        return made(block, level, block.wild, block.varies & ~settled, block.lines, block.exact, block.steps - 1)
 
 
 def constants(array: Array) -> Block:
@@ -175,7 +178,7 @@ def made(like: Block, level: Array, wild: Mask, varies: Mask, lines: Floats, exa
     if not varies.any():
         return flat
     lines = np.where(varies, lines, flat.as_lines())
-    lines[4, varies & (steps > MOST_STEPS)] = np.nan
+    lines[4, varies & (steps >= MOST_STEPS)] = np.nan  # `at` gives up on the block that is made
     return replace(flat, lines=lines, exact=exact, steps=steps + 1)
 
 

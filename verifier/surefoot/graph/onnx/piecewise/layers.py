@@ -21,7 +21,10 @@ from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.tensor import Indices, Tensor, constant, joined, precision_of, take, value
 
 UNKNOWN = 2.0**110
-"""The error of a piece where the result is undefined. No layer's cover takes so much, so nothing is proved there."""
+"""The error of a piece where the result is undefined. It is beyond `LARGEST`, so nothing is proved there."""
+
+BELOW_MISSING = MISSING * (1 + 2.0**-18)
+"""Leaves room for the float cover of a layer that scales the other inputs."""
 
 _SCALES = 16.0 ** np.arange(-3, 26)
 SCALES = np.concatenate([_SCALES, -_SCALES])
@@ -190,4 +193,7 @@ def _pieces(block: Block) -> Floats:
     error = (drift * span + error + np.abs(slope) * (np.abs(span) * float(kind.eps) / 2 + float(kind.tiny))).max(axis=0)
     pieces = np.array([slope, intercept, error * (1 + 2.0**-20)])
     pieces[:, undefined(block)[cells, 0] | ~(error < UNKNOWN)] = [[0], [0], [UNKNOWN]]
-    return np.vstack([np.append(cuts, np.inf), pieces])
+    pieces = np.vstack([np.append(cuts, np.inf), pieces])
+    if takes_nan(block, argument):  # the piece of a missing value says nothing of the numbers below it
+        return np.column_stack([[BELOW_MISSING, 0, 0, UNKNOWN], pieces])
+    return pieces

@@ -178,8 +178,11 @@ def bent(name: str, a: Block, parameter: Block) -> Block:
     return made(a, level, wild, ~known, lines, None, a.steps)
 
 
-def best(sign: int, count: int, last: bool, a: Block) -> Block:
-    """In each run of `count` functions, the place of the least of sign · result; in a tie the first, or the `last`."""
+def best(sign: int, count: int, last: bool, a: Block, twins: Block) -> Block:
+    """In each run of `count` functions, the place of the least of sign · result; in a tie the first, or the `last`.
+
+    Functions with equal lines may round differently. They tie throughout only if their `twins` are equal too.
+    """
     if a.lines is not None:
         a = a.cut(_changes_of_lead(sign, count, last, a))
     runs = (-1, a.width // count, count)
@@ -198,7 +201,9 @@ def best(sign: int, count: int, last: bool, a: Block) -> Block:
         ahead = _beats(np.take_along_axis(ends, lead, axis=-1), ends, lead, np.arange(count), last)
         opposed = (own[4] * lines[4] <= 0) & ahead.all(axis=0)
         apart = (np.take_along_axis(bounds[1], lead, axis=-1) < bounds[0]).all(axis=0)
-        wild |= ~(opposed | apart | (own == lines).all(axis=0) | undefined.any(axis=-1, keepdims=True)).all(axis=-1)
+        marks = twins.level[0].reshape(1, *runs[1:])
+        tied = (own == lines).all(axis=0) & (np.take_along_axis(marks, lead[0], axis=-1) == marks)
+        wild |= ~(opposed | apart | tied | undefined.any(axis=-1, keepdims=True)).all(axis=-1)
     return Block(a.grid, place, np.asarray(wild))
 
 
