@@ -72,8 +72,8 @@ def frames(model: Model, people: pd.DataFrame, folder: Path) -> list[Target]:
 
 
 def workers(model: Model, people: pd.DataFrame, folder: Path) -> list[Target]:
-    """On radii, with the start of the workers included."""
-    one, two = (timed(partial(model.radius, people, workers=count, progress=False))[1] for count in (1, 2))
+    """On radii, each held to a fifth of a second, with the start of the workers included."""
+    one, two = (timed(partial(model.radius, people, timeout=0.2, workers=count, progress=False))[1] for count in (1, 2))
     return [Target("two workers against one", one / two, 1.7)]
 
 
