@@ -6,12 +6,12 @@ from functools import lru_cache, reduce
 import numpy as np
 from scipy.linalg import block_diag
 
-from surefoot.engine.compiled import Ints, padded
+from surefoot.engine.compiled import Ints
 from surefoot.engine.networks.reduce import reduce as reduce_network
 from surefoot.graph.layers import Floats, Network
 from surefoot.plans.moves import Moves
 from surefoot.plans.networks.kernels.descent import descend
-from surefoot.plans.networks.kernels.margins import Margins, evaluate, noise_ends, worst_case
+from surefoot.plans.networks.kernels.margins import Margins, evaluate, margins_of, noise_ends, worst_case
 from surefoot.plans.piecewise_moves import Pieces, stops_of
 from surefoot.plans.task import Task
 
@@ -75,19 +75,7 @@ def prepare(task: Task, moves: Moves) -> Problem | None:
     """None if the network's values may overflow."""
     if (circuit := reduce_network(joint_network(task), moves.hull(task.classifier.space.size), covered=False)) is None:
         return None
-    inputs, relus = len(circuit.free), len(circuit.neurons)
-    rows, limits = margin_rows(task)
-    weights = np.zeros((relus + len(rows), padded(inputs + relus)))
-    weights[:, : inputs + relus] = np.vstack([circuit.weights[:relus], rows @ circuit.weights[relus:]])
-    margins = Margins(
-        inputs,
-        relus,
-        weights,
-        bias=np.concatenate([circuit.bias[:relus], rows @ circuit.bias[relus:] - limits]),
-        noise=np.concatenate([circuit.noise[:relus], np.abs(rows) @ circuit.noise[relus:] + 1e-15 * np.abs(limits)]),
-        reads=((weights != 0) * np.arange(1, weights.shape[1] + 1)).max(axis=1, initial=0),
-    )
-    return wired(moves, margins, circuit.free)
+    return wired(moves, margins_of(circuit, *margin_rows(task)), circuit.free)
 
 
 def wired(moves: Moves, margins: Margins, free: Ints) -> Problem:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import Ints, add_scaled, dot, inner, kernel
+from surefoot.engine.compiled import Ints, add_scaled, dot, inner, kernel, padded
+from surefoot.engine.networks.circuit import Circuit
 from surefoot.graph.layers import Floats
 from surefoot.plans.piecewise_moves import HIGH, LOW, Stops
 
@@ -28,6 +29,21 @@ class Margins(NamedTuple):
     bias: Floats
     noise: Floats
     reads: Ints
+
+
+def margins_of(circuit: Circuit, rows: Floats, limits: Floats) -> Margins:
+    """The margins rows · outputs − limits."""
+    inputs, relus = len(circuit.free), len(circuit.neurons)
+    weights = np.zeros((relus + len(rows), padded(inputs + relus)))
+    weights[:, : inputs + relus] = np.vstack([circuit.weights[:relus], rows @ circuit.weights[relus:]])
+    return Margins(
+        inputs,
+        relus,
+        weights,
+        bias=np.concatenate([circuit.bias[:relus], rows @ circuit.bias[relus:] - limits]),
+        noise=np.concatenate([circuit.noise[:relus], np.abs(rows) @ circuit.noise[relus:] + 1e-15 * np.abs(limits)]),
+        reads=((weights != 0) * np.arange(1, weights.shape[1] + 1)).max(axis=1, initial=0),
+    )
 
 
 @inner
