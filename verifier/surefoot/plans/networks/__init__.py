@@ -12,6 +12,7 @@ from surefoot.plans.networks.kernels.nodes import empty_nodes, examine, split_no
 from surefoot.plans.networks.kernels.relaxation import meets, most_fractional, relax, rows_of
 from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
 from surefoot.plans.networks.search_stages import search
+from surefoot.plans.networks.tableau import Tableau
 from surefoot.plans.piecewise_moves import Pieces, cost_of, is_empty, snap, stops_of
 
 __all__ = ["search", "warm_up"]
@@ -37,3 +38,4 @@ def warm_up() -> None:
     descend(pieces, margins, box, zero, pool, 1.0, 1.0)
     examine(pieces, margins, nodes, none, pool, pool, (1.0, 0.0))
     split_nodes(nodes, none, none)
+    Tableau.over(np.arange(2), np.arange(1)).solve()

@@ -1,4 +1,4 @@
-"""The two complete searches, taking turns: they raise the lower bound, and improve the plan on the way."""
+"""The complete searches, taking turns: they raise the lower bound, and improve the plan on the way."""
 
 import math
 import time
@@ -9,33 +9,40 @@ from surefoot.plans.networks.branch_and_bound import Tree
 from surefoot.plans.networks.incumbent import Incumbent
 from surefoot.plans.networks.master import Master
 from surefoot.plans.networks.problem import Problem
+from surefoot.plans.networks.relu_splits import ReluSplits
 from surefoot.plans.task import SOLVER_GAP, Answer
 
 GAP = 9e-4
 """How much cheaper a plan must be to be worth looking for: just inside the 0.1% that `optimal` allows."""
 
 BRIEF_NODES = 100
-FIRST_TURN = 0.5
+FIRST_TURN = 0.05
 """Seconds of the tree's first turn. Every later turn is three times as long."""
 
-MASTER_SHARE = {True: 0.1, False: 0.7}
-"""The master's turn against the tree's, by whether every move is a whole step. The tree is the stronger on those."""
+OTHER_SHARE, LEADING_SHARE = {True: 0.1, False: 0.7}, 4.0
+"""The other search's turn against the tree's, by whether every move is a whole step: the tree is the stronger on those.
+And its turn while its bound is the higher."""
 
 
 class Bounding:
-    """Under the `milp` engine the master has all the time, and a tree only checks its last word."""
+    """The tree over the moves takes turns with the splits of ReLUs, or with the master once those can do no more.
+
+    Under the `milp` engine the master has all the time, and a tree only checks its last word.
+    """
 
     def __init__(self, incumbent: Incumbent[Problem], gap: float) -> None:
         self.incumbent, self.gap, self.settings = incumbent, gap, incumbent.settings
         self.tree = Tree(incumbent, gap) if self.settings.engine == "auto" else None
-        self.master = Master(incumbent, gap)
+        self.splits, self.master = ReluSplits(incumbent, gap), Master(incumbent, gap)
 
     @property
     def lower_bound(self) -> float:
         """A solver's bound counts for nothing once a proved plan has undercut it."""
         plan, word = self.incumbent.plan, self.master.lower_bound
         undercut = plan is not None and plan.cost < word * (1 - SOLVER_GAP)
-        return float(max(self.tree.lower_bound if self.tree else 0.0, 0.0 if undercut else word))
+        return float(
+            max(self.tree.lower_bound if self.tree else 0.0, self.splits.lower_bound, 0.0 if undercut else word)
+        )
 
     def briefly(self, stop_at_a_plan: bool) -> None:
         while self.tree and self.tree.examined < BRIEF_NODES and self._goes_on(stop_at_a_plan):
@@ -43,14 +50,20 @@ class Bounding:
 
     def to_the_end(self, stop_at_a_plan: bool) -> Answer:
         self.incumbent.be_patient()
-        turn, share = FIRST_TURN, MASTER_SHARE[self.incumbent.problem.moves.discrete] if self.tree else math.inf
+        turn, share = FIRST_TURN, OTHER_SHARE[self.incumbent.problem.moves.discrete] if self.tree else math.inf
         while self._goes_on(stop_at_a_plan):
             until = time.monotonic() + turn
             while self.tree and time.monotonic() < until and self._goes_on(stop_at_a_plan):
                 self.tree.grow()
-            until = min(time.monotonic() + share * turn, self.settings.deadline)
-            while not self.master.closed and time.monotonic() < until and self._goes_on(stop_at_a_plan):
-                self.master.step(replace(self.settings, deadline=until))
+            leads = self.tree and not self.splits.closed and self.splits.lower_bound > self.tree.lower_bound
+            until = min(time.monotonic() + (LEADING_SHARE if leads else share) * turn, self.settings.deadline)
+            while time.monotonic() < until and self._goes_on(stop_at_a_plan):
+                if self.tree and not self.splits.closed:
+                    self.splits.step(self.lower_bound)
+                elif not self.master.closed:
+                    self.master.step(replace(self.settings, deadline=until))
+                else:
+                    break
             turn *= 3
             if self.tree is None and self._settled(self.gap):
                 self._second_opinion()

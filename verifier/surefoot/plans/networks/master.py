@@ -20,9 +20,7 @@ from surefoot.plans.milp_moves import add_inputs, add_moves, positions_of
 from surefoot.plans.moves import allowed_moves
 from surefoot.plans.networks.incumbent import TIE, Incumbent
 from surefoot.plans.networks.kernels.bounds import Neurons, neuron_bounds
-from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
 from surefoot.plans.networks.problem import Problem, wired
-from surefoot.plans.piecewise_moves import RULES, Stops, stops_of
 from surefoot.plans.task import SOLVER_GAP
 
 MOST_DEMANDS = 6
@@ -65,7 +63,7 @@ class Master:
         if self.excluded:
             moves = allowed_moves(self.incumbent.task, problem.moves.reach, self.excluded)
             problem = wired(moves, problem.margins, problem.free)
-        stops, prices = _affordable(problem, cutoff)
+        stops, prices = problem.affordable(cutoff)
         program = Program()
         weights = add_moves(program, problem.outer, stops)
         for scenario in self.scenarios:
@@ -117,13 +115,3 @@ def _add_margins(program: Program, problem: Problem, inputs: Variables, neurons:
     high = np.concatenate([neurons.high, np.maximum(highest[relus:], demand) * (1 + 1e-9) + 1e-9])
     circuit = Circuit(problem.free, lower, upper, np.arange(relus), matrix, margins.bias, margins.noise, low, high)
     encode(program, circuit, inputs)
-
-
-def _affordable(problem: Problem, cutoff: float) -> tuple[Stops, Floats]:
-    """The stops and prices of the moves, without the ends that a cost of `cutoff` puts out of reach."""
-    lower, upper = problem.moves.box.copy()
-    no_cuts, no_multipliers = np.zeros((0, 1)), np.zeros(len(problem.outer.table) - RULES)
-    stops = stops_of(problem.outer, lower, upper)
-    shrink(stops, prices_of(stops, no_cuts, no_multipliers, cutoff), 1.0, lower, upper)
-    stops = stops_of(problem.outer, lower, upper)
-    return stops, prices_of(stops, no_cuts, no_multipliers, cutoff)

@@ -1,7 +1,8 @@
 """A task made ready for the kernels: its moves, and the network cut down to where those moves can lead."""
 
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -12,7 +13,8 @@ from surefoot.graph.layers import Floats, Network
 from surefoot.plans.moves import Moves
 from surefoot.plans.networks.kernels.descent import descend
 from surefoot.plans.networks.kernels.margins import Margins, evaluate, margins_of, noise_ends, worst_case
-from surefoot.plans.piecewise_moves import Pieces, stops_of
+from surefoot.plans.networks.kernels.shrinking import prices_of, shrink
+from surefoot.plans.piecewise_moves import RULES, Pieces, Stops, stops_of
 from surefoot.plans.task import Task
 
 
@@ -29,6 +31,33 @@ class Problem:
     @property
     def inputs(self) -> int:
         return self.margins.inputs
+
+    @cached_property
+    def stages(self) -> list[slice]:
+        """Runs of rows that do not read each other, in order. The last holds the margins."""
+        margins, edges = self.margins, [0]
+        for row, reads in enumerate(margins.reads[: margins.relus].tolist()):
+            if reads > margins.inputs + edges[-1]:
+                edges.append(row)
+        return [slice(*ends) for ends in pairwise([*edges, margins.relus, len(margins.bias)])]
+
+    @cached_property
+    def influence(self) -> Floats:
+        """How much each row weighs in the margins, if the ways there add up as independent terms do."""
+        margins, relus = self.margins, self.margins.relus
+        squares = 1.0 * (np.arange(len(margins.bias)) >= relus)
+        for stage in reversed(self.stages):
+            squares[:relus] += squares[stage] @ margins.weights[stage, margins.inputs : margins.inputs + relus] ** 2
+        return np.sqrt(squares)
+
+    def affordable(self, cutoff: float) -> tuple[Stops, Floats]:
+        """The stops and prices of the moves, without the ends that a cost of `cutoff` puts out of reach."""
+        lower, upper = self.moves.box.copy()
+        no_cuts, no_multipliers = np.zeros((0, 1)), np.zeros(len(self.outer.table) - RULES)
+        stops = stops_of(self.outer, lower, upper)
+        shrink(stops, prices_of(stops, no_cuts, no_multipliers, cutoff), 1.0, lower, upper)
+        stops = stops_of(self.outer, lower, upper)
+        return stops, prices_of(stops, no_cuts, no_multipliers, cutoff)
 
     def descend(self, start: Floats, pool: Floats, aim: float, cutoff: float) -> tuple[float, Floats]:
         return descend(self.inner, self.margins, self.moves.box, start, pool, aim, cutoff)
