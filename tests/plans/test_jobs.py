@@ -208,7 +208,7 @@ def test_a_large_network_gets_a_proved_plan_but_no_bound(tmp_path, monkeypatch, 
     weights[-1][1][-1] -= np.diff(model.classifier.space.network(np.full(4, 5.0)))[0] + 0.1
     world = World(build(tmp_path, weights, features), person)
     best = world.model.generate(person, 0.01, optimal=True)
-    monkeypatch.setattr(search_stages, "LARGEST_CIRCUIT", 0)
+    monkeypatch.setattr(search_stages, "LARGEST_NETWORK", 0)
     result = world.model.generate(person, 0.01, optimal=True)
     world.assert_is_plan(result)
     assert best.cost_lower_bound <= result.cost <= 1.5 * best.cost

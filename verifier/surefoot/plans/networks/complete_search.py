@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import replace
 
-from surefoot.engine.settings import TIMED_OUT, TOO_THIN
+from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.plans.networks.branch_and_bound import Tree
 from surefoot.plans.networks.incumbent import Incumbent
 from surefoot.plans.networks.master import Master
@@ -14,6 +14,9 @@ from surefoot.plans.task import SOLVER_GAP, Answer
 
 GAP = 9e-4
 """How much cheaper a plan must be to be worth looking for: just inside the 0.1% that `optimal` allows."""
+
+MASTER_RELUS = 500
+"""With more, a solver takes longer to set the master problem up than a turn lasts."""
 
 BRIEF_NODES = 100
 FIRST_TURN = 0.05
@@ -28,21 +31,22 @@ class Bounding:
     """The tree over the moves takes turns with the splits of ReLUs, or with the master once those can do no more.
 
     Under the `milp` engine the master has all the time, and a tree only checks its last word.
+    `known` is a lower bound from elsewhere.
     """
 
-    def __init__(self, incumbent: Incumbent[Problem], gap: float) -> None:
-        self.incumbent, self.gap, self.settings = incumbent, gap, incumbent.settings
+    def __init__(self, incumbent: Incumbent[Problem], gap: float, settings: Settings, known: float = 0.0) -> None:
+        self.incumbent, self.gap, self.settings, self.known = incumbent, gap, settings, known
         self.tree = Tree(incumbent, gap) if self.settings.engine == "auto" else None
         self.splits, self.master = ReluSplits(incumbent, gap), Master(incumbent, gap)
+        self.master.closed = self.tree is not None and incumbent.problem.margins.relus > MASTER_RELUS
 
     @property
     def lower_bound(self) -> float:
         """A solver's bound counts for nothing once a proved plan has undercut it."""
         plan, word = self.incumbent.plan, self.master.lower_bound
         undercut = plan is not None and plan.cost < word * (1 - SOLVER_GAP)
-        return float(
-            max(self.tree.lower_bound if self.tree else 0.0, self.splits.lower_bound, 0.0 if undercut else word)
-        )
+        own = max(self.known, self.splits.lower_bound, self.tree.lower_bound if self.tree else 0.0)
+        return float(max(own, 0.0 if undercut else word))
 
     def briefly(self, stop_at_a_plan: bool) -> None:
         while self.tree and self.tree.examined < BRIEF_NODES and self._goes_on(stop_at_a_plan):

@@ -9,6 +9,7 @@ from scipy.linalg import block_diag
 
 from surefoot.engine.compiled import Ints
 from surefoot.engine.networks.reduce import reduce as reduce_network
+from surefoot.engine.settings import Settings
 from surefoot.graph.layers import Floats, Network
 from surefoot.plans.moves import Moves
 from surefoot.plans.networks.kernels.descent import descend
@@ -40,6 +41,14 @@ class Problem:
             if reads > margins.inputs + edges[-1]:
                 edges.append(row)
         return [slice(*ends) for ends in pairwise([*edges, margins.relus, len(margins.bias)])]
+
+    @cached_property
+    def blocks(self) -> list[tuple[slice, Floats]]:
+        """For each stage of ReLUs, the columns that it reads and its weights there."""
+        rows = [self.margins.weights[stage] for stage in self.stages[:-1]]
+        used = (np.flatnonzero(own.any(axis=0)) for own in rows)
+        spans = [slice(columns[0], columns[-1] + 1) if len(columns) else slice(0) for columns in used]
+        return [(span, own[:, span]) for span, own in zip(spans, rows, strict=True)]
 
     @cached_property
     def influence(self) -> Floats:
@@ -100,9 +109,10 @@ def margin_rows(task: Task) -> tuple[Floats, Floats]:
     return block_diag(*rows), np.hstack([side.limits for own in sides for side in own])
 
 
-def prepare(task: Task, moves: Moves) -> Problem | None:
-    """None if the network's values may overflow."""
-    if (circuit := reduce_network(joint_network(task), moves.hull(task.classifier.space.size), covered=False)) is None:
+def prepare(task: Task, moves: Moves, settings: Settings | None = None) -> Problem | None:
+    """None if the network's values may overflow. Raises `TimeoutError` past the deadline of `settings`."""
+    hull = moves.hull(task.classifier.space.size)
+    if (circuit := reduce_network(joint_network(task), hull, covered=False, settings=settings)) is None:
         return None
     return wired(moves, margins_of(circuit, *margin_rows(task)), circuit.free)
 
