@@ -59,8 +59,8 @@ class Tableau:
         return cls(first, np.arange(count), terms, error, table, basic, nonbasic, zero)
 
     def copy(self) -> Self:
-        table, basic, nonbasic, zero = (part.copy() for part in (self.table, self.basic, self.nonbasic, self.zero))
-        return replace(self, table=table, basic=basic, nonbasic=nonbasic, zero=zero)
+        basic, nonbasic = self.basic.copy(), self.nonbasic.copy()
+        return replace(self, table=self.table.copy(), basic=basic, nonbasic=nonbasic, zero=self.zero.copy())
 
     def extended(self, terms: Floats, error: Floats) -> Self:
         """With more conditions. Columns of `terms` beyond the unknowns are new unknowns, which are numbered first."""
