@@ -61,7 +61,7 @@ def test_a_claim_without_noise_says_so_and_fails_against_the_real_feature_file(f
         feature["noise"] = 0
     assert "No feature gets any noise" in str(verify(format1 / "model.onnx", certificate))
     finding = verify(format1 / "model.onnx", certificate, format1 / "features.toml")
-    assert finding.status == "rejected" and "'income' differs" in finding.reason
+    assert finding.status == "rejected" and "'income' differs in its noise: 0" in finding.reason
 
 
 @pytest.mark.parametrize(

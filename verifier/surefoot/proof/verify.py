@@ -185,8 +185,18 @@ def _document(source: Source) -> object:
 
 def _difference(claimed: FeatureSet, expected: FeatureSet) -> str | None:
     expected = named_after(expected, dict.fromkeys(claimed.names, 0))
-    ours, theirs = claimed.to_mapping(), expected.to_mapping()
-    for one, other in zip(ours["feature"], theirs["feature"], strict=False):
-        if one != other:
-            return f"the definition of {other['name']!r} differs"
-    return None if ours == theirs else "the classes, threshold, rules or number of features differ"
+    return first_difference(claimed.to_mapping(), expected.to_mapping())
+
+
+def first_difference(claimed: Mapping[str, Any], expected: Mapping[str, Any]) -> str | None:
+    """Where two feature files, given as mappings, part."""
+    if claimed == expected:
+        return None
+    features = zip(claimed.get("feature", ()), expected.get("feature", ()), strict=False)
+    parts = [(f"the definition of {other['name']!r}", one, other) for one, other in features]
+    for part, one, other in [*parts, ("the model", claimed.get("model", {}), expected.get("model", {}))]:
+        for key in other | one:
+            if one.get(key) != other.get(key):
+                here, there = (repr(side[key]) if key in side else "the default" for side in (one, other))
+                return f"{part} differs in its {key}: {here}, where the file has {there}"
+    return "the rules, the terms of waiting, the picture's preparation or the number of features differ"

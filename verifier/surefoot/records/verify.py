@@ -24,7 +24,7 @@ from surefoot.inputs.record_files import CERTIFICATES, MANIFEST, RESULTS, UNFINI
 from surefoot.inputs.scratch import Scratch
 from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import parse_document
-from surefoot.proof.verify import Status, Verification
+from surefoot.proof.verify import Status, Verification, first_difference
 from surefoot.records import manifest
 from surefoot.records.checker import Checker, Mismatch, expect
 from surefoot.records.file_names import Stems
@@ -130,8 +130,9 @@ def _models(files: Sequence[ModelFile], head: Json, given: FeatureSet | None) ->
         if model is stated[0] and head["threshold"] != features.threshold:
             raise Mismatch("the manifest's threshold is not that of its feature definitions")
     own = next(model for model in models if model and model.file is first)
-    if given is not None and Classifier(first, as_claimed(given, own.features)).definitions != own.definitions:
-        raise Mismatch("it was not made under the given feature file")
+    expected = own if given is None else Classifier(first, as_claimed(given, own.features))
+    if difference := first_difference(own.definitions, expected.definitions):
+        raise Mismatch(f"it was not made under the given feature file: {difference}")
     return models
 
 
