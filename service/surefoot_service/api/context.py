@@ -79,6 +79,13 @@ class Context:
             task.cancel()
             watch.cancel()
 
+    async def unless_withdrawn(self, reading: Awaitable[T]) -> T:
+        """For an upload that is about to be kept. Nothing is, if the client went while it was read."""
+        result = await self.while_wanted(reading)
+        if self.request is not None and await self.request.is_disconnected():
+            raise ClientDisconnect
+        return result
+
     async def read(self, task: Callable[..., T], *arguments: Any, field: str, limit: float = READ_SECONDS) -> T:
         """Run task(*arguments) in a worker, to read an upload. If that kills the worker, `field` takes the blame."""
         with self._without_paths():

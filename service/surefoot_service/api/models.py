@@ -77,7 +77,7 @@ async def upload_model(
         if like and was_chosen(like):
             await save(like, folder / PEOPLE_FILE)
         model = uploaded(folder, name)
-        description = await service.read(descriptions.describe, model, field="onnx")
+        description = await service.unless_withdrawn(service.read(descriptions.describe, model, field="onnx"))
         features_hash, people_hash = (sha256_of(path) if path else None for path in (model.features, model.like))
         id = models.content_id(description["sha256"], features_hash, description["external"], people_hash)
         if not await service.store(models.add, id, description | {"id": id, "name": name}, folder, service.teams):

@@ -122,7 +122,8 @@ async def _read(service: Context, form: RecordForm, folder: Path) -> Stored:
         if (upload := getattr(form, name)) and (was_chosen(upload) or name == form.uploads[0])
     }
     arguments = models, settings, files, encoding, (items := folder / "items.jsonl"), limits.MAX_AUDIT_ROWS
-    read = await service.read(auditing.read_inputs, *arguments, field=form.uploads[0], limit=limits.AUDIT_READ_SECONDS)
+    reading = service.read(auditing.read_inputs, *arguments, field=form.uploads[0], limit=limits.AUDIT_READ_SECONDS)
+    read = await service.unless_withdrawn(reading)
     create = partial(audits.create, kind=form.record, models=stored, team=service.teams[0])
     return await service.store(create, form.model, *read, auditing.read_lines(items))
 

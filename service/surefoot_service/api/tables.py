@@ -43,7 +43,8 @@ async def draft_features(
         graph = await save(onnx, folder / GRAPH_FOLDER / safe_name(onnx, "model.onnx"))
         await save_external(data, graph.parent)
         table = await save(points, folder / "points" / safe_name(points, "points"))
-        return await service.read(descriptions.draft, graph, table, encoding or None, field="points")
+        reading = service.read(descriptions.draft, graph, table, encoding or None, field="points")
+        return await service.while_wanted(reading)
 
 
 @router.post("/points", response_model=list[TableRow])
@@ -54,6 +55,5 @@ async def read_points(
     files = await service.model(model)
     async with service.folder() as folder:
         table = await save(points, folder / "points" / safe_name(points, "points"))
-        return await service.read(
-            descriptions.table_rows, files, table, encoding or None, MAX_BATCH_ROWS, field="points"
-        )
+        reading = service.read(descriptions.table_rows, files, table, encoding or None, MAX_BATCH_ROWS, field="points")
+        return await service.while_wanted(reading)

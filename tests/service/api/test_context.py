@@ -54,6 +54,18 @@ def test_a_client_that_goes_frees_its_worker(tmp_path, lender_file):
     with_service(tmp_path, scenario)
 
 
+def test_an_upload_is_not_kept_if_its_client_went_while_it_was_read(tmp_path):
+    async def scenario(service):
+        async def receive():
+            return {"type": "http.disconnect"}
+
+        left = replace(service, request=Request({"type": "http"}, receive))
+        with pytest.raises(ClientDisconnect):
+            await left.unless_withdrawn(asyncio.sleep(0))
+
+    with_service(tmp_path, scenario)
+
+
 def test_waiting_counts_against_the_timeout_and_a_full_queue_is_a_429(tmp_path, lender_file):
     async def scenario(service):
         def ask():
