@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -102,11 +103,15 @@ def test_the_list_is_paged_and_current_and_rows_outlive_their_model(visitor, sit
     site.client.delete(f"/v1/models/{form['model']}").raise_for_status()
     earlier.get_by_role("link").first.click()
     visitor.card("Failing rows").get_by_text("Row 1").click()
-    expect(visitor.card("Failing rows")).to_contain_text("Income: 40 → 55")
+    expect(visitor.card("Failing rows")).to_contain_text(re.compile("income: 40 → 55", re.IGNORECASE))
 
 
 def test_the_example_needs_no_files(visitor):
     visitor.open("audit")
+    visitor.page.route("**/v1/frontier", lambda route: None, times=1)  # Never answered.
+    visitor.button("Audit an example").click()
+    with visitor.page.expect_event("requestfailed"):
+        visitor.press("Cancel")
     visitor.press("Audit an example")
     expect(visitor.card("Findings")).to_contain_text("did not pass")
     expect(visitor.card("Failing rows")).to_contain_text("Gets the decision, but noise can undo it")
@@ -122,7 +127,18 @@ def test_a_dropped_certificate_is_verified_rejected_or_called_unreadable(site, l
 
     edited = json.loads(json.dumps(certificate).replace("Refused", "Granted"))
     visitor.drop("Certificate", "edited.json", json.dumps(edited))
-    expect(card.locator(".verdict.unknown")).to_contain_text("the classes, threshold, rules or number of features")
+    expect(card.locator(".verdict.unknown")).to_contain_text("differs in its classes: ['Granted', 'Approved'], where")
+
+    quiet = json.loads(json.dumps(certificate))
+    quiet["claim"]["features"]["feature"][1]["noise"] = 1
+    visitor.drop("Certificate", "quiet.json", json.dumps(quiet))
+    expect(card.locator(".verdict.unknown")).to_contain_text("'debt' differs in its noise: 1")
+
+    visitor.page.route("**/v1/verify?*", lambda route: None, times=1)  # Never answered.
+    with visitor.page.expect_request("**/verify?*"):
+        visitor.drop("Certificate", "slow.json", json.dumps(certificate))
+    with visitor.page.expect_event("requestfailed"):
+        visitor.press("Cancel", card)
 
     certificate["claim"]["delta"] = 0.5
     visitor.drop("Certificate", "false.json", json.dumps(certificate))
@@ -146,3 +162,9 @@ def test_a_missing_or_bad_file_is_named_at_its_field(at_lender):
     at_lender.expect_refusal(422)
     expect(at_lender.field("Room for error (δ)")).to_have_value("0.030")
     expect(at_lender.page.get_by_role("form").get_by_text("plans.csv")).to_be_visible()
+
+    at_lender.button("Remove Applicants").click()
+    at_lender.field("Find a proved plan for each failure").check()
+    at_lender.press(START)
+    at_lender.expect_error("Applicants", "Choose them as “Applicants”")
+    at_lender.expect_refusal(422)

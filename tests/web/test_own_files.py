@@ -28,9 +28,14 @@ def test_trees_and_a_table_give_a_printed_notice_and_a_portfolio(visitor, tmp_pa
     income.get_by_label("Shown as").fill('pay "net"')
     income.get_by_label("Can change").select_option("Only up")
     income.get_by_label("Range to").fill("100")
+    income.get_by_label("Codes for “no data”").fill("-9, -8")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_contain_text("The draft is not saved")
+    visitor.button("Upload").click()
     saved = tomllib.loads(visitor.download("Download the feature file").decode())
     assert saved["model"]["favourable"] == "Approved"
     assert saved["feature"][0].items() >= {"label": 'pay "net"', "change": "up", "range": [0, 100]}.items()
+    assert saved["feature"][0]["codes"] == [-9, -8]
     assert saved["feature"][2].items() >= {"change": "none", "with_time": 1}.items()
     visitor.expect_fit_on_phone()
     visitor.press("Save the model")
@@ -68,8 +73,42 @@ def test_trees_and_a_table_give_a_printed_notice_and_a_portfolio(visitor, tmp_pa
     visitor.expect_fit_on_phone()
 
 
+def test_a_bare_model_leads_to_a_draft_that_can_be_corrected_and_whose_people_outlast_a_reload(visitor, tmp_path):
+    page = visitor.page
+    visitor.open("portfolio")
+    visitor.open("plan")
+    visitor.upload_model(save_lender(tmp_path / "bare.onnx", 12.5))
+    visitor.press("Draft one now")
+    visitor.field("Table of people (optional)").set_input_files(TABLE)
+    visitor.button("Upload").click()
+    visitor.fill({"Rules that every plan must obey": "dept <= income"})
+    visitor.button("Save the model").click()
+    expect(page.get_by_role("alert").filter(has_text="dept")).to_be_in_viewport()
+    visitor.expect_refusal(422)
+    visitor.fill({"Rules that every plan must obey": ""})
+    visitor.press("Save the model")
+    visitor.press("Correct the features")
+    page.get_by_role("group", name="debt").get_by_label("Shown as").fill("arrears")
+    visitor.press("Save the model")
+
+    visitor.field("Applicant").select_option(label="Applicant p8")
+    visitor.fill({"Arrears": 77})
+    corrected = visitor.field("Model").input_value()
+    visitor.open("portfolio")
+    expect(visitor.field("Model")).to_have_value(corrected)
+    visitor.open("plan")
+    page.reload()
+    expect(visitor.field("Arrears")).to_have_value("77")
+    expect(visitor.field("Income")).to_have_value("40")
+    expect(visitor.field("Applicant").locator("option")).to_have_count(len(PEOPLE) + 1)
+
+
 def test_a_comparison_counts_the_lost_and_outlives_its_model(visitor, lender, tmp_path):
     visitor.open("comparison")
+    visitor.field("New model").select_option("heloc")
+    visitor.wait()
+    visitor.press("Start the comparison")
+    visitor.expect_error("New model", "same model")
     visitor.field("New model").select_option(lender)
     visitor.button("Upload a model").first.click()
     visitor.field("ONNX file").set_input_files(save_lender(tmp_path / "mild.onnx", -9.5))
@@ -117,6 +156,8 @@ def test_a_regressor_is_held_to_a_typed_range_and_trees_take_a_missing_value(vis
     visitor.press("Find a plan")
     expect(answer).to_contain_text("a predicted amount of 20 or more")
     expect(answer.locator(".change")).to_have_text(["40 → 74"])
+    visitor.page.reload()
+    expect(visitor.field("Amount to reach from")).to_have_value("20")
 
     trees = save_trees(tmp_path / "trees.onnx", [(0, 70, [1, 0], [0, 1]), (1, 5, [0, 0.1], [0, 0])], [0, 0], 3)
     visitor.upload_model(trees, FEATURES.replace('change = "down"', "missing = true"))

@@ -3,6 +3,7 @@ from playwright.sync_api import Error, expect
 
 from benchmarks.server import serving
 from surefoot.records.figures import percent
+from surefoot_models import locate
 from surefoot_service.store import keys
 from surefoot_service.store.database import open_database
 from surefoot_service.store.roles import Role
@@ -62,6 +63,14 @@ def test_it_asks_for_a_key_and_sends_it_until_it_is_forgotten(page, tmp_path):
         page.reload()
         expect(page.get_by_text("Your key is an auditor’s")).to_be_visible()
         expect(visitor.button("Find a plan").or_(visitor.button("Upload a model"))).to_have_count(0)
+        running = {"state": "running", "done": 1, "total": 9}
+        page.route("**/v1/audits/busy", lambda route: route.fulfill(json=running))
+        visitor.open("audit/busy")
+        expect(visitor.card("Audit in progress")).to_contain_text("1 of 9 rows")
+        expect(page.locator("main :is(button, select):visible")).to_have_count(0)
+        expect(visitor.field("Certificate")).to_be_enabled()
+        visitor.open("plan")
+        page.reload()
         visitor.button("Forget key").click()
         expect(visitor.field("API key")).to_be_focused()
         for status in (401, 401, 401, 401):
@@ -95,10 +104,11 @@ def test_bands_are_the_noise_box(call):
     assert call("noise", "band", feature | {"range": None, "noise": 1}, 0, 3) == [-3, 3]
 
 
-def test_cancel_ends_a_request_and_surplus_files_are_not_dropped_in_silence(visitor, lender_file):
+def test_cancel_ends_a_request_and_surplus_files_are_not_dropped_in_silence(visitor, site, lender_file):
     page = visitor.page
+    twin = site.client.post("/v1/models", files={"onnx": ("twin.onnx", locate("maze")[0].read_bytes())}).json()["id"]
     visitor.open("policy")
-    visitor.field("Contrast with").select_option("maze")
+    visitor.field("Contrast with").select_option(twin)
     visitor.wait()
     visitor.press("Explain")
     visitor.expect_error("Contrast with", "same model")

@@ -92,6 +92,16 @@ def test_a_counterexample_is_drawn_against_the_plan_that_it_breaks(at_lender):
     at_lender.press("Test")
     expect(stress).to_contain_text("Broken")
 
+    at_lender.page.route("**/v1/check", lambda route: None, times=1)  # Never answered.
+    with at_lender.page.expect_request("**/check"):
+        at_lender.button("Test").click()
+    with at_lender.page.expect_event("requestfailed"):
+        at_lender.press("Cancel", stress)
+
+    at_lender.fill({"Yearly income": 90})
+    at_lender.press("Find a plan")
+    expect(stress.locator(".verdict")).to_contain_text(["Proved"])
+
 
 def test_no_plan_no_need_and_unknown_are_told_apart(at_lender):
     answer = at_lender.card("Decision and plan")
@@ -113,6 +123,20 @@ def test_no_plan_no_need_and_unknown_are_told_apart(at_lender):
     at_lender.press("Find a plan")
     expect(answer).to_contain_text("Unknown: no plan was proved")
     expect(answer).not_to_contain_text("Proved")
+
+
+def test_a_notice_counts_two_changes_and_codes_are_named_as_the_cause_of_no_plan(visitor, lender_file):
+    visitor.open("plan")
+    visitor.upload_model(
+        lender_file, FEATURES.replace("range = [0, 100]", "range = [0, 100]\ncodes = [-9]\nmax_change = 15")
+    )
+    visitor.fill(APPLICANT)
+    visitor.press("Find a plan")
+    expect(visitor.page.locator(".letter > div", has_text="both of these").locator(".item")).to_have_count(2)
+
+    visitor.fill({"Yearly income": -9, "Debt": -9})
+    visitor.press("Find a plan")
+    expect(visitor.card("Decision and plan")).to_contain_text("Every value that could change is missing or a code")
 
 
 def test_bad_input_is_shown_at_its_field_and_what_was_typed_stays(at_lender, lender):
@@ -176,6 +200,19 @@ def test_a_model_without_a_feature_file_asks_for_a_target_and_states_plain_noise
     expect(visitor.card("Decision and plan")).to_contain_text("δ is a raw distance and anything may change")
     expect(visitor.page.locator(".verdict.proved").or_(visitor.button("Print notice"))).to_have_count(0)
     expect(visitor.page.locator(".failure")).to_have_count(0)
+
+    bare = visitor.field("Model").input_value()
+    visitor.open("audit")
+    visitor.drop("Explanations", "plans.csv", "a,b,c\n90,10,37\n")
+    visitor.press("Start the audit")
+    expect(visitor.card("Findings")).to_contain_text("δ is a raw distance")
+    expect(visitor.card("Findings").locator(".verdict.unknown")).to_contain_text("In raw numbers only")
+
+    visitor.open("policy")
+    visitor.choose_model(bare)
+    visitor.press("Explain")
+    expect(visitor.page.locator(".failure")).to_contain_text("“Upload a model”, with a table of people, drafts one")
+    visitor.expect_refusal(422)
 
 
 def test_locks_edits_and_answers_stay_with_their_person(visitor):

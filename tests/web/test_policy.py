@@ -29,14 +29,16 @@ def test_the_maze_shows_what_the_network_does_and_a_cell_lights_its_path(visitor
 
     visitor.page.get_by_role("gridcell", name="x 9, y 14:").click()
     expect(complete.locator(LIT).locator(".leaf")).to_have_text([actions[9, 14]])
-    expect(contrastive.locator(LIT).locator(".leaf")).to_have_text(["same as contrast"])
+    expect(contrastive.locator(LIT).locator(".leaf")).to_have_text(["same as contrast (up, down or stay)"])
+    expect(visitor.card("Maze")).to_contain_text(f"same as contrast ({actions[9, 14]})")
+    expect(complete.locator(LIT).first).to_contain_text("column ≤")
     assert (
         complete.locator(LIT).count() == complete.locator("li:has(> .node):has([aria-current=true] .leaf)").count() + 1
     )
 
     for _ in range(4):
         visitor.page.keyboard.press("ArrowLeft")
-    expect(visitor.card("Maze")).to_contain_text("At x = 4, y = 14")  # Over the obstacle at x = 5.
+    expect(visitor.card("Maze")).to_contain_text("In column 4, row 14")  # Over the obstacle at x = 5.
     expect(complete.locator(LIT).locator(".leaf")).to_have_text([actions[4, 14]])
     assert visitor.download("Download as SVG", complete).startswith(b"<svg")
     visitor.expect_fit_on_phone()
@@ -52,6 +54,25 @@ def test_a_tree_that_is_too_small_is_not_called_exact(visitor):
     complete = visitor.card("Complete tree")
     expect(complete).to_contain_text("Not exact")
     expect(complete.get_by_text("Where it is wrong")).to_have_count(2)
+
+
+def test_a_leaf_that_agrees_names_only_the_actions_within_it(visitor):
+    def split(test, true, false):
+        return {"feature": "a", **test, "true": true, "false": false}
+
+    visitor.open("policy")
+    low, high, codes = {"threshold": 3}, {"threshold": 7}, {"values": [-9, -8]}
+    root = split(codes, {"leaf": 0}, split(low, {"leaf": 1}, split(high, {"leaf": 2}, {"leaf": 3})))
+    script = "async (given) => (await import('/static/policy/overlap.js')).leavesWithin(...given).join('')"
+    for path, within in [
+        ([(codes, False), (low, True)], "b"),
+        ([(codes, False), (low, False), (high, True)], "c"),
+        ([(codes, False), ({"threshold": 5}, False)], "cd"),
+        ([({"values": [-9]}, True)], "a"),
+        ([({"values": [-9]}, False)], "abcd"),
+    ]:
+        steps = [[split(test, None, None), answer] for test, answer in path]
+        assert visitor.page.evaluate(script, [{"root": root, "leaves": list("abcd")}, steps]) == within
 
 
 def test_another_model_has_no_maze_and_a_wrong_contrast_is_named_at_its_field(lender, visitor):

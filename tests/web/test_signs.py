@@ -74,6 +74,9 @@ def test_a_refuted_range_shows_the_failure_and_claims_only_its_proved_part(visit
     alpha, beta = (float(visitor.field(f"{name} from").input_value()) for name in ("Contrast (α)", "Brightness (β)"))
     assert alpha * 140 / 255 + beta > 0.5
 
+    visitor.choose_model("gtsrb")
+    expect(visitor.page.locator(".preview img")).to_have_js_property("naturalWidth", 32)
+
 
 def test_bad_input_is_shown_at_its_field_and_what_was_typed_stays(visitor):
     visitor.open("signs")
@@ -101,6 +104,7 @@ def test_bad_input_is_shown_at_its_field_and_what_was_typed_stays(visitor):
     visitor.choose_model("heloc")
     visitor.press(CHECK)
     visitor.expect_error("Model", "cannot take a picture")
+    visitor.page.reload()
     expect(visitor.field("Contrast (α) from")).to_have_value("0.90")
 
 

@@ -6,11 +6,11 @@ import { Problem } from "../lib/problem.js";
 const DELTAS = [0, 0.005, 0.015, 0.03];
 const TIMEOUT = 5;
 
-export async function exampleFiles({ id: model, examples, favourable }) {
+export async function exampleFiles({ id: model, examples, favourable }, signal) {
   if (!examples.length || !favourable) throw new Problem("This model has no example applicants. Choose heloc.");
   const plans = [];
   for (const { id, point } of examples) {
-    const answer = await post("/frontier", { model, point, deltas: DELTAS, timeout: TIMEOUT });
+    const answer = await post("/frontier", { model, point, deltas: DELTAS, timeout: TIMEOUT }, signal);
     plans.push(...answer.plans.filter((plan) => plan.cost > 0).map((plan) => ({ id, point: plan.point })));
   }
   return {

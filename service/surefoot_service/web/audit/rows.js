@@ -3,7 +3,7 @@
 import { getLines } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { capital, count, rounded, roundedDown, sentence } from "../lib/format.js";
-import { labelled } from "../lib/words.js";
+import { labelled, labelOf, withoutFlags } from "../lib/words.js";
 import { moves } from "../ui/moves.js";
 import { actions, bullets } from "../ui/parts.js";
 import { badge, note } from "../ui/states.js";
@@ -31,14 +31,15 @@ export async function failingRows({ id, summary, settings }, model, signal) {
     if (row.causes.length && rows.push(row) === MOST) break;
   }
   const labels = new Map(summary.causes.map(({ cause, label }) => [cause, label]));
-  const names = new Map(summary.features.map(({ name, label }) => [name, label]));
+  // The record itself has the labels of the features at fault, should the model be gone.
+  const named = model ?? summary;
   const list = h("div", { class: "findings" });
   const more = h("button", { type: "button", onclick: () => showMore().firstChild.focus() }, "Show more");
 
   function showMore() {
     const page = rows
       .splice(0, PAGE)
-      .map((row) => finding(row, labels, () => details(row, labels, names, model, settings)));
+      .map((row) => finding(row, labels, () => details(row, labels, named, model, settings)));
     list.append(...page);
     more.hidden = !rows.length;
     return page[0];
@@ -67,41 +68,36 @@ function finding(row, labels, content) {
   return h("details", { ontoggle: () => body.firstChild ?? fill(body, content()) }, summary, body);
 }
 
-function details(row, labels, names, model, { noise }) {
+function details(row, labels, named, model, { noise }) {
   const { point, counterexample, radius, repair } = row;
   const faults = [
     ...row.causes.map((cause) => labels.get(cause)),
-    row.error,
-    ...[...row.problems, ...row.obstacles].map((text) => (model ? labelled(model, text) : text)),
+    ...[row.error ?? "", ...row.problems, ...row.obstacles].map((text) => labelled(named, withoutFlags(text))),
   ];
   const blamed = Object.entries(row.at_fault ?? {}).filter(([, features]) => features.length);
   const open = row.outcome === "unknown" && row.reason;
   return [
     bullets([...new Set([...faults, open])].filter(Boolean).map(sentence)),
     blamed.map(([fault, features]) =>
-      h(
-        "p",
-        {},
-        `${FAULTS[fault]}: `,
-        h("strong", {}, features.map((name) => names.get(name) ?? name).join(", ")),
-        ".",
-      ),
+      h("p", {}, `${FAULTS[fault]}: `, h("strong", {}, features.map((name) => labelOf(named, name)).join(", ")), "."),
     ),
     radius?.proved != null && h("p", {}, `It is proved to survive errors up to δ = ${roundedDown(radius.proved)}.`),
-    point && drawn(model, row, { noise, counterexample, proved: row.outcome === "robust" }),
-    repair && [h("h3", {}, "Repair"), repaired(repair, model, noise)],
+    point && drawn(model, named, row, { noise, counterexample, proved: row.outcome === "robust" }),
+    repair && [h("h3", {}, "Repair"), repaired(repair, model, named, noise)],
   ];
 }
 
-function drawn(model, plan, options) {
+function drawn(model, named, plan, options) {
   if (model) return moves(model, plan, options);
   const changes = Object.entries(plan.changes ?? {});
-  return bullets(changes.map(([name, { from, to }]) => `${capital(name)}: ${rounded(from, 6)} → ${rounded(to, 6)}`));
+  return bullets(
+    changes.map(([name, { from, to }]) => `${capital(labelOf(named, name))}: ${rounded(from, 6)} → ${rounded(to, 6)}`),
+  );
 }
 
-function repaired(repair, model, noise) {
+function repaired(repair, model, named, noise) {
   if (repair.status === "none_exists") return h("p", {}, badge("refuted", "No plan exists."));
   if (repair.status === "unknown") return h("p", {}, badge("unknown", "Unknown."), " No repair was proved.");
   const words = ` This plan survives δ = ${repair.delta}, and costs ${rounded(repair.cost)}.`;
-  return [h("p", {}, badge("proved", "Proved."), words), drawn(model, repair, { noise })];
+  return [h("p", {}, badge("proved", "Proved."), words), drawn(model, named, repair, { noise })];
 }

@@ -6,7 +6,7 @@ import { verification } from "../ui/certificate.js";
 import { fileField } from "../ui/drop.js";
 import { clearErrors, showAtField } from "../ui/fields.js";
 import { card } from "../ui/parts.js";
-import { messageOf, waiting } from "../ui/states.js";
+import { cancellable, messageOf } from "../ui/states.js";
 
 export function verifyCard() {
   const hint =
@@ -20,7 +20,7 @@ export function verifyCard() {
     running?.abort();
     const { signal } = (running = new AbortController());
     clearErrors(element);
-    fill(slot, chosen && waiting("Checking the proof…"));
+    fill(slot, chosen && cancellable(slot, "Checking the proof…", running));
     if (!chosen) return;
     try {
       fill(slot, await verification(chosen, signal));

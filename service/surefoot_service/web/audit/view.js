@@ -1,7 +1,6 @@
 // The Audit view: put another tool's explanations to the proof, and verify certificates.
 
 import { h } from "../lib/dom.js";
-import { may } from "../lib/role.js";
 import { recordView } from "../records/view.js";
 import { deltaField } from "../ui/delta.js";
 import { fileField } from "../ui/drop.js";
@@ -60,8 +59,8 @@ export async function auditView() {
     goal.setModel(model);
   }
 
-  async function auditExample() {
-    const files = await exampleFiles(picker.read());
+  async function auditExample(signal) {
+    const files = await exampleFiles(picker.read(), signal);
     explanations.write([files.explanations]);
     originals.write([files.originals]);
     view.submit();
@@ -78,7 +77,7 @@ export async function auditView() {
       "No audit open",
       h("p", {}, "Drop in a file of explanations and a file of the applicants whom they are for."),
       h("p", {}, "Nothing at hand? The example holds plans for invented applicants, made with varying room for error."),
-      actions(may("analyst") && actionButton("Audit an example", auditExample)),
+      actions(actionButton("Audit an example", auditExample)),
     ),
     after: verifyCard(),
     read,
@@ -90,7 +89,6 @@ export async function auditView() {
 async function finished(audit, signal, show) {
   const rows = h("div", { class: "stack" });
   show(summaryCard(audit), card("How much error they survive", curve(audit.summary)), card("Failing rows", rows));
-  await load(rows, "Reading the rows…", async () =>
-    failingRows(audit, await describeIfThere(audit.model, signal), signal),
-  );
+  const read = async (until) => failingRows(audit, await describeIfThere(audit.model, until), until);
+  await load(rows, "Reading the rows…", read, { within: signal });
 }

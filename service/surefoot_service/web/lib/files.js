@@ -13,14 +13,19 @@ export function save(name, content) {
 }
 
 /** Save an answer of the API. A plain link would not carry the key. */
-export const download = async (name, path) => save(name, await (await request(path)).blob());
+export const download = async (name, path, signal) => save(name, await (await request(path, { signal })).blob());
 
-/** Print `content` alone, in place of the page. */
+/** Print `content` alone, in place of the page, and come back to the same place. */
 export function printOnly(content) {
   const sheet = h("div", { class: "sheet" }, content);
   document.querySelector(".sheet")?.remove();
   document.body.append(sheet);
-  addEventListener("afterprint", () => sheet.remove(), { once: true });
+  const top = scrollY;
+  function restore() {
+    sheet.remove();
+    requestAnimationFrame(() => scrollTo({ top }));
+  }
+  addEventListener("afterprint", restore, { once: true });
   print();
 }
 

@@ -7,7 +7,9 @@ const FLAGS = [
   [/say --trust-units/g, "tick “Trust the units” under “More options”"],
   [/\(--target\)/g, "(“Decision to reach”)"],
   [/Give --target-range( LOW HIGH)?/g, "Fill in “Amount to reach”"],
-  [/give (it|that) with --also/g, "upload that model"],
+  [/give (it|that) with --also/gi, "upload that model"],
+  [/\. --redraw [^.]*/g, ""],
+  [/`surefoot init` drafts/g, "“Upload a model”, with a table of people, drafts"],
 ];
 
 export const withoutFlags = (text) => FLAGS.reduce((words, [flag, field]) => words.replace(flag, field), text);

@@ -5,6 +5,7 @@ import { capital, exact, interval } from "../lib/format.js";
 import { recall, remember } from "../lib/memory.js";
 import { holdsCode, isNumeric } from "../lib/noise.js";
 import { Problem } from "../lib/problem.js";
+import { labelled, withoutFlags } from "../lib/words.js";
 import { clearErrors, field, numberInput, options, readNumber } from "../ui/fields.js";
 import { peopleFields } from "./people.js";
 
@@ -19,7 +20,7 @@ export function applicantFields() {
   const undo = h("button", { type: "button", class: "link", onclick: undoEdits }, "Undo my edits");
   const open = matchMedia("(min-width: 56rem)").matches;
   const values = h("details", { class: "more", open }, h("summary", {}, "Values and locks"), hint, undo, list);
-  let [person, rows, edits, locks] = [null, [], new Map(), new Map()];
+  let [described, person, rows, edits, locks] = [null, null, [], new Map(), new Map()];
 
   const isEdited = () => "id" in person && rows.some((row) => edits.has(row.name));
 
@@ -30,7 +31,7 @@ export function applicantFields() {
       input.value = edits.get(name) ?? (Object.hasOwn(person.point, name) ? (person.point[name] ?? "") : "");
       lock.checked = fixed || Boolean(locks.get(name));
     }
-    if (!("id" in person)) values.open = true;
+    if (!("id" in person) && !people.isReading()) values.open = true;
     undo.hidden = !isEdited();
     clearErrors(list);
   }
@@ -49,6 +50,7 @@ export function applicantFields() {
   }
 
   function setModel(model) {
+    described = model;
     rows = model.features.map(featureRow);
     for (const { name, input, lock } of rows) {
       input.addEventListener("input", () => keep(edits.set(name, input.value)));
@@ -64,7 +66,8 @@ export function applicantFields() {
   }
 
   function read() {
-    if (person.error && !isEdited()) throw new Problem(person.error, "point");
+    if (people.isReading()) throw new Problem("The table is still being read.", "point");
+    if (person.error && !isEdited()) throw new Problem(labelled(described, withoutFlags(person.error)), "point");
     const locked = rows.filter((row) => row.lock.checked && !row.fixed);
     return {
       who: "id" in person ? `${person.name}${isEdited() ? ", with your edits" : ""}` : "The values that you entered",

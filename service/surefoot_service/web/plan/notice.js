@@ -7,6 +7,8 @@ import { labelled, labelOf } from "../lib/words.js";
 import { actionButton, actions, disclosure, table } from "../ui/parts.js";
 import { badge, verdict, warning } from "../ui/states.js";
 
+const ITEM = /^(-|\d+\.) /;
+
 export function protectedFinding({ model, body }, { depends_on_protected: depends, protected: part }) {
   if (!model.features.some((feature) => feature.protected)) return null;
   if (depends === false)
@@ -42,13 +44,25 @@ export function notice({ model, body }, { letter, letter_html: page, withheld },
     .join(" ")
     .trim()
     .replace(/[^\p{L}\d]+/gu, "-");
-  const text = () => h("p", { class: "letter" }, letter);
   return [
-    disclosure("Notice to the applicant", text()),
+    disclosure("Notice to the applicant", laidOut(letter)),
     actions(
-      actionButton("Print notice", () => printOnly(text())),
+      actionButton("Print notice", () => printOnly(laidOut(letter))),
       actionButton("Download notice", () => save(`${name}.html`, page)),
       actionButton("Download as text", () => save(`${name}.txt`, letter)),
     ),
   ];
+}
+
+/** The text's own words, as the page may not parse the HTML. A paragraph of several lines starts with its heading. */
+function laidOut(letter) {
+  const line = (words, at, { length }) =>
+    at === 0 && length > 1
+      ? h("h3", {}, words)
+      : h("p", { class: ITEM.test(words) && "item" }, words.replace(/^- /, "• "));
+  const parts = letter
+    .trim()
+    .split("\n\n")
+    .map((part) => h("div", {}, part.split("\n").map(line)));
+  return h("div", { class: "letter" }, h("h2", {}, "Notice about your application"), parts);
 }

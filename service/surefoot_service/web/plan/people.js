@@ -5,28 +5,39 @@ import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { recall, remember } from "../lib/memory.js";
 import { Problem } from "../lib/problem.js";
-import { may } from "../lib/role.js";
 import { fileField } from "../ui/drop.js";
 import { encodingField, options, selectField, showAtField, textField } from "../ui/fields.js";
 import { messageOf } from "../ui/states.js";
-import { tableOf } from "../ui/upload.js";
+import { keepTable, KEPT_BYTES, tableOf } from "../ui/tables.js";
+import { originOf } from "../ui/upload.js";
 
 const OWN = { key: "own", name: "Values that I enter", point: {} };
 const LISTED = 200;
+const CHOSEN_HERE = "plan";
+const TOO_LARGE = "After a reload, choose this large table again. Your edits and locks return with it.";
 
 /** `onChoice` gets each chosen person: a `key` that is theirs under any model, a `name`, a `point` and any `id`. */
 export function peopleFields(onChoice) {
-  const [tally, encoding] = [h("span"), encodingField()];
+  const [tally, status, encoding] = [h("span"), h("span"), encodingField()];
   const chooser = selectField({ name: "point", label: "Applicant", hint: tally });
   const search = textField({ name: "search", label: "Search by id" });
-  const table = fileField({ name: "points", label: "Table of applicants (optional)", onChange: readTable });
+  const table = fileField({
+    name: "points",
+    label: "Table of applicants (optional)",
+    hint: status,
+    onChange: readTable,
+  });
   let [model, people, chosen, reading] = [null, [], OWN, null];
-  /** A table that was chosen here stays when the model changes. One that came with a model goes with it. */
-  let ownTable = false;
+  const uploaded = new WeakSet();
 
-  /** Searching never changes who is chosen. */
+  function matching() {
+    const sought = search.element.hidden ? "" : search.read().toLowerCase();
+    return people.filter(({ id }) => String(id).toLowerCase().includes(sought));
+  }
+
+  /** Typing in the search box never changes who is chosen. Enter does. */
   function list() {
-    const matches = people.filter(({ id }) => String(id).toLowerCase().includes(search.read().toLowerCase()));
+    const matches = matching();
     const listed = new Set([...matches.slice(0, LISTED), chosen, OWN]);
     fill(chooser.select, options([...listed].map(({ key, name }) => [key, name]))).value = chosen.key;
     fill(
@@ -50,7 +61,6 @@ export function peopleFields(onChoice) {
       name: `${source ? "Applicant" : "Invented applicant"} ${row.id}`,
     }));
     search.element.hidden = !source;
-    if (!source) search.input.value = "";
     choose(recall("applicant"));
   }
 
@@ -58,8 +68,9 @@ export function peopleFields(onChoice) {
     const [file] = table.files();
     reading?.abort();
     const { signal } = (reading = new AbortController());
-    offer(file ? [] : model.examples);
     chooser.select.ariaBusy = file ? "true" : null;
+    offer(file ? [] : model.examples);
+    fill(status, file && "Reading the table…");
     if (!file) return;
     try {
       const rows = await post("/points", formOf({ model: model.id, points: file, encoding: encoding.read() }), signal);
@@ -76,6 +87,7 @@ export function peopleFields(onChoice) {
       showAtField(table.element.parentElement, new Problem(messageOf(error), "points"));
     }
     chooser.select.ariaBusy = null;
+    fill(status, file.size > KEPT_BYTES && TOO_LARGE);
   }
 
   chooser.select.addEventListener("change", () => {
@@ -89,22 +101,34 @@ export function peopleFields(onChoice) {
   search.input.addEventListener("keydown", (event) => {
     if (event.key !== "Enter") return;
     event.preventDefault();
+    const matches = matching();
+    const found = matches.find(({ id }) => String(id) === search.read()) ?? matches[0];
+    if (!found) return;
+    remember("applicant", found.key);
+    choose(found.key);
+    chooser.select.dispatchEvent(new Event("input", { bubbles: true }));
     chooser.select.focus();
   });
   table.element.addEventListener("input", () => {
-    ownTable = table.files().length > 0;
-    remember("applicant", null);
+    keepTable(CHOSEN_HERE, table.files()[0]);
+    if (recall("applicant") === OWN.key) remember("applicant", null);
   });
-  table.element.hidden = !may("analyst");
   encoding.input.addEventListener("change", readTable);
 
   return {
     element: [table.element, search.element, chooser.element],
     encoding: encoding.element,
+    isReading: () => Boolean(chooser.select.ariaBusy),
+    /** A table that was chosen here stays, until another is uploaded with a model. That one goes with its model. */
     setModel(described) {
       model = described;
-      if (!ownTable) table.write(tableOf(model) ? [tableOf(model)] : []);
-      if (!ownTable && tableOf(model) && chosen === OWN) remember("applicant", null);
+      const theirs = tableOf(model.id);
+      if (theirs && originOf(model.id).onnx && !uploaded.has(theirs)) {
+        uploaded.add(theirs);
+        keepTable(CHOSEN_HERE, null);
+        remember("applicant", null);
+      }
+      table.write([tableOf(CHOSEN_HERE) ?? theirs ?? []].flat());
       readTable();
     },
   };

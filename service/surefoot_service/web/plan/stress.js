@@ -29,9 +29,11 @@ export async function stressTest(question, proved, signal) {
   const test = (at, until) => check(question, { ...plans[which.read()][1], delta: at }, until);
   const form = h("form", { class: "inline", onsubmit, oninput }, which.element, size.element, h("button", {}, "Test"));
   let slot = h("div", { class: "stack" }, await test(start, signal));
+  let asking = null;
 
   /** A slot of its own for each question, so that no answer to an earlier one stays, or lands late. */
   function oninput() {
+    asking?.abort();
     slot.replaceWith((slot = h("div", { class: "stack" })));
   }
 
@@ -41,7 +43,8 @@ export async function stressTest(question, proved, signal) {
     try {
       const at = size.read();
       oninput();
-      load(slot, "Looking for a counterexample…", () => test(at));
+      asking = new AbortController();
+      load(slot, "Looking for a counterexample…", (until) => test(at, until), { within: asking.signal, alone: true });
     } catch (problem) {
       showAtField(form, problem);
     }

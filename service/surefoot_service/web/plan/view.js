@@ -91,9 +91,13 @@ async function answer(question, signal, show) {
   const result = await post("/generate", { ...body, ...wanted }, signal);
   const plans = result.status === "found" ? [result, ...(result.alternatives ?? [])] : [];
   const parts = [
-    ["What more room costs", "Finding a plan for each δ…", () => frontier(question, result, signal)],
-    ["Try to break a plan", "Looking for a counterexample…", () => stressTest(question, plans, signal)],
-    ["What would not change the decision", "Proving “even if” statements…", () => evenIf(question, decision, signal)],
+    ["What more room costs", "Finding a plan for each δ…", (until) => frontier(question, result, until)],
+    ["Try to break a plan", "Looking for a counterexample…", (until) => stressTest(question, plans, until)],
+    [
+      "What would not change the decision",
+      "Proving “even if” statements…",
+      (until) => evenIf(question, decision, until),
+    ],
   ].map(([title, words, work]) => ({ title, words, work, slot: h("div", { class: "stack" }, waiting(words)) }));
 
   const cause = h("div");
@@ -102,6 +106,6 @@ async function answer(question, signal, show) {
     parts.map(({ title, slot }) => card(title, slot)),
   );
   if (result.status === "none_exists")
-    await load(cause, "Looking for the cause…", () => causeOfNoPlan(question, signal));
-  for (const { slot, words, work } of parts) if (!signal.aborted) await load(slot, words, work);
+    await load(cause, "Looking for the cause…", (until) => causeOfNoPlan(question, until), { within: signal });
+  for (const { slot, words, work } of parts) if (!signal.aborted) await load(slot, words, work, { within: signal });
 }

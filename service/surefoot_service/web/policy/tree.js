@@ -3,8 +3,10 @@
 import { h } from "../lib/dom.js";
 import { save } from "../lib/files.js";
 import { count, percent, rounded } from "../lib/format.js";
+import { labelOf } from "../lib/words.js";
 import { actionButton, actions, card } from "../ui/parts.js";
 import { badge } from "../ui/states.js";
+import { leavesWithin } from "./overlap.js";
 
 export const SAME = "same as contrast";
 
@@ -18,21 +20,33 @@ function pathOf(node, state) {
 
 export const leafFor = (tree, state) => tree.leaves[pathOf(tree.root, state).at(-1).leaf];
 
-/** A leaf that agrees with the contrast may span several actions, so `action` is that of one state. */
-export const leafPill = ({ label, verdict }, action) => [
-  h("span", { class: label === SAME ? "leaf same" : "leaf" }, label, label === SAME && action && ` (${action})`),
+/** A leaf that agrees with the contrast also names the actions of `within`, which are leaves of the complete tree. */
+export const leafPill = ({ label, verdict }, within) => [
+  label === SAME
+    ? h("span", { class: "leaf same" }, `${label} (${actionsOf(within)})`)
+    : h("span", { class: "leaf" }, label),
   badge(verdict, verdict),
 ];
 
-export function treeCard(title, meaning, tree) {
+function actionsOf(leaves) {
+  const labels = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(
+    new Set(leaves.map(({ label }) => label)),
+  );
+  return leaves.every(({ verdict }) => verdict === "proved") ? labels : `perhaps ${labels}`;
+}
+
+export function treeCard(title, meaning, tree, complete, model) {
   const items = new Map();
 
-  function item(node, answer) {
+  function item(node, path, answer) {
     const leaf = tree.leaves[node.leaf];
     const edge = answer && h("span", { class: "edge" }, `${answer}:`);
-    const line = h("div", { class: "node" }, edge, leaf ? leafPill(leaf) : `${node.text}?`);
-    const branches = !leaf && h("ul", {}, item(node.true, "True"), item(node.false, "False"));
-    items.set(node, h("li", {}, line, leaf?.counterexample && counterexample(leaf.counterexample), branches));
+    const words = leaf
+      ? leafPill(leaf, leaf.label === SAME && leavesWithin(complete, path))
+      : `${labelOf(model, node.feature)}${node.text.slice(node.feature.length)}?`;
+    const branch = (holds) => item(node[holds], [...path, [node, holds]], holds ? "True" : "False");
+    const below = leaf ? leaf.counterexample && counterexample(model, leaf) : h("ul", {}, branch(true), branch(false));
+    items.set(node, h("li", {}, h("div", { class: "node" }, edge, words), below));
     return items.get(node);
   }
 
@@ -43,7 +57,7 @@ export function treeCard(title, meaning, tree) {
     return leafFor(tree, state);
   }
 
-  const outline = h("ul", { class: "tree" }, item(tree.root));
+  const outline = h("ul", { class: "tree" }, item(tree.root, []));
   const element = card(
     title,
     h("p", { class: "remark" }, meaning),
@@ -67,7 +81,7 @@ function standing({ exact: isExact, leaves, depth, fidelity }) {
   return h("div", {}, badge(state, words), h("p", { class: "remark" }, size, tested));
 }
 
-function counterexample(point) {
-  const values = Object.entries(point).map(([name, value]) => `${name} = ${rounded(value, 7)}`);
+function counterexample(model, { counterexample: point }) {
+  const values = Object.entries(point).map(([name, value]) => `${labelOf(model, name)} = ${rounded(value, 7)}`);
   return h("details", { class: "remark" }, h("summary", {}, "Where it is wrong"), values.join(", "));
 }

@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { Problem } from "../lib/problem.js";
 import { numberField, timeoutField } from "../ui/fields.js";
-import { modelPicker } from "../ui/models.js";
+import { isSameGraph, modelName, modelPicker } from "../ui/models.js";
 import { card } from "../ui/parts.js";
 import { empty, note, unknown } from "../ui/states.js";
 import { workspace } from "../ui/workspace.js";
@@ -23,9 +23,10 @@ export async function policyView() {
   const timeout = timeoutField(30);
 
   function readContrast() {
-    const id = contrast.read()?.id;
-    if (id === picker.read().id) throw new Problem("This is the same model, so they agree everywhere.", "contrast");
-    return id;
+    const other = contrast.read();
+    if (other && isSameGraph(other, picker.read()))
+      throw new Problem("This is the same model, so they agree everywhere.", "contrast");
+    return other?.id;
   }
 
   return workspace({
@@ -45,23 +46,25 @@ export async function policyView() {
     busy: "Fitting the trees and proving their leaves…",
     wide: true,
     read: () => ({
-      model: picker.read().id,
+      model: picker.read(),
       contrast: readContrast(),
       max_leaves: leaves.read(),
       timeout: timeout.read(),
     }),
-    async answer(body, signal, show) {
-      show(explanation(await post("/policies/explain", { ...body, certificate: false }, signal), body));
+    async answer({ model, ...body }, signal, show) {
+      const result = await post("/policies/explain", { ...body, model: model.id, certificate: false }, signal);
+      show(explanation(result, model, body.contrast));
     },
   }).element;
 }
 
-function explanation(result, body) {
+function explanation(result, model, contrast) {
   if (!result.complete) return unknown("no tree was finished", result.reason);
-  const against = result.maze && !body.contrast ? MAZE_CONTRAST : `The contrast is ${result.contrast}.`;
+  const against =
+    result.maze && !contrast ? MAZE_CONTRAST : `The contrast is ${contrast ? modelName(contrast) : result.contrast}.`;
   const trees = [
-    treeCard("Complete tree", "An answer for every state.", result.complete),
-    result.contrastive && treeCard("Contrastive tree", against, result.contrastive),
+    treeCard("Complete tree", "An answer for every state.", result.complete, result.complete, model),
+    result.contrastive && treeCard("Contrastive tree", against, result.contrastive, result.complete, model),
   ].filter(Boolean);
   const remarks = [...result.warnings, result.reason].filter(Boolean).map((text) => note(sentence(text)));
   const cards = h(
@@ -80,9 +83,9 @@ function mazeCard({ maze, complete, contrastive }, trees) {
   });
 
   function select(state) {
-    const action = leafFor(complete, state).label;
-    const lines = trees.map((tree) => h("p", {}, `${tree.title}: `, leafPill(tree.light(state), action)));
-    fill(reading, h("p", {}, h("strong", {}, `At x = ${state.x}, y = ${state.y}`)), lines);
+    const within = [leafFor(complete, state)];
+    const lines = trees.map((tree) => h("p", {}, `${tree.title}: `, leafPill(tree.light(state), within)));
+    fill(reading, h("p", {}, h("strong", {}, `In column ${state.x}, row ${state.y}`)), lines);
   }
 
   const hint = h(

@@ -65,7 +65,9 @@ export function summary(record) {
     listed(
       "What blocks the rest",
       ["Limit", "People"],
-      limits.slice(0, MOST_LISTED).map((one) => [capital(one.limit), grouped(one.people)]),
+      [...limits.slice(0, MOST_LISTED), { limit: "no single limit was found", people: rest.no_limit_found }]
+        .filter((one) => one.people > 0)
+        .map((one) => [capital(one.limit), grouped(one.people)]),
     ),
   ];
 }

@@ -2,7 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { capital, grouped } from "../lib/format.js";
+import { capital, count } from "../lib/format.js";
 import { actions, card, table } from "../ui/parts.js";
 import { failure, waiting } from "../ui/states.js";
 import { filesOf, modelOf, startOf } from "./parts.js";
@@ -10,10 +10,10 @@ import { isUnfinished } from "./progress.js";
 
 const PAGE = 10;
 const POLL_MS = 2000;
-const HEADINGS = ["Started", "Files", "Model", "δ", "Rows", "State"];
+const HEADINGS = ["Started", "Files", "Model", "Noise", "Size", "State"];
 
 export function recordList(kind) {
-  const slot = h("div", {}, waiting("Loading…"));
+  const slot = h("div", { class: "records" }, waiting("Loading…"));
   const turn = (label, by) => h("button", { type: "button", hidden: true, onclick: () => refresh(offset + by) }, label);
   const [newer, older] = [turn("Newer", -PAGE), turn("Older", PAGE)];
   let [offset, shown, timer, latest] = [0, null, null, 0];
@@ -24,8 +24,8 @@ export function recordList(kind) {
       link,
       filesOf(record),
       modelOf(record),
-      record.settings.delta ?? "none",
-      grouped(record.total),
+      `δ\u00a0=\u00a0${record.settings.delta ?? "none"}`,
+      count(record.total, "row").replace(" ", "\u00a0"),
       capital(record.state),
     ];
   }

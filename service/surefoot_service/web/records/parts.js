@@ -15,7 +15,7 @@ export const filesOf = ({ inputs }) =>
 
 export const modelOf = ({ model, inputs }) => modelName(model, inputs.model?.name);
 
-export const withShare = (part, whole) => `${grouped(part)} (${percent(part, whole)})`;
+export const withShare = (part, whole) => `${grouped(part)}\u00a0(${percent(part, whole)})`;
 
 export const groupName = ({ by, group, small }) => `${by}: ${group}${small ? " (few people)" : ""}`;
 
@@ -27,8 +27,8 @@ export const listed = (title, headings, rows, remark) =>
   rows.length > 0 && card(title, table(title, headings, rows), h("p", { class: "remark" }, remark));
 
 export function findings(kind, record, ...content) {
-  const saving = (part, extension) => () =>
-    download(`${kind}-${record.id}.${extension}`, `/${kind}s/${record.id}/${part}`);
+  const saving = (part, extension) => (signal) =>
+    download(`${kind}-${record.id}.${extension}`, `/${kind}s/${record.id}/${part}`, signal);
   return card(
     "Findings",
     h("p", { class: "remark" }, [filesOf(record), modelOf(record), startOf(record)].join(" · ")),

@@ -5,7 +5,7 @@ import { fileField } from "../ui/drop.js";
 import { encodingField, textField, timeoutField } from "../ui/fields.js";
 import { goalEntries, goalFields } from "../ui/goal.js";
 import { modelPicker } from "../ui/models.js";
-import { tableOf } from "../ui/upload.js";
+import { tableOf } from "../ui/tables.js";
 
 export async function peopleForm(label, onModel) {
   const picker = await modelPicker({ label, kind: "tabular", initial: "heloc", shared: true, onChange: setModel });
@@ -13,10 +13,14 @@ export async function peopleForm(label, onModel) {
   const by = textField({ name: "by", label: "Column to break the figures down by (optional)" });
   const [goal, delta, timeout, encoding] = [goalFields(), deltaField(), timeoutField(20), encodingField()];
 
+  /** A table that was chosen here stays when the model changes. One that came with a model goes with it. */
+  let ownTable = false;
+  points.element.addEventListener("input", () => (ownTable = points.files().length > 0));
+
   function setModel(model) {
     goal.setModel(model);
     delta.setModel(model);
-    if (tableOf(model) && !points.files().length) points.write([tableOf(model)]);
+    if (!ownTable) points.write([tableOf(model.id) ?? []].flat());
     onModel?.(model);
   }
 

@@ -4,6 +4,8 @@ import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { download } from "../lib/files.js";
 import { capital, count, grouped, sentence } from "../lib/format.js";
+import { may } from "../lib/role.js";
+import { withoutFlags } from "../lib/words.js";
 import { actionButton, actions, card } from "../ui/parts.js";
 import { note } from "../ui/states.js";
 
@@ -35,7 +37,9 @@ const tally = ({ done, total }) => `${grouped(done)} of ${count(total, "row")} c
 function progressCard(kind, path) {
   const bar = h("progress", { "aria-label": "Rows checked" });
   const words = h("p", { class: "waiting" });
-  const cancel = actionButton(`Cancel the ${kind}`, () => post(`${path}/cancel`, {}).then(() => null));
+  const cancel =
+    may("analyst") &&
+    actionButton(`Cancel the ${kind}`, (signal) => post(`${path}/cancel`, {}, signal).then(() => null));
   const remark = h("p", { class: "remark" }, `It carries on if you leave. Find it again under “Earlier ${kind}s”.`);
 
   function update(job) {
@@ -48,10 +52,10 @@ function progressCard(kind, path) {
 }
 
 function stopped(kind, path, job) {
-  const save = () => download(`${kind}-${job.id}.jsonl`, `${path}/results?partial=true`);
+  const save = (signal) => download(`${kind}-${job.id}.jsonl`, `${path}/results?partial=true`, signal);
   return card(
     job.state === "failed" ? `The ${kind} failed` : `The ${kind} was cancelled`,
-    job.error && note(sentence(job.error)),
+    job.error && note(sentence(withoutFlags(job.error))),
     h("p", {}, `${tally(job)}. There is no report or bundle.`),
     actions(job.done > 0 && actionButton("Download the finished rows", save)),
   );

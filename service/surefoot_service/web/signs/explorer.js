@@ -31,9 +31,9 @@ export async function explorer(model, result) {
     fill(statement, statementFor(stateAt(result, light()), light(), target));
   }
 
-  async function savePosition() {
+  async function savePosition(signal) {
     const at = light();
-    const saved = await post("/images/relight", { model, image: picture.image, ...at });
+    const saved = await post("/images/relight", { model, image: picture.image, ...at }, signal);
     save(`contrast_${at.contrast}_brightness_${at.brightness}.png`, bytesOf(saved.image));
     const again = "Saving rounds the pixels, so that file was run through the model again";
     return `Saved at ${inSymbols(at)}. ${again}: it gives ${quoted(saved.saved_class)}.`;

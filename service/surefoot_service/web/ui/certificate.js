@@ -12,7 +12,10 @@ import { unknown, verdict } from "./states.js";
 const ON_SOLVER = "This rests on a solver’s word, so it has no certificate.";
 
 export function downloadCertificate({ certificate_id: id }, label = "Download certificate") {
-  return id && actionButton(label, () => download(`certificate-${id.slice(0, 12)}.json`, `/certificates/${id}`));
+  return (
+    id &&
+    actionButton(label, (signal) => download(`certificate-${id.slice(0, 12)}.json`, `/certificates/${id}`, signal))
+  );
 }
 
 /** The buttons for a result's certificate, or why it has none. */
@@ -20,7 +23,7 @@ export function certificateActions(result, model) {
   if (!result.certificate_id) {
     return result.evidence === "solver" && h("p", { class: "remark" }, ON_SOLVER);
   }
-  const verify = async () => verification({ certificate: result.certificate_id, model });
+  const verify = (signal) => verification({ certificate: result.certificate_id, model }, signal);
   return [downloadCertificate(result), actionButton("Verify it", verify)];
 }
 
@@ -31,7 +34,8 @@ export async function verification(body, signal) {
   const request = isBundle ? ["/verify/bundle", formOf({ bundle: body })] : ["/verify?compare=true", body];
   const { status, reason, statement, model, difference, unchecked } = await post(...request, signal);
   if (status === "unknown") return unknown(`this ${what} was not checked in full`, reason);
-  if (status !== "verified") return verdict("refuted", `Rejected: do not rely on this ${what}`, sentence(reason));
+  if (status !== "verified")
+    return verdict("refuted", `Rejected: do not rely on this ${what}`, sentence(withoutFlags(reason)));
   const [claim, ...terms] = statement.map(withoutFlags);
   const checked = `Checked afresh against ${modelName(model)}.`;
   const doubt = `The proof holds only under the ${what}’s own classes, ranges and noise, which may not be the real ones.`;

@@ -13,15 +13,16 @@ export function dialog({ title, fields, action, submit, wide = false }) {
   const closing = new AbortController();
   const button = h("button", { class: "primary" }, action);
   const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
-  const buttons = h("div", { class: "actions" }, button, cancel);
-  const form = h("form", { class: "stack", onsubmit }, h("h2", { id }, title), fields, status, buttons);
+  const buttons = h("div", { class: "foot stack" }, status, h("div", { class: "actions" }, button, cancel));
+  const form = h("form", { class: "stack", onsubmit }, h("h2", { id }, title), fields, buttons);
   const element = h("dialog", { "aria-labelledby": id, class: wide && "wide" }, form);
   let result = null;
 
   async function onsubmit(event) {
     event.preventDefault();
+    if (button.ariaBusy) return;
     clearErrors(form);
-    button.disabled = true;
+    button.ariaBusy = "true";
     fill(status, waiting("Checking…"));
     try {
       result = await submit(closing.signal);
@@ -30,7 +31,7 @@ export function dialog({ title, fields, action, submit, wide = false }) {
       if (closing.signal.aborted) return;
       fill(status, !showAtField(form, error) && h("p", { class: "error", role: "alert" }, messageOf(error)));
     }
-    button.disabled = false;
+    button.ariaBusy = null;
   }
 
   document.body.append(element);

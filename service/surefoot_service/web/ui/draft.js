@@ -1,4 +1,4 @@
-// A drafted feature file as a form. What the form does not show, such as costs and codes, stays as it was drafted.
+// A drafted feature file as a form. What the form does not show, such as costs, stays as it was drafted.
 
 import { h } from "../lib/dom.js";
 import { save } from "../lib/files.js";
@@ -6,7 +6,7 @@ import { interval } from "../lib/format.js";
 import { isNumeric } from "../lib/noise.js";
 import { toml } from "../lib/toml.js";
 import { dialog } from "./dialog.js";
-import { checkField, field, intervalField, selectField, textField } from "./fields.js";
+import { checkField, field, intervalField, readNumber, selectField, textField } from "./fields.js";
 import { amountField, readAmount } from "./goal.js";
 import { actionButton, actions } from "./parts.js";
 import { warning } from "./states.js";
@@ -15,8 +15,11 @@ const FILE = "features.toml";
 const CHANGES = { any: "Freely", none: "Not at all", up: "Only up", down: "Only down" };
 const WAITING = "time";
 
-/** Resolves with what `register(file, signal)` gives for the corrected file, or with null. */
-export function correctDraft({ tables, warnings }, register) {
+/**
+ * Gives a function that opens the form, with every correction so far. That resolves with what
+ * `register(file, signal)` gives for the corrected file, or with null.
+ */
+export function draftForm({ tables, warnings }) {
   const goal = tables.model.target_range ? amountGoal(tables.model) : classGoal(tables.model);
   const features = tables.feature.map(featureFields);
   const rules = h(
@@ -34,24 +37,31 @@ export function correctDraft({ tables, warnings }, register) {
     return toml({ ...tables, model: goal.read(), feature: features.map((one) => one.read()), rule });
   }
 
-  return dialog({
-    title: "Check the draft",
-    wide: true,
-    fields: [
-      h(
-        "p",
-        {},
-        "These are guesses from the table. Data cannot show what a person is able to change, and every proof rests on what you save here.",
-      ),
-      warnings.map((words) => warning(words)),
-      goal.element,
-      features.map((one) => one.element),
-      field({ name: "rules", label: "Rules that every plan must obey", hint }, rules),
-      actions(actionButton("Download the feature file", () => save(FILE, text()))),
-    ],
-    action: "Save the model",
-    submit: (signal) => register(new File([text()], FILE), signal),
-  });
+  const fields = [
+    h(
+      "p",
+      {},
+      "These are guesses from the table. Data cannot show what a person is able to change, and every proof rests on what you save here.",
+    ),
+    warnings.map((words) => warning(words)),
+    goal.element,
+    features.map((one) => one.element),
+    field({ name: "rules", label: "Rules that every plan must obey", hint }, rules),
+    h(
+      "p",
+      { class: "remark" },
+      "For what this form lacks, such as costs or an encoding, edit the file and upload it with the model.",
+    ),
+    actions(actionButton("Download the feature file", () => save(FILE, text()))),
+  ];
+  return (register) =>
+    dialog({
+      title: "Check the draft",
+      wide: true,
+      fields,
+      action: "Save the model",
+      submit: (signal) => register(new File([text()], FILE), signal),
+    });
 }
 
 function amountGoal(model) {
@@ -97,6 +107,9 @@ function featureFields(drafted) {
   const hint = usual && `If you leave it, plans keep to ${interval(usual)}.`;
   const ends =
     range && isNumeric({ type }) && intervalField({ name: `range:${name}`, label: "Range", hint, value: range });
+  const codes =
+    isNumeric({ type }) &&
+    textField({ name: `codes:${name}`, label: "Codes for “no data”", value: (drafted.codes ?? []).join(" ") });
   const guarded = checkField({
     name: `protected:${name}`,
     label: "Protected by law",
@@ -118,10 +131,27 @@ function featureFields(drafted) {
       with_time: chosen === "none" ? null : rate,
       protected: guarded.read() || null,
       range: bounds,
+      codes: codes ? readCodes(codes.read(), `codes:${name}`) : drafted.codes,
       plan_range: String(bounds) === String(range) ? usual : null,
     };
   }
 
-  const parts = h("div", { class: "drafted" }, label.element, change.element, ends?.element, guarded.element);
+  const parts = h(
+    "div",
+    { class: "drafted" },
+    label.element,
+    change.element,
+    ends?.element,
+    codes?.element,
+    guarded.element,
+  );
   return { element: h("fieldset", {}, h("legend", {}, name), parts), read };
+}
+
+function readCodes(text, name) {
+  const codes = text
+    .split(/[,;]?\s+|;/)
+    .filter(Boolean)
+    .map((value) => readNumber({ value }, name));
+  return codes.length ? codes : null;
 }

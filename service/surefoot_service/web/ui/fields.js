@@ -71,6 +71,7 @@ export function intervalField({ value, optional = false, ...labels }) {
   const inputs = ["from", "to"].map((end, at) => numberInput(value[at], { "aria-label": `${labels.label} ${end}` }));
   return {
     element: field(labels, inputs[0], h("div", { class: "row" }, inputs[0], "to", inputs[1])),
+    typed: () => inputs.map((input) => input.value),
     write: (ends) => inputs.forEach((input, at) => (input.value = ends[at] ?? "")),
     read() {
       const [low, high] = inputs.map((input) => readNumber(input, labels.name, { optional }));

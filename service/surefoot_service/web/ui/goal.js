@@ -2,6 +2,7 @@
 
 import { fill } from "../lib/dom.js";
 import { exact, interval } from "../lib/format.js";
+import { recall, remember } from "../lib/memory.js";
 import { Problem } from "../lib/problem.js";
 import { intervalField, options, selectField } from "./fields.js";
 
@@ -10,6 +11,7 @@ const INSIDE = "inside";
 export const amountField = (value = []) =>
   intervalField({
     name: "target_range",
+    kind: "amount",
     label: "Amount to reach",
     hint: "Leave an end empty for no limit.",
     value,
@@ -25,12 +27,15 @@ export function readAmount(field) {
 /** With `unnamed`, the words for leaving the goal to the files. */
 export function goalFields(unnamed) {
   const [target, amount] = [selectField({ name: "target", label: "Decision to reach" }), amountField()];
+  let keptAs = null;
+  amount.element.addEventListener("input", () => remember(keptAs, amount.typed()));
   return {
     element: [target.element, amount.element],
-    setModel({ classes, favourable, regressor, target_range: range }) {
+    setModel({ id, classes, favourable, regressor, target_range: range }) {
       fill(target.select, unnamed && options([["", unnamed]]), options(classes.map((name) => [name, name])));
       target.select.value = unnamed ? "" : (favourable ?? classes.at(-1));
-      amount.write(range ?? []);
+      keptAs = `amount:${id}`;
+      amount.write(recall(keptAs) ?? range ?? []);
       amount.element.hidden = !(regressor || range);
       target.element.hidden = !amount.element.hidden || (!unnamed && favourable !== null);
     },

@@ -8,7 +8,8 @@ import { may } from "../lib/role.js";
 import { dialog } from "./dialog.js";
 import { field, options, showAtField, textField } from "./fields.js";
 import { messageOf, warning } from "./states.js";
-import { uploadModel } from "./upload.js";
+import { keepTable } from "./tables.js";
+import { originOf, uploadModel } from "./upload.js";
 
 const BUNDLED = {
   heloc: "Home equity credit",
@@ -35,6 +36,9 @@ export async function describeIfThere(id, signal) {
   return isOnServer(id) ? describeModel(id, signal) : null;
 }
 
+export const isSameGraph = (one, other) =>
+  one.sha256 === other.sha256 && JSON.stringify(one.external) === JSON.stringify(other.external);
+
 /** With the start of its id, since two uploads may share a name. `formerly` is for a model that has been removed. */
 export function modelName(id, formerly = "A model") {
   const model = models.find((each) => each.id === id);
@@ -42,29 +46,36 @@ export function modelName(id, formerly = "A model") {
   return `${BUNDLED[id] ?? model.name} (${id in BUNDLED ? id : id.slice(0, 8)})`;
 }
 
-export const withoutFeatureFile = () =>
+export const withoutFeatureFile = (way) =>
   warning(
     h("strong", {}, "No feature file. "),
     "δ is a raw distance and anything may change, so plans may be impossible and robustness overstated. ",
-    "To draft one, upload the model with a table of people.",
+    "To draft one, upload the model with a table of people. ",
+    way,
   );
 
 /**
  * `kind` is what the view can use. `onChange` gets each new such model's description. `none` words an empty choice.
- * A `shared` picker starts at the model that was last chosen in any such picker.
+ * A `shared` picker starts at the model that was last chosen in any such picker, and follows their uploads.
  */
 export async function modelPicker({ name = "model", label = "Model", kind, initial = "", shared, none, onChange }) {
   models ??= await get("/models");
   const select = h("select", { onchange: choose }, choices(kind, none));
-  const upload = h("button", { type: "button", class: "link corner", onclick: uploadAndChoose }, "Upload a model");
+  const upload = h(
+    "button",
+    { type: "button", class: "link corner", onclick: () => adopt(uploadModel(kind)) },
+    "Upload a model",
+  );
   const link = (words, act) => h("button", { type: "button", class: "link", onclick: () => act(select.value) }, words);
+  const correct = link("Correct the features", (id) => adopt(originOf(id).correct()));
   const manage = h(
     "div",
-    { class: "row" },
+    { class: "row links" },
     link("Rename", renameModel),
+    correct,
     may("admin") && link("Remove this model", removeModel),
   );
-  const caution = withoutFeatureFile();
+  const caution = withoutFeatureFile(link("Draft one now", (id) => adopt(uploadModel(kind, originOf(id).onnx))));
   const element = field({ name, label }, select, [select, may("analyst") && upload, manage, caution]);
   select.value = shared && isOnServer(recall("model")) ? recall("model") : initial;
   let model = select.value ? await describeModel(select.value) : null;
@@ -78,6 +89,7 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
 
   function annotate() {
     manage.hidden = !model || model.bundled || !may("analyst");
+    correct.hidden = !originOf(model?.id).correct;
     caution.hidden = !shared || model.kind !== kind || model.feature_file;
   }
 
@@ -104,13 +116,16 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
     return choose();
   }
 
-  async function uploadAndChoose() {
-    const uploaded = await uploadModel(kind);
+  async function adopt(uploading) {
+    const uploaded = await uploading;
     if (!uploaded) return;
+    select.focus();
     if (!isOnServer(uploaded.id)) setModels([...models, uploaded]);
-    await switchTo(uploaded.id);
+    if (shared && uploaded.kind === kind) uploads.dispatchEvent(new CustomEvent("adopt", { detail: uploaded.id }));
+    else await switchTo(uploaded.id);
   }
 
+  if (shared) uploads.addEventListener("adopt", (event) => switchTo(event.detail));
   uploads.addEventListener("change", () => {
     const id = select.value;
     fill(select, choices(kind, none)).value = id;
@@ -142,6 +157,7 @@ const removeModel = (id) =>
     action: "Remove",
     async submit() {
       await request(`/models/${id}`, { method: "DELETE" });
+      keepTable(id, null);
       setModels(models.filter((model) => model.id !== id));
     },
   });

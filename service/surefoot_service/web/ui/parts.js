@@ -1,7 +1,9 @@
 // The building blocks of an answer.
 
 import { fill, h } from "../lib/dom.js";
-import { messageOf } from "./states.js";
+import { cancellable, messageOf } from "./states.js";
+
+const MOMENT_MS = 500;
 
 export const card = (title, ...content) =>
   h("section", { class: "card stack", "aria-label": title }, h("h2", {}, title), content);
@@ -52,7 +54,7 @@ export const legend = (...entries) =>
     entries.filter(Boolean).map(([kind, words]) => h("li", {}, h("span", { class: `swatch ${kind}` }), words)),
   );
 
-/** A button for a job that takes a moment. What `work` gives, or its failure, is shown beside it. */
+/** A button for a small job. What `work(signal)` gives, or its failure, is shown beside it, and Cancel if it lasts. */
 export function actionButton(label, work) {
   const result = h("div", { class: "outcome", role: "status" });
   const button = h("button", { type: "button", onclick }, label);
@@ -60,11 +62,14 @@ export function actionButton(label, work) {
   async function onclick() {
     if (button.ariaBusy) return;
     button.ariaBusy = "true";
+    const running = new AbortController();
+    const slow = setTimeout(() => fill(result, cancellable(result, "Working…", running)), MOMENT_MS);
     try {
-      fill(result, await work());
+      fill(result, await work(running.signal));
     } catch (error) {
-      if (error.name !== "AbortError") fill(result, h("p", { class: "error" }, messageOf(error)));
+      if (!running.signal.aborted) fill(result, h("p", { class: "error" }, messageOf(error)));
     }
+    clearTimeout(slow);
     button.ariaBusy = null;
   }
 

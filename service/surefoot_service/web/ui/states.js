@@ -3,6 +3,7 @@
 import { fill, h, s } from "../lib/dom.js";
 import { sentence } from "../lib/format.js";
 import { Problem } from "../lib/problem.js";
+import { withoutFlags } from "../lib/words.js";
 
 const SHAPES = {
   proved: "M4.5 8.4 7 10.8l4.5-5.2",
@@ -30,7 +31,7 @@ export const verdict = (state, title, ...details) =>
   );
 
 export const unknown = (what, reason) =>
-  verdict("unknown", `Unknown: ${what}`, reason && sentence(reason), "This proves nothing either way.");
+  verdict("unknown", `Unknown: ${what}`, reason && sentence(withoutFlags(reason)), "This proves nothing either way.");
 
 export const waiting = (words) => h("p", { class: "waiting", role: "status" }, words);
 
@@ -53,17 +54,34 @@ export function messageOf(error) {
   return "Something went wrong in this page. Reload it, and try again.";
 }
 
-/** Fill `slot` with what `work` gives, showing `words` meanwhile, and a way to try again if it fails. */
-export async function load(slot, words, work) {
-  fill(slot, waiting(words));
+/** `words`, and a way to abort `running`, after which `slot` says so and takes the focus. */
+export function cancellable(slot, words, running) {
+  function onclick() {
+    running.abort();
+    fill(slot, h("p", { class: "remark", tabindex: -1 }, "Cancelled.")).firstChild.focus();
+  }
+  return h(
+    "p",
+    { class: "waiting", role: "status" },
+    words,
+    h("button", { type: "button", class: "link", onclick }, "Cancel"),
+  );
+}
+
+/**
+ * Fill `slot` with what `work(signal)` gives, showing `words` meanwhile, and a way to try again if it fails.
+ * The work ends with `within`. What the user asked for `alone` has a Cancel of its own.
+ */
+export async function load(slot, words, work, { within, alone = false } = {}) {
+  const running = new AbortController();
+  const signal = within ? AbortSignal.any([within, running.signal]) : running.signal;
+  const retry = () => load(slot, words, work, { within, alone: Boolean(within) });
+  fill(slot, alone ? cancellable(slot, words, running) : waiting(words));
   try {
-    fill(slot, await work());
+    const content = await work(signal);
+    if (!signal.aborted) fill(slot, content);
   } catch (error) {
-    if (error.name !== "AbortError")
-      fill(
-        slot,
-        failure(error, () => load(slot, words, work)),
-      );
+    if (!signal.aborted) fill(slot, failure(error, retry));
   }
 }
 

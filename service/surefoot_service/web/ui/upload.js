@@ -3,17 +3,18 @@
 import { formOf, post } from "../lib/api.js";
 import { Problem } from "../lib/problem.js";
 import { dialog } from "./dialog.js";
-import { correctDraft } from "./draft.js";
+import { draftForm } from "./draft.js";
 import { fileField } from "./drop.js";
 import { checkField, encodingField, moreOptions, textField } from "./fields.js";
+import { keepTable } from "./tables.js";
 
-const tables = new Map();
+/** What is known, until a reload, of the models uploaded here: their `onnx` file, and how to `correct` their draft. */
+const origins = new Map();
 
-/** The table that a model was uploaded with. It is known only until the page is reloaded. */
-export const tableOf = ({ id }) => tables.get(id);
+export const originOf = (id) => origins.get(id) ?? {};
 
-/** Resolves with the model's description, or with null. */
-export function uploadModel(kind) {
+/** Resolves with the model's description, or with null. `known` is an ONNX file to start from. */
+export function uploadModel(kind, known) {
   const onnx = fileField({ name: "onnx", label: "ONNX file" });
   const name = textField({ name: "name", label: "Name (optional)", hint: "By default, the file’s." });
   const points = fileField({
@@ -40,6 +41,7 @@ export function uploadModel(kind) {
     multiple: true,
   });
   const encoding = encodingField();
+  let draft = null;
 
   async function submit(signal) {
     const [file, [table]] = [onnx.required(), points.files()];
@@ -48,23 +50,29 @@ export function uploadModel(kind) {
       data: data.files(),
     };
 
+    const drafting = table && !features.files().length;
+    const correct = () => draft(register);
+
     async function register(featureFile, until) {
       const model = await post(
         "/models",
         formOf({ ...graph, features: featureFile, like: like.read() ? table : null }),
         until,
       );
-      tables.set(model.id, table);
+      if (table) keepTable(model.id, table);
+      origins.set(model.id, { onnx: graph.onnx, correct: drafting && correct });
       return model;
     }
 
-    if (!table || features.files().length) return register(features.files(), signal);
-    const draft = await post("/drafts", formOf({ ...graph, points: table, encoding: encoding.read() }), signal);
-    const model = await correctDraft(draft, register);
-    if (!model) throw new Problem("The draft was not saved, so there is no model yet.");
+    if (!drafting) return register(features.files(), signal);
+    draft ??= draftForm(await post("/drafts", formOf({ ...graph, points: table, encoding: encoding.read() }), signal));
+    const model = await correct();
+    if (!model) throw new Problem("The draft is not saved, so there is no model yet. “Upload” leads back to it.");
     return model;
   }
 
+  for (const source of [onnx, points, data, encoding]) source.element.addEventListener("input", () => (draft = null));
+  if (known) onnx.write([known]);
   like.element.hidden = true;
   points.element.hidden = kind !== "tabular";
   const fields = [

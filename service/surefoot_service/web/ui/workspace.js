@@ -11,15 +11,20 @@ import { failure, note, waiting } from "./states.js";
  * as often as it likes. `fields` stand above the button and `below` under it; `after` follows the answer.
  */
 export function workspace({ title, lead, fields, action, below, intro, after, busy, read, answer, wide = false }) {
+  if (!may("analyst")) [fields, below, intro] = [null, null, h("div")];
   const output = h("div", { class: "answer stack" }, intro);
   const stale = h("div", { class: "stale", role: "status" });
   const button = may("analyst")
     ? h("button", { class: "primary", onclick: (event) => event.detail > 1 && event.preventDefault() }, action)
-    : note("Your key is an auditor’s. It opens records and verifies certificates, and starts no work.");
+    : note(
+        "Your key is an auditor’s. It opens audits, portfolios and comparisons, and verifies certificates. It starts no work.",
+      );
   const cancel = h("button", { type: "button", class: "cancel", hidden: true, onclick: stop }, "Cancel");
   const again = h("button", { type: "button", onclick: submit }, "Ask again");
   const form = h("form", { class: "card stack", "aria-label": title, novalidate: true }, fields, button, below);
-  const results = h("div", { class: "results", tabindex: -1 }, stale, output, cancel, after);
+  const toForm = () => form.querySelector("select").focus();
+  const back = h("button", { type: "button", class: "skip", onclick: toForm }, "Back to the form");
+  const results = h("div", { class: "results", tabindex: -1 }, may("analyst") && back, stale, output, cancel, after);
   let running = null;
   /** Whether the form, as it stands, is being answered. */
   let asked = false;
@@ -65,12 +70,12 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
 
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (!asked && may("analyst")) submit();
+    if (!asked) submit();
   });
   form.addEventListener("input", (event) => {
     asked = false;
     clearErrors(event.target.closest(".field") ?? form);
-    if (!output.contains(intro) && may("analyst")) fill(stale, note("The form has changed since this answer.", again));
+    if (!output.contains(intro)) fill(stale, note("The form has changed since this answer.", again));
   });
 
   keepTyped(form, title);
@@ -79,14 +84,14 @@ export function workspace({ title, lead, fields, action, below, intro, after, bu
   return { element, run, submit };
 }
 
-/** The boxes that are a field on their own keep their text over a reload. An applicant's are kept by person. */
+/** Boxes keep their text over a reload. An applicant's are kept by person, and an amount by model. */
 function keepTyped(form, title) {
-  for (const input of form.querySelectorAll(".field:not(.feature) [type=text]")) {
-    const field = input.closest(".field");
-    if (field.querySelectorAll("[type=text]").length > 1) continue;
-    const name = `${title}:${field.dataset.field}`;
-    input.value = recall(name) ?? input.value;
-    input.dispatchEvent(new Event("input"));
-    field.addEventListener("input", () => remember(name, input.value));
+  for (const field of form.querySelectorAll(".field:not(.feature, .amount)")) {
+    field.querySelectorAll("[type=text]").forEach((input, at) => {
+      const name = `${title}:${field.dataset.field}:${at}`;
+      input.value = recall(name) ?? input.value;
+      input.dispatchEvent(new Event("input"));
+      field.addEventListener("input", () => remember(name, input.value));
+    });
   }
 }
