@@ -5,7 +5,13 @@ import shutil
 import pytest
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
-FLAGS = ("--disable-background-networking", "--disable-component-update", "--disable-sync")
+FLAGS = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",  # Its own services then reach no other host.
+)
 
 
 @pytest.fixture(scope="module")
