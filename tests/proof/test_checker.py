@@ -17,6 +17,7 @@ from surefoot.proof.checker import MAX_DEPTH, ProofMalformed, ProofRejected, che
 from surefoot.proof.linear import Linear, clip_box
 from tests.networks import as_network
 from tests.oracles import least_margin, make_query
+from tests.packed import Step, pack
 from tests.queries import KINDS, near_the_edge, random_case, shifted
 
 
@@ -44,6 +45,23 @@ def random_steps(rng, query, depth):
     return [*steps, splits[rng.integers(3)], *random_steps(rng, query, depth - 1), *random_steps(rng, query, depth - 1)]
 
 
+def random_packed(rng, query, rows, depth):
+    """The same in packed steps, for a polyhedron of so many rows."""
+    count, places = query.network.neurons, query.network.inputs + query.network.neurons
+
+    def step(kind, *pairs):
+        return Step(kind, pairs, rng.integers(256, size=(3, count)))
+
+    def cut():
+        return step("cut", (rng.integers(places), rng.normal()), *enumerate(rng.random(rows), start=places))
+
+    steps = [cut(), step("tighten"), cut()]
+    if depth == 0:
+        return [*steps, step("close")]
+    halves = (step for _ in range(2) for step in random_packed(rng, query, rows, depth - 1))
+    return [*steps, step("split", (rng.integers(places), rng.normal())), *halves]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("seed", range(3))
 def test_no_proof_passes_for_a_claim_that_is_just_false(kind, seed):
@@ -55,6 +73,8 @@ def test_no_proof_passes_for_a_claim_that_is_just_false(kind, seed):
     check_proof(true, proofs[0])
     rng = np.random.default_rng(seed)
     proofs += [{"neurons": list(range(network.neurons)), "steps": random_steps(rng, false, 3)} for _ in range(4)]
+    packed = [pack(i, random_packed(rng, false, len(p.limits), 4)) for i, p in enumerate(false.unsafe)]
+    proofs += [{"neurons": list(range(network.neurons)), "steps": [["backward"], *packed, ["close"]]}]
     for proof in proofs:
         with pytest.raises(ProofRejected):
             check_proof(false, proof)
@@ -131,10 +151,10 @@ def proved():
 
 def test_every_leaf_and_split_is_needed(proved):
     query, proof = proved
-    steps = proof["steps"]
-    needed = [i for i, step in enumerate(steps) if step[0] == "close" or step[0].startswith("split")]
-    assert len(needed) > 2
-    for index in needed[:6] + needed[-2:]:
+    packed = [proof["steps"][1], ["close"]]
+    steps = [["backward"], ["split_relu", proof["neurons"][0]], *packed, ["split_input", 0, 0.1], *packed, *packed]
+    check_proof(query, {**proof, "steps": steps})
+    for index in range(len(steps)):
         with pytest.raises(ProofRejected):
             check_proof(query, {**proof, "steps": steps[:index] + steps[index + 1 :]})
 

@@ -12,6 +12,7 @@ from surefoot import verify
 from surefoot.proof.verify import Verifier
 from tests.classifiers import make_model, random_case, scores_of, true_radius
 from tests.networks import save_onnx
+from tests.packed import edits, without_each_leaf
 
 
 def places(node, path=()):
@@ -36,14 +37,21 @@ def edited(document, path, value):
 
 def proof_edits(certificate, rng):
     """Copies with a step dropped, a leaf dropped, or a number's sign turned."""
-    steps = certificate["proofs"][0]["steps"]
-    numbers = [(path, value) for path, value in places(steps, ("proofs", 0, "steps")) if isinstance(value, float)]
-    for path, value in rng.sample(numbers, min(len(numbers), 12)):
-        yield edited(certificate, path, -value)
-    for index in rng.sample(range(len(steps)), min(len(steps), 8)):
-        yield edited(certificate, ("proofs", 0, "steps", index), ...)
-        yield edited(certificate, ("proofs", 0, "steps"), steps[:index] + steps[index + 2 :])
-        yield edited(certificate, ("proofs", 0, "steps"), [*steps[:index], ["close"]])
+
+    def edit(steps):
+        numbered = [index for index, step in enumerate(steps) if step.pairs]
+        for index in rng.sample(numbered, min(len(numbered), 12)):
+            (column, number), *others = steps[index].pairs
+            yield [*steps[:index], steps[index]._replace(pairs=[(column, -number), *others]), *steps[index + 1 :]]
+        for index in rng.sample(range(len(steps)), min(len(steps), 8)):
+            yield steps[:index] + steps[index + 1 :]
+            yield steps[:index] + steps[index + 2 :]
+            yield [*steps[:index], steps[-1]]
+        yield from without_each_leaf(steps)
+
+    proofs = list(edits(certificate["proofs"][0], edit))
+    assert proofs
+    return [certificate | {"proofs": [proof]} for proof in proofs]
 
 
 def flips(path, point, delta, target):
@@ -75,9 +83,16 @@ def test_no_edit_of_the_proof_rescues_a_delta_beyond_the_radius(case):
 
 def test_a_proof_without_one_of_its_leaves_is_rejected(case):
     path, *_, certificate = case
-    steps = certificate["proofs"][0]["steps"]
-    for index in [index for index, step in enumerate(steps) if step == ["close"]]:
+    [proof] = certificate["proofs"]
+    for index in range(len(proof["steps"])):
         assert verify(path, edited(certificate, ("proofs", 0, "steps", index), ...)).status == "rejected"
+
+    def without_a_close(steps):
+        return [steps[:index] + steps[index + 1 :] for index, step in enumerate(steps) if step.kind == "close"]
+
+    assert {verify(path, certificate | {"proofs": [one]}).status for one in edits(proof, without_a_close)} == {
+        "unreadable"
+    }
 
 
 def test_another_class_is_rejected(case):

@@ -195,7 +195,12 @@ class Bounds:
         self.narrow(value, low, -minus_high)
 
     def substitute(
-        self, value: int, rows: Floats, hints: Hints = NO_HINTS, trace: dict[int, Floats] | None = None
+        self,
+        value: int,
+        rows: Floats,
+        hints: Hints = NO_HINTS,
+        trace: dict[int, Floats] | None = None,
+        stops: Mapping[int, np.ndarray] | None = None,
     ) -> Linear:
         """Functions of the input that are at most rows · value in every run (CROWN, with Lagrange multipliers).
 
@@ -203,6 +208,7 @@ class Bounds:
         and adds λ·b − |λ|·noise to the constant. A ReLU h = max(z, 0) hands any ν at all to z, and adds the least of
         λ·h − ν·z, which is found at an end of z's range or at 0. Hints only choose ν = slope·λ + multiplier.
         A curve does the same over its outline. Each λ is left in `trace`, for a search that looks for good hints.
+        The ReLUs that `stops` marks are not gone through: their terms λ·h belong to the functions too.
 
         An error in a coefficient matters only in proportion to the value that it multiplies. So `size` adds up
         |coefficient| · |value| over every product formed, and one outward rounding at the end covers them all.
@@ -222,6 +228,8 @@ class Bounds:
             held = pending.pop(index) if index in pending else np.zeros((len(rows), self.network.sizes[index]))
             if trace is not None:
                 trace[index] = held
+            if stops and index in stops:
+                held = np.where(stops[index], 0.0, held)
             if isinstance(layer, Relu):
                 low, high = self.low[layer.source], self.high[layer.source]
                 below = _given(hints.below.get(index), high > -low * STEEP)

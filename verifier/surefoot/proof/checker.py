@@ -21,14 +21,18 @@ from surefoot.graph.curves import Curve
 from surefoot.graph.layers import Floats, Relu
 from surefoot.graph.query import Polyhedron, Query, Region
 from surefoot.graph.stages import rest_of
+from surefoot.proof.batches import all_close
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
+from surefoot.proof.folded import Folded
 from surefoot.proof.forest import Tolls
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
+from surefoot.proof.packed import MAX_NUMBER, Packed
 
 MAX_DEPTH = 4096
 MAX_STACKED_VALUES = 2**25
 MAX_FORWARD_ENTRIES = 2**26
-MAX_NUMBER = 1e100
+MAX_FOLDED_ENTRIES = 2**27
+NOT_SHOWN = "the bounds do not show that this part of the region is safe"
 
 
 class ProofRejected(Exception):
@@ -118,7 +122,7 @@ class Replay:
         match step:
             case ["close"]:
                 if part.open:
-                    raise ProofRejected("the bounds do not show that this part of the region is safe")
+                    raise ProofRejected(NOT_SHOWN)
                 self.stack.pop()
             case ["split_input", dimension, at]:
                 self._split(part, 0, _index(dimension, self.query.network.inputs), _number(at))
@@ -143,6 +147,8 @@ class Replay:
                 self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, hints)
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
                 self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
+            case ["packed", polyhedron, *texts]:
+                self._packed(part, _index(polyhedron, len(self.query.unsafe)), texts)
             case _:
                 raise ProofMalformed("not a known step")
 
@@ -221,13 +227,29 @@ class Replay:
         part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
         part.settle()
 
+    def _packed(self, part: _Part, index: int, texts: list[Any]) -> None:
+        inputs, listed, polyhedron = self.query.network.inputs, len(self.neurons), self.query.unsafe[index]
+        if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
+            raise ProofMalformed("packed steps need a network of ReLUs, with 'neurons' in rising order")
+        if listed * (inputs + listed) > MAX_FOLDED_ENTRIES:
+            raise ProofMalformed("too many neurons are listed for packed steps")
+        try:
+            steps = Packed.read(texts, inputs, listed, len(polyhedron.limits), self.depth_limit)
+        except (TypeError, ValueError) as error:
+            raise ProofMalformed(f"the packed steps cannot be read: {error}") from None
+        if index in part.open and _workable(part):
+            marked = self._by_layer(np.bincount(self.neurons, minlength=self.starts[-1]) > 0)
+            if not all_close(Folded(part.bounds, marked, polyhedron), steps):
+                raise ProofRejected(NOT_SHOWN)
+            part.open -= {index}
+
     def _place(self, given: object) -> tuple[int, int]:
         """The value and the position in it of a neuron's input."""
         neuron = _index(given, self.starts[-1])
         layer = bisect_right(self.starts, neuron) - 1
         return self.bent[layer][1].source, neuron - self.starts[layer]
 
-    def _by_layer(self, numbers: Floats) -> ByLayer:
+    def _by_layer(self, numbers: np.ndarray) -> ByLayer:
         return {value: numbers[self.starts[i] : self.starts[i + 1]] for i, (value, _) in enumerate(self.bent)}
 
     def _slopes(self, text: Any, packed: bool = False) -> ByLayer:

@@ -4,6 +4,9 @@ Arithmetic is float64, rounded to nearest, and every result is then moved outwar
 term meets at most n roundings is off by at most n·2⁻⁵³/(1 − n·2⁻⁵³) times `size`, the sum of its terms' absolute
 values, in any order of summation. `lowered` takes off four times that, which also pays for the rounding of `size`
 and of the subtraction, and a constant that exceeds any effect of underflow. Whatever is not finite bounds nothing.
+
+A box is two vectors, or two matrices with a row for each of many boxes. Functions then have the axes (function, box,
+input), and each box has its own cut.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ from surefoot.graph.layers import Floats
 from surefoot.graph.query import Region
 
 
-def lowered(computed: Floats, size: Floats, roundings: int) -> Floats:
+def lowered(computed: Floats, size: Floats | float, roundings: int) -> Floats:
     """A number that is certainly not above the real value of which `computed` is the float64 result."""
     bound = computed - (size * (roundings + 8) * 2.0**-51 + 1e-150)
     return np.where(np.isfinite(bound), bound, -np.inf)
@@ -37,13 +40,12 @@ class Linear:
         if not region.groups:
             return self
         rows, constants, size = self.rows.copy(), self.constants.copy(), np.abs(self.constants)
-        for group in region.groups:
-            members = [dimension for dimension in group if upper[dimension] >= 1]
-            if members:
-                least = rows[:, members].min(axis=1)
-                size += 2 * np.abs(rows[:, members]).sum(axis=1)
-                rows[:, members] -= least[:, None]
-                constants += least
+        for group in map(list, region.groups):
+            own, members = rows[..., group], upper[..., group] >= 1
+            least = np.where(members.any(axis=-1), np.where(members, own, np.inf).min(axis=-1), 0.0)
+            size += 2 * np.vecdot(np.abs(own), members)
+            rows[..., group] -= least[..., None] * members
+            constants += least
         return Linear(rows, lowered(constants, size, len(region.groups)))
 
     def minimum(self, lower: Floats, upper: Floats, cut: Linear | None = None) -> Floats:
@@ -53,42 +55,46 @@ class Linear:
         """
         reach = np.maximum(np.abs(lower), np.abs(upper))
         rows, constants = self.rows, self.constants
-        size = np.abs(rows) @ reach + np.abs(constants)
+        size = np.vecdot(np.abs(rows), reach) + np.abs(constants)
         if cut is not None:
             multiples = self._best_multiples(lower, upper, cut)
-            rows, constants = rows + multiples[:, None] * cut.rows, constants + multiples * cut.constants
-            size = size + multiples * (np.abs(cut.rows) @ reach + np.abs(cut.constants))
-        return lowered(np.minimum(rows * lower, rows * upper).sum(axis=1) + constants, size, len(lower))
+            rows, constants = rows + multiples[..., None] * cut.rows, constants + multiples * cut.constants
+            size = size + multiples * (np.vecdot(np.abs(cut.rows), reach) + np.abs(cut.constants))
+        least = (np.vecdot(rows, lower + upper) - np.vecdot(np.abs(rows), upper - lower)) / 2
+        return lowered(least + constants, size, lower.shape[-1])
 
     def _best_multiples(self, lower: Floats, upper: Floats, cut: Linear) -> Floats:
         """A continuous knapsack: leave the cut's lowest corner along the best dimensions until its slack is spent."""
-        ratios = np.where(self.rows * cut.rows < 0, -self.rows / cut.rows, 0.0)
-        order = np.argsort(-ratios, axis=1)
-        spent = np.cumsum((np.abs(cut.rows[0]) * (upper - lower))[order], axis=1) > -cut.minimum(lower, upper)
-        each = np.arange(len(ratios))
-        return np.where(spent.any(axis=1), ratios[each, order[each, spent.argmax(axis=1)]], 0.0)
+        slopes, inputs = cut.rows[0], lower.shape[-1]
+        slack = -cut.constants[0] - np.vecdot(slopes, np.where(slopes > 0, lower, upper))
+        ratios = self.rows / np.where(slopes, slopes, np.inf)
+        order = ratios.argsort(axis=-1)
+        order += np.arange(0, lower.size, inputs).reshape(*slack.shape, 1)  # Places in all the boxes, end to end.
+        spent = (np.abs(slopes) * (upper - lower)).take(order).cumsum(axis=-1) > slack[..., None]
+        last = order.take(spent.argmax(axis=-1) + np.arange(0, order.size, inputs).reshape(order.shape[:-1]))
+        best = ratios.take(last + np.arange(0, ratios.size, lower.size).reshape(-1, *[1] * slack.ndim))
+        return np.fmax(-best, 0.0) * spent[..., -1]
 
 
 def clip_box(lower: Floats, upper: Floats, cut: Linear) -> None:
-    """Shrink the box, in place, around its points at which `cut` is at most 0. Its minimum must not be above 0."""
+    """Shrink the box, in place, around its points at which `cut` is at most 0, if it has any."""
     slopes = cut.rows[0]
-    room = -cut.minimum(lower, upper) / np.abs(slopes) * (1 + 2.0**-50) + 1e-150
+    room = -cut.minimum(lower, upper)[0, ..., None] / np.abs(slopes) * (1 + 2.0**-50) + 1e-150
     np.fmin(upper, np.nextafter(lower + room, np.inf), out=upper, where=slopes > 0)
     np.fmax(lower, np.nextafter(upper - room, -np.inf), out=lower, where=slopes < 0)
 
 
 def snap_box(lower: Floats, upper: Floats, region: Region) -> bool:
-    """Shrink the box, in place, by the region's discrete conditions. False if no point of the region is left in it."""
+    """Shrink the box, in place, by the region's discrete conditions. False if a box is left with no point of it."""
     for dimension, start, end in region.gaps:
-        if start < lower[dimension] < end:
-            lower[dimension] = end
-        if start < upper[dimension] < end:
-            upper[dimension] = start
+        least, most = lower[..., dimension], upper[..., dimension]
+        np.copyto(least, end, where=(start < least) & (least < end))
+        np.copyto(most, start, where=(start < most) & (most < end))
     if region.whole is not None:
         np.ceil(lower, out=lower, where=region.whole)
         np.floor(upper, out=upper, where=region.whole)
     for group in map(list, region.groups):
-        least, most = lower[group], upper[group]
-        lower[group] = np.maximum(least, 1 - (most.sum() - most))
-        upper[group] = np.minimum(most, 1 - (least.sum() - least))
+        least, most = lower[..., group], upper[..., group]
+        lower[..., group] = np.maximum(least, 1 - (most.sum(axis=-1, keepdims=True) - most))
+        upper[..., group] = np.minimum(most, 1 - (least.sum(axis=-1, keepdims=True) - least))
     return not np.any(lower > upper)

@@ -19,7 +19,7 @@ DONE, PAUSED, SUSPECT, STALLED = range(4)
 """Why the loop returned: no node is left; out of nodes or room; `point` may be unsafe; the top node needs an LP."""
 
 CLOSE, SPLIT, CUT_STEP, TIGHTEN_STEP = 0.0, 1.0, 2.0, 3.0
-"""The kind of a log entry stands in its first place, and the column and value of a split in the next two."""
+"""A log entry starts with its kind, numbered as in packed steps, and then the column and value of a split."""
 
 DEPTH, LOGGED = range(2)
 LOWEST, LATEST = range(2)
@@ -131,7 +131,7 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
 def _cut(problem: Problem, walk: Walk, node: Floats, steps: np.int64) -> float:
     """Renew the node's cut and clip its box. The result is above 0 if the node is safe, and NaN on overflow."""
     bound = ascend(problem, node, walk.ascent, int(steps))
-    _note(walk, CUT_STEP, walk.ascent.best_slope, node[MULTIPLIER], node[MULTIPLIER])
+    _note(walk, CUT_STEP, walk.ascent.best_slope, node[MULTIPLIER], walk.ascent.best_held)
     return np.inf if bound <= 0 and not clip(problem, node, bound) else bound
 
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import time
-from base64 import b64encode
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.dual_ascent import new_ascent
 from surefoot.engine.networks.lp import solve_leaf
 from surefoot.engine.networks.problem import Problem
-from surefoot.engine.networks.relu_lines import BYTE
+from surefoot.engine.networks.proof_steps import Steps, steps_of
 from surefoot.engine.networks.tighten import new_tightening
 from surefoot.graph.layers import Floats
 
@@ -25,7 +23,8 @@ CALL_SECONDS, MAX_NODES = 1e-3, 1024
 """The compiled loop cannot read the clock, so each call is given the nodes that take about this long."""
 LEAST_GAIN = 2.0**-32
 """By this share of the margin's span a suspect must beat the last one, so that no point is offered twice."""
-LOG_ENTRIES = 2 * branch.ENTRIES_PER_NODE
+LOG_COLUMNS = 2**15
+"""The log has room for this many columns in all, or for the entries of two nodes."""
 
 
 class Stuck(Exception):
@@ -37,10 +36,11 @@ class Walker:
 
     def __init__(self, circuit: Circuit, polyhedron: int, problem: Problem, root: Floats, proof: bool) -> None:
         self.circuit, self.polyhedron, self.problem = circuit, polyhedron, problem
-        self.steps: list[list[Any]] | None = [] if proof else None
+        self.steps: list[Steps] | None = [] if proof else None
+        entries = max(LOG_COLUMNS // problem.width, 2 * branch.ENTRIES_PER_NODE)
         self.walk = Walk(
             np.repeat(root[None], 4, axis=0),
-            np.zeros((LOG_ENTRIES if proof else 0, 4, problem.width)),
+            np.zeros((entries if proof else 0, 4, problem.width)),
             np.array([1, 0]),
             np.array([np.inf, np.inf]),
             np.zeros(problem.width),
@@ -48,7 +48,7 @@ class Walker:
             new_ascent(problem),
             new_tightening(problem),
         )
-        self._batch = 1
+        self._batch, self.logged = 1, 0
 
     @property
     def depth(self) -> int:
@@ -111,25 +111,6 @@ class Walker:
 
     def _drain_log(self) -> None:
         if self.steps is not None:
-            self.steps += map(self._step, self.walk.log[: self.walk.counts[LOGGED]])
+            self.steps.append(steps_of(self.walk.log[: self.walk.counts[LOGGED]], self.problem))
+            self.logged += int(self.walk.counts[LOGGED])
             self.walk.counts[LOGGED] = 0
-
-    def _step(self, entry: Floats) -> list[Any]:
-        """A log entry as the step that docs/proofs.md defines."""
-        n, m, neurons = self.problem.n, self.problem.m, self.circuit.neurons
-        kind, column, (first, second, third) = entry[0, 0], int(entry[0, 1]), entry[1:, n : n + m]
-        if kind == branch.CLOSE:
-            return ["close"]
-        if kind == branch.SPLIT and column < n:
-            return ["split_input", int(self.circuit.free[column]), float(entry[0, 2])]
-        if kind == branch.SPLIT:
-            return ["split_relu", int(neurons[column - n])]
-        if kind == branch.TIGHTEN_STEP:
-            return ["tighten", _text(np.packbits(first > 0)), _text(np.packbits(second > 0)), _text(third * BYTE + 0.5)]
-        weights = entry[2, n + m : n + m + self.problem.r].tolist()
-        multipliers = [[int(neurons[place]), float(second[place])] for place in np.flatnonzero(second)]
-        return ["cut", self.polyhedron, weights, _text(first * BYTE + 0.5), multipliers]
-
-
-def _text(numbers: np.ndarray) -> str:
-    return b64encode(numbers.astype(np.uint8).tobytes()).decode()

@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from itertools import groupby
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from surefoot.engine.networks.depth_first import Walker
 from surefoot.engine.networks.domain import domain_of
 from surefoot.engine.networks.gradient_attack import attack, confirm, goals_of
 from surefoot.engine.networks.problem import pose
+from surefoot.engine.networks.proof_steps import packed
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Outcome, Proof, Proved, Query, Refuted, Unknown
@@ -55,7 +56,7 @@ class Search:
         while active := [walker for walker in self.walkers if walker.depth]:
             if witness := self._attack(active):
                 return witness
-            if self.settings.proof and sum(len(walker.steps or ()) for walker in self.walkers) > MAX_STEPS:
+            if self.settings.proof and sum(walker.logged for walker in self.walkers) > MAX_STEPS:
                 return Unknown("a proof would be too large for a certificate")
             turn = min(2 * turn, LONGEST_TURN)
             threads = self.settings.threads if turn == LONGEST_TURN else 1
@@ -107,11 +108,8 @@ class Search:
         return np.clip(point, self.query.region.lower, self.query.region.upper)
 
     def _proof(self) -> Proof:
-        steps: list[list[Any]] = [["backward"]]
-        begun, last = -1, len(self.query.unsafe) - 1
-        for walker in self.walkers:
-            if begun < walker.polyhedron < last:
-                steps.append(["split_unsafe", walker.polyhedron])
-            begun = walker.polyhedron
-            steps += walker.steps or ()
-        return {"neurons": self.circuit.neurons.tolist(), "steps": steps}
+        steps = []
+        for index, walkers in groupby(self.walkers, lambda walker: walker.polyhedron):
+            pieces = [piece for walker in walkers for piece in walker.steps or ()]
+            steps.append(["packed", index, *packed(pieces, self.circuit, self.query.network.inputs)])
+        return {"neurons": self.circuit.neurons.tolist(), "steps": [["backward"], *steps, ["close"]]}

@@ -45,4 +45,4 @@ def warm_up() -> None:
     unsafe = Polyhedron(np.ones((1, 1)), np.zeros(1))
     region = Region(-np.ones(1), np.ones(1), whole=np.ones(1, dtype=bool))
     query = Query(Network(1, (hidden, Relu(1), output)), region, (unsafe,), replay=lambda _: False)
-    decide(query, Settings(), attack(query)[0])
+    decide(query, Settings(proof=True), attack(query)[0])

@@ -1,0 +1,88 @@
+"""Reads the four arrays of a `packed` step: a tree of splits, cuts and tightenings. docs/proofs.md defines them."""
+
+import base64
+import zlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from surefoot.graph.forest import Ints
+from surefoot.graph.layers import Floats
+
+CLOSE, SPLIT, CUT, TIGHTEN = range(4)
+TYPES = "<u4", "<u4", "<f8", "u1"
+"""Of the heads, columns, numbers and hints."""
+
+MAX_INFLATED = 2**28
+MAX_STEPS = 2**21
+MAX_NUMBER = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """Step i has the columns and numbers from `first[i]` up to `first[i + 1]`, and `changes` to three rows of hints.
+
+    The two halves of a split at i go on at i + 1 and at `second[i]`.
+    """
+
+    kinds: Ints
+    first: Ints
+    columns: Ints
+    numbers: Floats
+    changes: np.ndarray
+    second: dict[int, int]
+
+    @classmethod
+    def read(cls, texts: list[Any], inputs: int, neurons: int, rows: int, depth: int) -> Self:
+        """Raises `ValueError` or `TypeError` for anything that does not follow the format."""
+        heads, columns, numbers, changes = (np.frombuffer(_inflated(a), b) for a, b in zip(texts, TYPES, strict=True))
+        if not 0 < len(heads) <= MAX_STEPS:
+            raise ValueError(f"there must be from 1 to {MAX_STEPS:,} steps")
+        counts, kinds = np.divmod(heads.astype(np.int64), 4)
+        first, splits, weighs = np.append(0, counts.cumsum()), kinds == SPLIT, columns >= inputs + neurons
+        if not (first[-1] == len(columns) == len(numbers) and len(changes) == 3 * len(kinds) * neurons):
+            raise ValueError("the lengths of the arrays do not agree")
+        if (columns >= inputs + neurons + rows).any():
+            raise ValueError("a column is out of range")
+        if (counts[splits] != 1).any() or weighs[first[:-1][splits]].any():
+            raise ValueError("a split needs one input or neuron")
+        if not (np.abs(numbers) <= MAX_NUMBER).all() or (numbers[weighs] < 0).any():
+            raise ValueError(f"a number must be at most {MAX_NUMBER:g} in size, and a weight 0 or more")
+        changes = changes.reshape(3, len(kinds), neurons).swapaxes(0, 1)
+        return cls(kinds, first, columns, numbers, changes, _second_halves(kinds, depth))
+
+    def rows(self, steps: Ints, width: int) -> Floats:
+        """For each of these steps, its numbers by column, and 0 elsewhere."""
+        table = np.zeros((len(steps), width))
+        for row, start, end in zip(table, self.first[steps].tolist(), self.first[steps + 1].tolist(), strict=True):
+            row[self.columns[start:end]] = self.numbers[start:end]
+        return table
+
+
+def _inflated(text: Any) -> bytes:
+    stream = zlib.decompressobj()
+    try:
+        data = stream.decompress(base64.b64decode(text, validate=True), MAX_INFLATED)
+    except zlib.error:
+        raise ValueError("an array is not in zlib's format") from None
+    if not stream.eof or stream.unused_data:
+        raise ValueError(f"an array must be one whole stream, of less than {MAX_INFLATED:,} bytes")
+    return data
+
+
+def _second_halves(kinds: Ints, depth: int) -> dict[int, int]:
+    """Each close ends the first half of the latest split that is still in its first half; or, at the end, the tree."""
+    second, splits = {}, list[int]()
+    for step in np.flatnonzero(kinds[:-1] <= SPLIT).tolist():
+        if kinds[step] == SPLIT:
+            splits.append(step)
+            if len(splits) >= depth:
+                raise ValueError(f"splits are nested more than {depth} deep")
+        elif splits:
+            second[splits.pop()] = step + 1
+        else:
+            raise ValueError("steps follow the last close")
+    if splits or kinds[-1] != CLOSE:
+        raise ValueError("a close is missing")
+    return second
