@@ -7,6 +7,7 @@ import pytest
 
 from surefoot import InputError, Model, verify
 from surefoot.features.feature import Feature
+from surefoot.proof.verify import Verifier
 from surefoot.records.comparison.segments import find_segments
 from tests.records.office import LIMITED, PEOPLE, Office, forge
 from tests.service.cli.running import invoke
@@ -33,6 +34,23 @@ def test_the_figures_are_those_worked_out_by_hand(honest):
     assert [person["id"] for person in summary["examples"]["lost"]] == ["p26", "p27", "p56"]
     assert [(group["group"], group["lost"]) for group in summary["groups"]] == [("F", 0), ("M", 4)]
     assert "already holds this comparison" in honest.shown.stderr and "Proved to hold in both" in honest.shown.stdout
+
+
+def test_workers_check_the_certificates_of_both_models_and_find_the_same_faults(honest, tmp_path, monkeypatch):
+    folder = shutil.copytree(honest.out, tmp_path / "copy")
+    false = min((folder / "certificates").iterdir())
+    certificate = json.loads(false.read_text())
+    false.write_text(json.dumps(certificate | {"proofs": [{"neurons": [], "steps": [["close"]]}]}))
+    max((folder / "certificates").iterdir()).write_text('{"cut": ')
+
+    def findings(*options):
+        result = invoke("verify", honest.model, folder, "--also", honest.new, "--json", *options)
+        return [json.loads(line) | {"seconds": 0} for line in result.stdout.splitlines()]
+
+    alone = findings()
+    assert [finding["status"] for finding in alone] == ["rejected"] * 3 and "2 of its" in alone[2]["reason"]
+    monkeypatch.setattr(Verifier, "check", lambda *_: pytest.fail("a certificate was checked in the main process"))
+    assert findings("--workers", 1) == alone
 
 
 def test_either_model_verifies_its_own_half_and_says_so(honest):

@@ -1,14 +1,16 @@
 """`surefoot.verify`: certificates, and records with their views. A certificate alone loads neither of those."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from surefoot.claims.load import FilePath, load_features, read_model
 from surefoot.features.file import FeatureSet
 from surefoot.graph.file import ModelFile
-from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification, Verifier
+from surefoot.proof.verify import DEFAULT_TIMEOUT, Source, Verification, Verifier, certificate_files
 
 
 def verify(
@@ -46,13 +48,19 @@ def verify_record(
     timeout: float | None,
     advance: Callable[[], None] = lambda: None,
     redraw: Path | None = None,
+    workers: int | None = None,
 ) -> Verification:
     """The finding, whose `parts` are its faults. If the data holds, the views are drawn afresh in `redraw`."""
     from surefoot.records.verify import failed, verify_data
     from surefoot.reports import views
 
     start, files = time.monotonic(), list(map(read_model, models))
-    finding = verify_data(files, folder, load_features(features, check_rules=False), timeout, advance)
+    asked = files, folder, load_features(features, check_rules=False), timeout
+    if workers is None:
+        finding = verify_data(*asked, advance)
+    else:
+        with closing(_on_workers(files, folder, timeout, workers, advance)) as ahead:
+            finding = verify_data(*asked, lambda: None, ahead)
     if finding.statement:
         if redraw is not None:
             views.redraw(folder, redraw)
@@ -63,3 +71,21 @@ def verify_record(
             else replace(finding, statement=finding.statement + sentences)
         )
     return replace(finding, seconds=time.monotonic() - start)
+
+
+def _on_workers(
+    files: Sequence[ModelFile], folder: Path, timeout: float | None, workers: int, advance: Callable[[], None]
+) -> Generator[Any, None, None]:
+    """The findings on a record's certificates. Its rows must be checked in order, and take little time."""
+    from surefoot.claims.classifier import Classifier
+    from surefoot.inputs.record_files import CERTIFICATES
+    from surefoot.jobs.options import Options
+    from surefoot.jobs.verify import VerifyAhead
+    from surefoot.run.rows import open_runner
+
+    job, paths = VerifyAhead(options=Options(timeout)), certificate_files(folder / CERTIFICATES)
+    with closing(open_runner(list(map(Classifier, files)), job, workers)) as runner:
+        for _, entry in runner.map((None, replace(job, certificate=path)) for path in paths):
+            advance()
+            if isinstance(entry, tuple):
+                yield entry

@@ -58,7 +58,7 @@ def verify(
             if path == "-":
                 yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
             elif is_record(path):
-                whole = verify_record(verifier.files, Path(path), features, timeout, screen.advance, redraw)
+                whole = verify_record(verifier.files, Path(path), features, timeout, screen.advance, redraw, workers)
                 yield from [*whole.parts, replace(whole, parts=[])]
             elif workers and len(files := certificate_files(path)) > 1:
                 yield from _on_workers(verifier, files, min(workers, len(files)))

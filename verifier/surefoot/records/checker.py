@@ -1,14 +1,17 @@
 """What the checkers of all kinds of record share: tying a row's answer to a true certificate of just that answer."""
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from surefoot.claims.claim import exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.features.actions import cost
 from surefoot.features.feature import Point
+from surefoot.graph.file import ModelFile
 from surefoot.inputs.applicants import group_of
 from surefoot.inputs.explanations.facts import column_named
 from surefoot.inputs.explanations.item import Json
@@ -37,17 +40,24 @@ def decision_of(model: Classifier, point: Point) -> str | None:
     return None if (decided := model.decide(point)) is None else model.classes[decided]
 
 
+def finding_key(file: ModelFile, document: object) -> str:
+    """Names just this certificate as checked against just this model, whatever happens to the files meanwhile."""
+    return hashlib.sha256(json.dumps([file.sha256, dict(file.external), document]).encode()).hexdigest()
+
+
 class Checker(ABC):
     """`models` are the record's, the main one first, with None for any that was not given.
 
     `counts` has the `certificates` that were verified, and the answers that rest on a solver's word alone. Those are
     `unproved` where they say that something is robust, and `unrefuted` where they say that no plan exists.
+    `known` has the status and reason of certificates that were checked ahead, by `finding_key`.
     """
 
     def __init__(self, folder: Path, head: Json, models: Sequence[Classifier | None], timeout: float | None) -> None:
         self.folder, self.head, self.models, self.counts = folder, head, models, Counter[str]()
         self._verifiers = {model.file: Verifier(model.file, timeout=timeout) for model in models if model}
         self._used: set[str] = set()
+        self.known: Mapping[str, Sequence[str | None]] | None = None
 
     @property
     def main(self) -> Classifier:
@@ -164,8 +174,9 @@ class Checker(ABC):
         self._used.add(part)
 
     def verify(self, model: Classifier, document: object, name: str) -> None:
-        finding = self._verifiers[model.file].check(document if isinstance(document, dict) else {})
-        if finding.status == "unknown":
-            raise TimeoutError(f"{name}: {finding.reason}")
-        if not finding:
-            raise Mismatch(f"{name}: {finding.reason}")
+        if self.known is None or (known := self.known.get(finding_key(model.file, document))) is None:
+            finding = self._verifiers[model.file].check(document if isinstance(document, dict) else {})
+            known = finding.status, finding.reason
+        status, reason = known
+        if status != "verified":
+            raise (TimeoutError if status == "unknown" else Mismatch)(f"{name}: {reason}")

@@ -5,7 +5,7 @@ compared with those in the manifest. So its hashes are never the only guard.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -44,8 +44,12 @@ def verify_data(
     given: FeatureSet | None,
     timeout: float | None,
     advance: Callable[[], None],
+    ahead: Iterable[tuple[str, Sequence[str | None]]] | None = None,
 ) -> Verification:
-    """It has a `statement` if nothing is wrong, and else any faults as `parts`. `advance` counts the certificates."""
+    """It has a `statement` if nothing is wrong, and else any faults as `parts`. `advance` counts the certificates.
+
+    `ahead` gives findings on certificates, as `Checker.known` holds them. Any that it leaves out are checked here.
+    """
     head: Json = {"kind": "audit"}
 
     def finding(status: Status, reason: str | None, **details: Any) -> Verification:
@@ -58,7 +62,10 @@ def verify_data(
             raise Mismatch(f"{missing[0]} is missing")
         head, outcomes = read_manifest(folder)
         checker = KINDS[head["kind"]][1](folder, head, _models(files, head, given), timeout)
-        with closing(checker), closing(Scratch()) as listed, closing(Scratch()) as uses:
+        with closing(checker), closing(Scratch()) as listed, closing(Scratch()) as uses, closing(Scratch()) as known:
+            if ahead is not None:
+                known.update(ahead)
+                checker.known = known
             inspection = _Inspection(folder, head, checker, listed, Stems(uses))
             faults = list(islice(inspection.faults(outcomes, advance), MAX_FAULTS))
     except ProofMalformed as error:
