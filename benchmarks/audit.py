@@ -1,10 +1,12 @@
-"""How an audit scales: time and peak memory for ten times the rows, and the gain from a second worker.
+"""Audits: time and peak memory for ten times the rows, the gain from a second worker, and verifying one.
 
-python -m benchmarks.audit [--rows 1000] [--rounds 3]
+python -m benchmarks.audit [--rows 1000] [--rounds 3] [--only scaling|verify] [--seed N]
 
 The rows are DiCE's and CEM's explanations for medium.onnx, repeated under new ids, each with an applicant of its own.
 A shared machine's speed drifts, so the runs take turns, in reverse order every other round, and totals are compared.
 Two separate commands at once, on half the rows each, show how much a second core can give on this machine at all.
+
+`verify` is timed on an audit of the large network's 40 checks, or of fresh ones from --seed, in CPU time.
 """
 
 import argparse
@@ -22,7 +24,18 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import Target, hardware, heloc_folder, out_folder, read_csv, shared_folder
+from benchmarks.cases import fresh_suite, known_suite
+from benchmarks.common import (
+    Target,
+    cpu_timed,
+    hardware,
+    heloc_folder,
+    out_folder,
+    read_csv,
+    shared_folder,
+    use_one_core,
+)
+from surefoot import Model, verify
 
 DELTA = 0.01
 TOOLS = ("cem_pn_medium.csv", "dice_random.csv", "dice_genetic.csv")
@@ -81,15 +94,24 @@ def _together(runs: list[Run], seconds: float) -> Run:
     return Run(seconds, sum(one.cpu_seconds for one in runs), max(one.megabytes for one in runs))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=1000, help="the smaller audit; the larger has ten times as many")
-    parser.add_argument("--rounds", type=int, default=3)
-    asked = parser.parse_args()
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-    print(hardware())
+def verifying(seed: int | None) -> list[Target]:
+    use_one_core()
+    suite = known_suite("large", 40) if seed is None else fresh_suite("large", 40, seed)
+    model, points = Model.load(suite.network, suite.features), [case.point for case in suite.cases]
+    model.check(points[0], DELTA)
+    with TemporaryDirectory(dir=out_folder()) as name:
+        _, making = cpu_timed(lambda: model.audit(points, delta=DELTA, out=Path(name, "audit"), progress=False))
+        finding, checking = cpu_timed(lambda: verify(suite.network, Path(name, "audit")))
+        megabytes = sum(file.stat().st_size for file in Path(name).rglob("*.json")) / 1e6
+    if not finding:
+        raise SystemExit(str(finding))
+    print(f"{suite.name}, {len(points)} rows, {megabytes:.1f} MB: made in {making:.1f} s, verified in {checking:.1f} s")
+    return [Target("verifying an audit against making it", checking / making, 1, at_most=True)]
+
+
+def scaling(rows: int, rounds: int) -> list[Target]:
     run(10, 1)  # Compiles the kernels, if they are not cached yet.
-    few, many = asked.rows, 10 * asked.rows
+    few, many = rows, 10 * rows
     kinds = {
         f"{few:,} rows": partial(run, few, 1),
         f"{many:,} rows": partial(run, many, 1),
@@ -97,17 +119,31 @@ def main() -> None:
         f"{many:,} rows, two commands": partial(run_halves, many),
     }
     runs: dict[str, list[Run]] = {name: [] for name in kinds}
-    for turn in range(asked.rounds):
+    for turn in range(rounds):
         for name in reversed(kinds) if turn % 2 else kinds:
             runs[name].append(kinds[name]())
             print(f"round {turn + 1}  {name:28}{runs[name][-1]}", flush=True)
     small, large, shared, apart = (_together(kind, sum(one.seconds for one in kind)) for kind in runs.values())
-    targets = [
+    print(f"speed of two commands against one: {large.seconds / apart.seconds:.3g}")
+    return [
         Target("time for ten times the rows", large.seconds / small.seconds, 11, at_most=True),
         Target("peak memory for ten times the rows", large.megabytes / small.megabytes, 1.3, at_most=True),
         Target("speed of two workers against one", large.seconds / shared.seconds, 1.7),
     ]
-    print(*targets, f"        speed of two commands against one: {large.seconds / apart.seconds:.3g}", sep="\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=1000, help="the smaller audit; the larger has ten times as many")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=("scaling", "verify"))
+    parser.add_argument("--seed", type=int, help="verify an audit of a network trained from this seed")
+    asked = parser.parse_args()
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    print(hardware())
+    targets = [] if asked.only == "verify" else scaling(asked.rows, asked.rounds)
+    targets += [] if asked.only == "scaling" else verifying(asked.seed)
+    print(*targets, sep="\n")
     sys.exit(not all(target.met for target in targets))
 
 

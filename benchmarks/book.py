@@ -1,6 +1,6 @@
 """Everyone at once: frames and batches against a plain loop, and a portfolio against its bare plans.
 
-python -m benchmarks.book [--rows 2000] [--refused 1000] [--only PART]...
+python -m benchmarks.book [--rows 2000] [--refused 1000] [--seed 0] [--only PART]...
 
 The people are FICO's, in a seeded order, and the model is medium.onnx. Work in one process is measured in CPU time.
 Workers and the server are measured by the clock, which needs two idle cores.
@@ -9,7 +9,6 @@ Workers and the server are measured by the clock, which needs two idle cores.
 import argparse
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,8 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from benchmarks.common import Target, hardware, heloc_folder, shared_folder, timed
+from benchmarks.cases import refused_people
+from benchmarks.common import Target, cpu_timed, hardware, heloc_folder, shared_folder, timed
 from benchmarks.server import serving
 from surefoot import Model
 
@@ -33,9 +33,7 @@ FILES = "medium.onnx", "features.toml"
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+    return cpu_timed(work)[1]
 
 
 def frames(model: Model, people: pd.DataFrame, folder: Path) -> list[Target]:
@@ -109,15 +107,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=2000)
     parser.add_argument("--refused", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="draws the people")
     parser.add_argument("--only", choices=list(parts), action="append")
     asked = parser.parse_args()
     print(hardware())
     model = Model.load(*(heloc_folder() / name for name in FILES))
     people = pd.read_csv(shared_folder() / "data/heloc/heloc.csv").query("ExternalRiskEstimate != -9")
-    people = people[list(model.features.names)].sample(frac=1, random_state=0)
-    refused = people[[decision != "Good" for decision in model.decide(people)]].sample(
-        asked.refused, replace=asked.refused > 4000, random_state=0
-    )
+    people = people[list(model.features.names)].sample(frac=1, random_state=asked.seed)
+    refused = refused_people(model, asked.refused, asked.seed)
     targets = []
     for name in asked.only or parts:
         with TemporaryDirectory() as folder:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pandas as pd
 from onnx import helper, numpy_helper
 
 from benchmarks.common import SIZES, heloc_folder, out_folder, read_csv, shared_folder
@@ -52,6 +53,19 @@ def known_suite(size: str, rows: int) -> Suite:
         for row in read_csv(folder / f"check_{size}.csv")[:rows]
     ]
     return Suite(size, folder / f"{size}.onnx", folder / "features.toml", cases)
+
+
+def refused_people(model: Model, count: int, seed: int) -> pd.DataFrame:
+    """FICO's people whom the model refuses, drawn by the seed; with repeats if there are too few."""
+    people = pd.read_csv(shared_folder() / "data/heloc/heloc.csv").query("ExternalRiskEstimate != -9")
+    people = people[list(model.features.names)].sample(frac=1, random_state=seed)
+    refused = people[[decision != "Good" for decision in model.decide(people)]]
+    return refused.sample(count, replace=count > len(refused), random_state=seed)
+
+
+def heloc_network(size: str, seed: int | None) -> Path:
+    """The known network, or one trained from the seed."""
+    return heloc_folder() / f"{size}.onnx" if seed is None else fresh_suite(size, 0, seed).network
 
 
 def fresh_suite(size: str, rows: int, seed: int) -> Suite:

@@ -1,9 +1,10 @@
-"""Certificates of the HELOC cases: that all verify, their size, and checking them against the MILP baseline's solve.
+"""Certificates of the HELOC cases: that all verify, their size, and what checking them costs.
 
-    python -m benchmarks.certificates
+    python -m benchmarks.certificates [--only checks|plans] [--people SEED] [--seed N]
 
 Checking is timed from the certificate's bytes to the finding, with the model already read, as it is for the baseline.
-The run fails if a robust row or a plan has no certificate that verifies.
+Plans are made bare and certified in turn, in CPU time. The run fails if a robust row or a plan has no certificate
+that verifies, or if a target is missed.
 """
 
 import argparse
@@ -14,15 +15,18 @@ from functools import partial
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from benchmarks import baseline
-from benchmarks.cases import known_suite
-from benchmarks.common import Target, hardware, heloc_folder, read_csv, timed, use_one_core
+from benchmarks.cases import heloc_network, known_suite, refused_people
+from benchmarks.common import Target, cpu_timed, hardware, heloc_folder, timed, use_one_core
 from surefoot import Model
 from surefoot.proof.verify import Verifier
 
 PLAN_DELTA = 0.02
 KILOBYTES = 100
 SPEED_UP = 5
+PLAN_KILOBYTES, PLAN_TIMES = 500, 2
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,10 @@ def report(title: str, rows: Sequence[Checked]) -> None:
     )
 
 
-def measure(size: str, rows: int, limit: float) -> None:
+def of_checks(size: str, rows: int, limit: float) -> list[Target]:
     suite = known_suite(size, rows)
     model, verifier = Model.load(suite.network, suite.features), Verifier(suite.network, suite.features)
-    checks, solves, plans = [], [], []
+    checks, solves = [], []
     for case in suite.cases:
         if case.expected == "robust":
             result = model.check(case.point, case.delta, certificate=True)
@@ -61,27 +65,55 @@ def measure(size: str, rows: int, limit: float) -> None:
             solves.append(min(timed(partial(baseline.check, model, case.point, case.delta, limit))[1], limit))
     report(f"{size}, robust checks", checks)
     print(f"{size}, the baseline's solve: median {1e3 * median(solves):.0f} ms")
-    if size == "medium":
-        print(Target("median size in kB", median(row.kilobytes for row in checks), KILOBYTES, at_most=True))
-        ratio = median(solves) / median(row.seconds for row in checks)
-        print(Target("checking, median, times faster than the baseline's solve", ratio, SPEED_UP))
-    for row in read_csv(heloc_folder() / f"recourse_{size}.csv")[:rows]:
-        plan = model.generate(row, PLAN_DELTA, certificate=True, timeout=limit)
-        if plan.status == "found":
-            plans.append(checked(verifier, plan.certificate, f"{size}, plan {row['id']}"))
-    report(f"{size}, plans", plans)
+    ratio = median(solves) / median(row.seconds for row in checks)
+    return [
+        Target(f"{size}, median size in kB", median(row.kilobytes for row in checks), KILOBYTES, at_most=True),
+        Target(f"{size}, checking, median, times faster than the baseline's solve", ratio, SPEED_UP),
+    ]
+
+
+def of_plans(refused: int, people: int, seed: int | None, limit: float) -> list[Target]:
+    """A person without a plan can take up most of both totals, so the ratio is also given for those with one."""
+    files = heloc_network("medium", seed), heloc_folder() / "features.toml"
+    model, verifier = Model.load(*files), Verifier(*files)
+    points = refused_people(model, refused, people).to_dict("records")
+    model.generate(points[0], PLAN_DELTA, certificate=True, timeout=limit)
+    times, found, plans, same = [], [], [], 0
+    for row, point in enumerate(points, 1):
+        ask = partial(model.generate, point, PLAN_DELTA, timeout=limit)
+        (bare, without), (plan, with_one) = cpu_timed(ask), cpu_timed(partial(ask, certificate=True))
+        times.append((without, with_one))
+        same += bare.point == plan.point
+        if "found" in (bare.status, plan.status):
+            found.append(times[-1])
+            plans.append(checked(verifier, plan.certificate, f"The plan of person {row}"))
+    report("medium, plans", plans)
+    (bare_all, all_certified), (bare_found, found_certified) = np.sum(times, axis=0), np.sum(found, axis=0)
+    print(f"{refused} people: bare {bare_all:.1f} s, certified {all_certified:.1f} s; {same} got the same answer")
+    print(
+        f"those with a plan: {bare_found:.1f} s and {found_certified:.1f} s, {found_certified / bare_found:.2f} times"
+    )
+    return [
+        Target("certified plans against bare ones", all_certified / bare_all, PLAN_TIMES, at_most=True),
+        Target("the largest plan's certificate in kB", max(one.kilobytes for one in plans), PLAN_KILOBYTES, True),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", nargs="+", choices=("small", "medium"), default=["small", "medium"])
-    parser.add_argument("--rows", type=int, default=40, help="rows of each case file")
+    parser.add_argument("--only", choices=("checks", "plans"))
+    parser.add_argument("--rows", type=int, default=40, help="checks from the medium network's case file")
+    parser.add_argument("--refused", type=int, default=60, help="people to make plans for")
+    parser.add_argument("--people", type=int, default=0, help="the seed that draws them")
+    parser.add_argument("--seed", type=int, help="make plans under a network trained from this seed")
     parser.add_argument("--limit", type=float, default=10.0, help="seconds for each plan and each baseline solve")
-    arguments = parser.parse_args()
+    asked = parser.parse_args()
     use_one_core()
     print(f"{hardware()}; one core")
-    for size in arguments.sizes:
-        measure(size, arguments.rows, arguments.limit)
+    targets = [] if asked.only == "plans" else of_checks("medium", asked.rows, asked.limit)
+    targets += [] if asked.only == "checks" else of_plans(asked.refused, asked.people, asked.seed, asked.limit)
+    print(*targets, sep="\n")
+    raise SystemExit(not all(target.met for target in targets))
 
 
 if __name__ == "__main__":

@@ -53,6 +53,11 @@ def timed(function: Callable[[], T]) -> tuple[T, float]:
     return function(), time.perf_counter() - start
 
 
+def cpu_timed(function: Callable[[], T]) -> tuple[T, float]:
+    start = time.process_time()
+    return function(), time.process_time() - start
+
+
 def peak_megabytes() -> float:
     """This process's largest resident size, on Linux. `ru_maxrss` would count that of the process that started it."""
     return int(_system_value("/proc/self/status", "VmHWM", "0 kB").split()[0]) * 1024 / 1e6
