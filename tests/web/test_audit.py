@@ -90,13 +90,14 @@ def test_a_double_click_starts_one_audit_which_calls_nothing_doable_without_appl
 
 def test_the_list_is_paged_and_current_and_rows_outlive_their_model(visitor, site, tmp_path):
     files = {"onnx": ("gone.onnx", save_lender(tmp_path / "m.onnx", 11.5).read_bytes()), "features": FEATURES}
-    form = {"model": site.client.post("/v1/models", files=files).json()["id"], "delta": 0.02}
     visitor.open("plan")
+    form = {"model": site.client.post("/v1/models", files=files).json()["id"], "delta": 0.02}
     for rows in (*[1] * 10, 100):
         site.client.post("/v1/audits", data=form, files=audit_files(rows)).raise_for_status()
     visitor.open("audit")
     earlier = visitor.card("Earlier audits")
     expect(earlier.get_by_role("cell", name="Done")).to_have_count(10)
+    expect(earlier).not_to_contain_text("removed")
     visitor.press("Older")
     expect(visitor.button("Newer")).to_be_visible()
 

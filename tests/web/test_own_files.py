@@ -1,5 +1,6 @@
 """From a model and a table of one's own to a notice, a portfolio and a comparison."""
 
+import re
 import tomllib
 
 from playwright.sync_api import expect
@@ -128,7 +129,7 @@ def test_a_comparison_counts_the_lost_and_outlives_its_model(visitor, lender, tm
     visitor.press("Remove")
     visitor.page.reload()
     expect(visitor.card("Findings")).to_contain_text(f"Lose it{lost}")
-    expect(visitor.card("Earlier comparisons")).to_contain_text("book.csvmild.onnx")
+    expect(visitor.card("Earlier comparisons")).to_contain_text(re.compile("book.csvmild.onnx.* → lender.onnx"))
 
 
 def test_waiting_is_one_step_and_a_protected_feature_withholds_the_notice(visitor, lender_file):

@@ -29,8 +29,9 @@ def test_the_maze_shows_what_the_network_does_and_a_cell_lights_its_path(visitor
 
     visitor.page.get_by_role("gridcell", name="x 9, y 14:").click()
     expect(complete.locator(LIT).locator(".leaf")).to_have_text([actions[9, 14]])
-    expect(contrastive.locator(LIT).locator(".leaf")).to_have_text(["same as contrast (up, down or stay)"])
-    expect(visitor.card("Maze")).to_contain_text(f"same as contrast ({actions[9, 14]})")
+    expect(contrastive.locator(LIT).locator(".leaf")).to_have_text(["same as contrast"])
+    expect(contrastive.locator(LIT).last).to_contain_text("which is down, stay or up")
+    expect(visitor.card("Maze")).to_contain_text(f"which is {actions[9, 14]}")
     expect(complete.locator(LIT).first).to_contain_text("column ≤")
     assert (
         complete.locator(LIT).count() == complete.locator("li:has(> .node):has([aria-current=true] .leaf)").count() + 1

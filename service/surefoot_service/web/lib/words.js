@@ -8,6 +8,7 @@ const FLAGS = [
   [/\(--target\)/g, "(“Decision to reach”)"],
   [/Give --target-range( LOW HIGH)?/g, "Fill in “Amount to reach”"],
   [/give (it|that) with --also/gi, "upload that model"],
+  [/the given feature file/g, "its model’s feature file"],
   [/\. --redraw [^.]*/g, ""],
   [/`surefoot init` drafts/g, "“Upload a model”, with a table of people, drafts"],
 ];

@@ -22,15 +22,14 @@ export const leafFor = (tree, state) => tree.leaves[pathOf(tree.root, state).at(
 
 /** A leaf that agrees with the contrast also names the actions of `within`, which are leaves of the complete tree. */
 export const leafPill = ({ label, verdict }, within) => [
-  label === SAME
-    ? h("span", { class: "leaf same" }, `${label} (${actionsOf(within)})`)
-    : h("span", { class: "leaf" }, label),
+  h("span", { class: label === SAME ? "leaf same" : "leaf" }, label),
   badge(verdict, verdict),
+  label === SAME && h("span", { class: "within" }, `which is ${actionsOf(within)}`),
 ];
 
 function actionsOf(leaves) {
   const labels = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(
-    new Set(leaves.map(({ label }) => label)),
+    new Set(leaves.map(({ label }) => label).sort()),
   );
   return leaves.every(({ verdict }) => verdict === "proved") ? labels : `perhaps ${labels}`;
 }

@@ -3,6 +3,7 @@
 import { get } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { capital, count } from "../lib/format.js";
+import { refreshModels } from "../ui/models.js";
 import { actions, card, table } from "../ui/parts.js";
 import { failure, waiting } from "../ui/states.js";
 import { filesOf, modelOf, startOf } from "./parts.js";
@@ -46,6 +47,7 @@ export function recordList(kind) {
     clearTimeout(timer);
     try {
       const records = await get(`/${kind}s?limit=${PAGE + 1}&offset=${from}`);
+      await refreshModels();
       if (mine !== latest) return;
       offset = from;
       show(records);

@@ -13,9 +13,10 @@ export const startOf = ({ created_at: at }) =>
 export const filesOf = ({ inputs }) =>
   ["points", "explanations", "originals"].flatMap((role) => inputs[role]?.name ?? []).join(", ");
 
-export const modelOf = ({ model, inputs }) => modelName(model, inputs.model?.name);
+export const modelOf = ({ model, inputs }) =>
+  [modelName(model, inputs.model?.name), ...(inputs.others ?? []).map(({ name }) => name)].join(" → ");
 
-export const withShare = (part, whole) => `${grouped(part)}\u00a0(${percent(part, whole)})`;
+export const withShare = (part, whole) => `${grouped(part)} (${percent(part, whole)})`;
 
 export const groupName = ({ by, group, small }) => `${by}: ${group}${small ? " (few people)" : ""}`;
 

@@ -1,6 +1,7 @@
 // The frame of a view that makes records: its form, the open record, whose address is #KIND/ID, and the earlier ones.
 
 import { formOf, post } from "../lib/api.js";
+import { refreshModels } from "../ui/models.js";
 import { workspace } from "../ui/workspace.js";
 import { recordList } from "./history.js";
 import { follow } from "./progress.js";
@@ -15,6 +16,7 @@ export function recordView({ kind, finished, after, ...frame }) {
     opened = id;
     view.run(`Opening the ${kind}…`, async (signal, show) => {
       const record = await follow(kind, id, signal, show, list.refresh);
+      if (record) await refreshModels(signal);
       if (record) await finished(record, signal, show);
     });
   }

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { download } from "../lib/files.js";
 import { sentence } from "../lib/format.js";
 import { withoutFlags } from "../lib/words.js";
-import { modelName } from "./models.js";
+import { modelName, refreshModels } from "./models.js";
 import { actionButton, bullets, disclosure } from "./parts.js";
 import { unknown, verdict } from "./states.js";
 
@@ -36,11 +36,12 @@ export async function verification(body, signal) {
   if (status === "unknown") return unknown(`this ${what} was not checked in full`, reason);
   if (status !== "verified")
     return verdict("refuted", `Rejected: do not rely on this ${what}`, sentence(withoutFlags(reason)));
+  await refreshModels(signal);
   const [claim, ...terms] = statement.map(withoutFlags);
   const checked = `Checked afresh against ${modelName(model)}.`;
   const doubt = `The proof holds only under the ${what}’s own classes, ranges and noise, which may not be the real ones.`;
   const heading = difference
-    ? verdict("unknown", "True only on its own terms", sentence(difference), doubt, checked)
+    ? verdict("unknown", "True only on its own terms", sentence(withoutFlags(difference)), doubt, checked)
     : unchecked.length
       ? verdict("unknown", "Checked only in part", "It also speaks of a model that is not on this server.", checked)
       : verdict(

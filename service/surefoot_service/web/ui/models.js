@@ -30,11 +30,15 @@ const describeModel = (id, signal) => get(`/models/${encodeURIComponent(id)}`, s
 
 const isOnServer = (id) => models.some((model) => model.id === id);
 
-/** Null for a model that has been removed, here or elsewhere. Its records stay readable. */
-export async function describeIfThere(id, signal) {
-  setModels(await get("/models", signal));
-  return isOnServer(id) ? describeModel(id, signal) : null;
+/** Colleagues upload and remove models too. */
+export async function refreshModels(signal) {
+  const before = models;
+  const list = await get("/models", signal);
+  if (models === before && JSON.stringify(list) !== JSON.stringify(models)) setModels(list);
 }
+
+/** Null for a model that has been removed, here or elsewhere. Its records stay readable. */
+export const describeIfThere = async (id, signal) => (isOnServer(id) ? describeModel(id, signal) : null);
 
 export const isSameGraph = (one, other) =>
   one.sha256 === other.sha256 && JSON.stringify(one.external) === JSON.stringify(other.external);
