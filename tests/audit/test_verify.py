@@ -181,7 +181,7 @@ def test_a_true_certificate_of_another_row_is_noticed(honest, folder):
 def test_another_model_feature_file_or_format_is_refused(honest, folder, tmp_path):
     assert "another model" in verify(save_lender(tmp_path / "other.onnx", 11), folder).reason
     (tmp_path / "other.toml").write_text(FEATURES.replace('"none"', '"any"'))
-    assert "feature file" in verify(honest.model, folder, tmp_path / "other.toml").reason
+    assert "'age' differs in its change" in verify(honest.model, folder, tmp_path / "other.toml").reason
     patch_hashes(folder, lambda head: head.update(version=3))
     assert "upgrade" in verify(honest.model, folder).reason
 
