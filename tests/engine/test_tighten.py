@@ -24,8 +24,8 @@ def _corner_minima(n, node, corner, held, spare):
 
 
 @numba.njit
-def _tighten(problem, node, in_cut, room):
-    return tighten(problem, node, in_cut, room)
+def _tighten(problem, node, in_cut, likely, room):
+    return tighten(problem, node, in_cut, likely, room)
 
 
 def _lp_minimum(row, cut, lower, upper):
@@ -64,7 +64,7 @@ def test_ranges_are_those_of_one_substitution_and_one_lp_each(sizes):
     n, m, room = problem.n, problem.m, new_tightening(problem)
     cut = node[CUT, : n + 1] = _cut(rng, circuit.lower, circuit.upper, 0.25)
     before = node.copy()
-    assert _tighten(problem, node, np.zeros(problem.width), room)
+    assert _tighten(problem, node, np.zeros(problem.width), rng.normal(size=problem.width), room)
     low, high = node[LOW, n : n + m], node[HIGH, n : n + m]
     below, above = room.below[n : n + m], room.above[n : n + m]
     gap = np.maximum(np.maximum(low, 0) - above * low, np.maximum(high, 0) - above * high)

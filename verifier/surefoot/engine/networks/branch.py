@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.engine.compiled import Ints, helper, inner
-from surefoot.engine.networks.domain import snap_box, snap_point
+from surefoot.engine.networks.domain import box_minimum, level, snap_box, snap_point
 from surefoot.engine.networks.dual_ascent import Ascent, ascend, clip, hand_back, value_of
 from surefoot.engine.networks.problem import CUT, HIGH, LOW, MULTIPLIER, Problem
-from surefoot.engine.networks.relu_lines import looseness
-from surefoot.engine.networks.tighten import Tightening, tighten
+from surefoot.engine.networks.tighten import Tightening, stake_of, tighten
 from surefoot.graph.layers import Floats
 
 DONE, PAUSED, SUSPECT, STALLED = range(4)
@@ -28,13 +27,11 @@ ASCENT_STEPS, NO_STEPS = np.int64(6), np.int64(0)
 """Six steps close as many nodes as forty. As plain ints, each value would have its own compiled copy of a function."""
 ROUNDS, WORTHWHILE = 12, 0.9
 """Tightening is repeated this often at most, while it brings the bound to this share of what it was."""
-ENTRIES_PER_NODE = 2 * ROUNDS + 4
+ENTRIES_PER_NODE = 2 * ROUNDS + 7
 FEW_RELUS = 3
 """So few undecided ReLUs are split themselves, since no box is small enough to decide one that bends inside it."""
-SHARE_BELOW = 0.01
-"""A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
-INPUT_WEIGHT, FEW_INPUTS, FADING = 0.3, 6, 6
-"""An input's influence counts INPUT_WEIGHT + (FEW_INPUTS / n)^FADING: by measurement 3 at n = 5, about 0.3 from 10."""
+INPUT_WEIGHT, FEW_INPUTS, FADING = 0.17, 6, 6
+"""An input's stake counts INPUT_WEIGHT + (FEW_INPUTS / n)^FADING: by measurement 3 at n = 5, about 0.2 from 10."""
 SNAPPED = 1e-9
 """An LP's point breaks a discrete condition if snapping moves it by more than this: ten times the LP's tolerance."""
 
@@ -71,7 +68,7 @@ def advance(problem: Problem, walk: Walk, nodes: int, solved: bool) -> int:
             _close(walk)
             continue
         suspect = _probe(problem, walk, node)
-        column = _choose(problem, node, walk.ascent.best_held, walk.tightening.influence)
+        column = _choose(problem, node, walk.ascent.best_held, walk.tightening)
         if column < 0:
             return STALLED
         _split(problem, walk, column, 0.0 if column >= problem.n else _middle(problem, node, column))
@@ -114,15 +111,18 @@ def _bound(problem: Problem, walk: Walk, node: Floats) -> bool:
     if not snap_box(problem.domain, node[LOW, : problem.n], node[HIGH, : problem.n]):
         return True
     bound = _cut(problem, walk, node, ASCENT_STEPS)
-    for _ in range(ROUNDS):
+    just_split, node[CUT, problem.n + 1] = int(node[CUT, problem.n + 1]), 0.0
+    for done in range(-1 if just_split else 0, ROUNDS):
         if not bound <= 0:
             break
-        alive = tighten(problem, node, walk.ascent.best_held, walk.tightening)
+        if done < 0 and not _cut_at_split(problem, walk, node, just_split):
+            return True
+        alive = tighten(problem, node, walk.ascent.best_held, walk.ascent.mean, walk.tightening)
         _note(walk, TIGHTEN_STEP, walk.tightening.chosen, walk.tightening.below, walk.tightening.above)
         if not alive:
             return True
         before, bound = bound, _cut(problem, walk, node, ASCENT_STEPS if problem.r > 1 else NO_STEPS)
-        if bound < before * WORTHWHILE:
+        if done >= 0 and bound < before * WORTHWHILE:
             break
     return bound > 0
 
@@ -133,6 +133,24 @@ def _cut(problem: Problem, walk: Walk, node: Floats, steps: np.int64) -> float:
     bound = ascend(problem, node, walk.ascent, int(steps))
     _note(walk, CUT_STEP, walk.ascent.best_slope, node[MULTIPLIER], walk.ascent.best_held)
     return np.inf if bound <= 0 and not clip(problem, node, bound) else bound
+
+
+@helper
+def _cut_at_split(problem: Problem, walk: Walk, node: Floats, column: int) -> bool:
+    """Make the node's side of a ReLU that reads only inputs its cut, and clip its box. False if nothing is left.
+
+    Otherwise a split acts only through its multiplier, and the ReLUs that move with this one learn nothing from it.
+    """
+    n, row, multipliers = problem.n, walk.ascent.held, walk.ascent.step
+    for place in range(problem.width):
+        row[place] = multipliers[place] = 0.0
+    multipliers[column] = 1.0 if node[HIGH, column] <= 0 else -1.0
+    node[CUT, n] = hand_back(problem, column, multipliers[column], row) + level(problem.domain, node[HIGH], row)
+    for place in range(n):
+        node[CUT, place] = row[place]
+    _note(walk, CUT_STEP, walk.ascent.best_slope, multipliers, walk.ascent.best_held)
+    bound = node[CUT, n] + box_minimum(row, node[LOW, :n], node[HIGH, :n])
+    return not bound > 0 and clip(problem, node, bound)
 
 
 @helper
@@ -153,6 +171,7 @@ def _split(problem: Problem, walk: Walk, column: int, at: float) -> None:
         held = walk.ascent.best_held[column]
         passed = held * walk.ascent.best_slope[column]
         below[MULTIPLIER, column], above[MULTIPLIER, column] = max(passed, 0.0), min(passed - held, 0.0)
+        below[CUT, problem.n + 1] = above[CUT, problem.n + 1] = column * (problem.last[column] <= problem.n)
     walk.counts[DEPTH] += 1
     _note_header(walk, SPLIT, float(column), at)
 
@@ -175,8 +194,8 @@ def _note_header(walk: Walk, kind: float, column: float, at: float) -> None:
 
 
 @helper
-def _choose(problem: Problem, node: Floats, in_cut: Floats, influence: Floats) -> int:
-    """The ReLU whose relaxation costs the cut most, or an input that widens many ranges; −1 if no ReLU is undecided.
+def _choose(problem: Problem, node: Floats, in_cut: Floats, room: Tightening) -> int:
+    """The ReLU whose chord costs the cut most, or an input that widens costly ranges; −1 if no ReLU is undecided.
 
     Halving an input narrows every range at once, which pays when there are few inputs.
     """
@@ -185,12 +204,12 @@ def _choose(problem: Problem, node: Floats, in_cut: Floats, influence: Floats) -
         low, high = node[LOW, column], node[HIGH, column]
         if low < 0 < high:
             undecided += 1
-            loss = looseness(in_cut[column], low, high, SHARE_BELOW)
+            loss = stake_of(room, in_cut, column) * -low * high / (high - low)
             if loss > best or chosen < 0:
                 chosen, best = column, loss
     weight = INPUT_WEIGHT + (FEW_INPUTS / max(problem.n, 1)) ** FADING
     for column in range(problem.n if undecided > FEW_RELUS else 0):
-        loss = weight * influence[column]
+        loss = weight * room.indirect[column] * (node[HIGH, column] - node[LOW, column])
         if loss > best and node[LOW, column] < _middle(problem, node, column) < node[HIGH, column]:
             chosen, best = column, loss
     return chosen

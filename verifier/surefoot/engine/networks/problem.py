@@ -18,7 +18,8 @@ from surefoot.graph.layers import Floats
 LOW, HIGH, SLOPE, MULTIPLIER, CUT = range(5)
 """The rows of a node: the ranges of the inputs and of the ReLUs' inputs; each ReLU's lower slope; the Lagrange
 multiplier of each split ReLU, then the weight of each of the polyhedron's rows; the cut's coefficients and constant.
-A ReLU is split by setting an end of its range to exactly 0."""
+A ReLU is split by setting an end of its range to exactly 0. If it reads only inputs, its column follows the cut's
+constant until the node has been bounded."""
 
 LIMIT_ROUNDING = 2.0**-44
 """The noise of a polyhedron's limit, as a share of it: room for the checker's outward rounding."""

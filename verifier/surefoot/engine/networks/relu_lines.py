@@ -34,9 +34,3 @@ def line_above(low: float, high: float) -> tuple[float, float]:
     """Slope and intercept of a line above an undecided ReLU: the chord, as near as a proof can say."""
     slope = in_bytes(high / (high - low))
     return slope, max(-slope * low, (1 - slope) * high)
-
-
-@helper
-def looseness(held: float, low: float, high: float, share_below: float) -> float:
-    """What an undecided ReLU of coefficient `held` costs a lower bound: the chord's height, or a share if α is used."""
-    return max(-held, share_below * held) * -low * high / (high - low)

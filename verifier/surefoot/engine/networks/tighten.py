@@ -5,16 +5,19 @@ it, so the ranges shrink, the next cut rises, and the corner shrinks again.
 
 ReLUs that do not read each other form a stage, and are bounded `HALF` at a time: a batch. The first half of the lanes
 works on a lower bound of each one's input z, and the second half on one of −z.
+
+The same passes show what each split would gain. A ReLU's *stake* is what the cut loses for each unit of its chord's
+height: directly, and by widening the ranges of later ReLUs, which raises their chords.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.engine.compiled import TINIEST, Ints, helper
+from surefoot.engine.compiled import Ints, helper
 from surefoot.engine.networks.knapsack import Corner, corner_minimum, prepare_corner
 from surefoot.engine.networks.problem import HIGH, LOW, Problem
-from surefoot.engine.networks.relu_lines import line_above, looseness
+from surefoot.engine.networks.relu_lines import line_above
 from surefoot.engine.networks.simd import (
     HALF,
     Lanes,
@@ -31,8 +34,10 @@ from surefoot.graph.layers import Floats
 
 GROUP = 4
 """How many columns' coefficients are summed in one sweep over the weights."""
-SHARE_BELOW = 0.25
-"""How much a ReLU under its lower line counts in an input's influence: less, since ascent can turn that line."""
+SHARE_BELOW = 0.05
+"""A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
+PULL = 1.0
+"""A lower line follows the sign of its range's middle plus this multiple of where ascent has found the ReLU's input."""
 
 
 class Batch(NamedTuple):
@@ -60,7 +65,8 @@ class Tightening(NamedTuple):
     below: Floats  # The slopes of the lines around each ReLU,
     above: Floats
     gap: Floats  # and the intercept of the upper one.
-    influence: Floats  # Each input's share in what the relaxation costs the cut.
+    stake: Floats  # As the last pass left it.
+    indirect: Floats  # The part of the stake that comes from later ReLUs; for an input, by unit of its width.
     corner: Corner
     batch: Batch
 
@@ -69,18 +75,27 @@ def new_tightening(problem: Problem) -> Tightening:
     n, lists, rows = problem.n + GROUP, np.zeros((5, problem.width + HALF), np.int64), problem.m + GROUP
     lanes = lane_rows(2 * n + rows)
     batch = Batch._make([*lists, lanes[:rows], lanes[rows:-n], lanes[-n:]])
-    return Tightening._make([*np.zeros((5, problem.width)), Corner(*np.zeros((3, problem.n))), batch])
+    return Tightening._make([*np.zeros((6, problem.width)), Corner(*np.zeros((3, problem.n))), batch])
 
 
 @helper
-def tighten(problem: Problem, node: Floats, in_cut: Floats, room: Tightening) -> bool:
-    """False if no unsafe run is left in the node. `in_cut` has each ReLU's coefficient in the cut."""
+def stake_of(room: Tightening, in_cut: Floats, column: int) -> float:
+    return max(-in_cut[column], SHARE_BELOW * in_cut[column]) + room.indirect[column]
+
+
+@helper
+def tighten(problem: Problem, node: Floats, in_cut: Floats, likely: Floats, room: Tightening) -> bool:
+    """False if no unsafe run is left in the node.
+
+    `in_cut` has each ReLU's coefficient in the cut, and `likely` its input where the cut is lowest.
+    """
     n, end, batch = problem.n, problem.n + problem.m, room.batch
     slack = prepare_corner(n, node, room.corner)
     for column in range(n):
-        room.influence[column], batch.alive[column] = 0.0, column
+        room.indirect[column], batch.alive[column] = 0.0, column
     for column in range(n, end):
         room.chosen[column] = room.below[column] = room.above[column] = 0.0
+        room.stake[column], room.indirect[column] = stake_of(room, in_cut, column), 0.0
     if slack < 0:
         return False
     column = listed = n
@@ -91,56 +106,55 @@ def tighten(problem: Problem, node: Floats, in_cut: Floats, room: Tightening) ->
             count += node[LOW, column] < 0 < node[HIGH, column]
             column += 1
             if count == HALF:
-                _narrow(problem, node, in_cut, room, count, listed, slack)
+                _narrow(problem, node, room, count, listed, slack)
                 count = 0
         if count:
-            _narrow(problem, node, in_cut, room, count, listed, slack)
-        listed = _relax(node, room, begin, column, listed)
+            _narrow(problem, node, room, count, listed, slack)
+        listed = _relax(node, likely, room, begin, column, listed)
         if listed < 0:
             return False
     return True
 
 
 @helper
-def _relax(node: Floats, room: Tightening, begin: int, end: int, listed: int) -> int:
+def _relax(node: Floats, likely: Floats, room: Tightening, begin: int, end: int, listed: int) -> int:
     """Draw the lines of a stage's ReLUs, and list those that are alive. Gives the list's length, or −1 if empty."""
     start, empty, batch = listed, False, room.batch
     for column in range(begin, end):
         low, high = node[LOW, column], node[HIGH, column]
         empty |= low > high
-        room.below[column] = high > -low
         if low < 0 < high:
+            room.below[column] = (low + high) / 2 + PULL * likely[column] > 0
             room.above[column], room.gap[column] = line_above(low, high)
         else:
-            room.above[column], room.gap[column] = high > 0, 0.0
+            room.below[column], room.above[column], room.gap[column] = high > 0, high > 0, 0.0
         batch.alive[listed], batch.stage[listed] = column, start
         listed += high > 0
     return -1 if empty else listed
 
 
 @helper
-def _narrow(
-    problem: Problem, node: Floats, in_cut: Floats, room: Tightening, count: int, listed: int, slack: float
-) -> None:
+def _narrow(problem: Problem, node: Floats, room: Tightening, count: int, listed: int, slack: float) -> None:
     """Narrow the ranges of the first `count` of `tops`, which read only the first `listed` of `alive`."""
     batch, results = room.batch, room.batch.spare
     for lane in range(HALF):
         top = batch.tops[lane] = batch.tops[min(lane, count - 1)]
         batch.top_offsets[lane], room.chosen[top] = problem.offset[top], 1.0
-    constant = _substitute(problem, room, listed) + _level(problem, node, batch.held)
+        slope, stake = node[HIGH, top] / (node[HIGH, top] - node[LOW, top]), room.stake[top] * (lane < count)
+        results[0, lane], results[0, HALF + lane] = stake * slope**2, stake * (1 - slope) ** 2
+    stakes = load(results, 0)  # What the cut gains for each unit by which one end moves in.
+    constant = _substitute(problem, room, listed, stakes) + _level(problem, node, batch.held)
     store(results, 0, constant + corner_minimum(problem.n, room.corner, batch.held, batch.spare, slack))
     for lane in range(HALF):
-        top, least, most, loss = batch.tops[lane], results[0, lane], -results[0, HALF + lane], 0.0
-        low = node[LOW, top] = max(node[LOW, top], least) if np.isfinite(least) else node[LOW, top]
-        high = node[HIGH, top] = min(node[HIGH, top], most) if np.isfinite(most) else node[HIGH, top]
-        if lane < count and low < 0 < high:
-            loss = looseness(in_cut[top], low, high, SHARE_BELOW)
-        results[0, lane] = results[0, HALF + lane] = loss
-    _blame_inputs(problem.n, node, room.influence, batch.held, load(results, 0))
+        top, least, most = batch.tops[lane], results[0, lane], -results[0, HALF + lane]
+        node[LOW, top] = max(node[LOW, top], least) if np.isfinite(least) else node[LOW, top]
+        node[HIGH, top] = min(node[HIGH, top], most) if np.isfinite(most) else node[HIGH, top]
+    for column in range(problem.n):
+        room.indirect[column] += summed(stakes * _size(load(batch.held, column)))
 
 
 @helper
-def _substitute(problem: Problem, room: Tightening, listed: int) -> Lanes:
+def _substitute(problem: Problem, room: Tightening, listed: int, stakes: Lanes) -> Lanes:
     """The constants of linear functions below z and −z. Their coefficients are left in `held`."""
     batch, sources = room.batch, 0
     constant = mirrored(problem.bias, batch.tops, 0) - _size(mirrored(problem.noise, batch.tops, 0))
@@ -151,9 +165,12 @@ def _substitute(problem: Problem, room: Tightening, listed: int) -> Lanes:
             for member in range(min(GROUP, listed - place)):
                 column, held = np.uintp(batch.alive[np.uintp(place + member)]), load(batch.spare, member)
                 passed = held * if_above(held, 0.0, room.below[column], room.above[column])
-                constant += if_above(0.0, held, held, 0.0) * room.gap[column] + (
+                falling = if_above(0.0, held, held, 0.0)
+                constant += falling * room.gap[column] + (
                     passed * problem.bias[column] - _size(passed) * problem.noise[column]
                 )
+                if room.gap[column] > 0:
+                    room.indirect[column] -= summed(stakes * falling)
                 store(batch.passed, sources, passed)
                 batch.sources[np.uintp(sources)] = problem.offset[column]
                 sources += any_above(_size(passed), 0.0)
@@ -202,15 +219,3 @@ def _level(problem: Problem, node: Floats, held: Floats) -> Lanes:
                 store(held, member, load(held, member) - least)
         moved += least
     return moved
-
-
-@helper
-def _blame_inputs(n: int, node: Floats, influence: Floats, held: Floats, loss: Lanes) -> None:
-    """Share what each ReLU's relaxation costs the cut among the inputs, by how much each widens its range."""
-    total = filled(TINIEST)
-    for column in range(n):
-        total += _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
-    share = loss / total
-    for column in range(n):
-        widening = _size(load(held, column)) * (node[HIGH, column] - node[LOW, column])
-        influence[column] += summed(share * widening)
