@@ -49,9 +49,14 @@ def proof_edits(certificate, rng):
             yield [*steps[:index], steps[-1]]
         yield from without_each_leaf(steps)
 
-    proofs = list(edits(certificate["proofs"][0], edit))
-    assert proofs
-    return [certificate | {"proofs": [proof]} for proof in proofs]
+    yield from (certificate | {"proofs": [proof]} for proof in edits(certificate["proofs"][0], edit))
+    steps = certificate["proofs"][0]["steps"]
+    for path, value in places(steps, ("proofs", 0, "steps")):
+        if isinstance(value, float):
+            yield edited(certificate, path, -value)
+    for index in range(len(steps)):
+        yield edited(certificate, ("proofs", 0, "steps", index), ...)
+        yield edited(certificate, ("proofs", 0, "steps"), [*steps[:index], ["close"]])
 
 
 def flips(path, point, delta, target):
@@ -84,15 +89,14 @@ def test_no_edit_of_the_proof_rescues_a_delta_beyond_the_radius(case):
 def test_a_proof_without_one_of_its_leaves_is_rejected(case):
     path, *_, certificate = case
     [proof] = certificate["proofs"]
-    for index in range(len(proof["steps"])):
+    for index in [index for index, step in enumerate(proof["steps"]) if step[0] in ("close", "packed")]:
         assert verify(path, edited(certificate, ("proofs", 0, "steps", index), ...)).status == "rejected"
 
     def without_a_close(steps):
         return [steps[:index] + steps[index + 1 :] for index, step in enumerate(steps) if step.kind == "close"]
 
-    assert {verify(path, certificate | {"proofs": [one]}).status for one in edits(proof, without_a_close)} == {
-        "unreadable"
-    }
+    for one in edits(proof, without_a_close):
+        assert verify(path, certificate | {"proofs": [one]}).status == "unreadable"
 
 
 def test_another_class_is_rejected(case):

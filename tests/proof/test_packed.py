@@ -43,13 +43,15 @@ def test_no_step_loses_a_run_from_any_part(kind, seed, monkeypatch):
     polyhedron = Polyhedron(rows, np.max([rows @ run[-1] for run in runs], axis=0))
     bounds = Bounds(network, region, covered=True)
     bounds.backward()
-    small, n = Folded(bounds, marked, polyhedron), network.inputs
+    small, n = Folded(bounds, marked), network.inputs
+    goal = small.rows_of(len(network.layers), rows, polyhedron.limits)
 
     read = np.array([np.concatenate([run[0], *(run[relus[at]][marked[at]] for at in relus)]) for run in runs])
     z = np.hstack([read[:, n:], [rows @ run[-1] - polyhedron.limits for run in runs]])
     v = np.hstack([read[:, :n], np.maximum(read[:, n:], 0)])
-    assert np.all(np.abs(z - v @ small.weights.T - small.bias) <= small.noise)
-    assert seed == 1 or small.noise.max() < 1e-3
+    for own, (weights, bias, noise) in [*small.layers, (slice(-2, None), goal)]:
+        assert np.all(np.abs(z[:, own] - v[:, : weights.shape[1]] @ weights.T - bias) <= noise)
+        assert seed == 1 or noise.max() < 1e-3
 
     owned, listed = read.reshape(20, 3, -1), read.shape[1] - n
     low, high = owned.min(axis=1), owned.max(axis=1)
@@ -57,7 +59,7 @@ def test_no_step_loses_a_run_from_any_part(kind, seed, monkeypatch):
     parts = batches._Parts(small, np.hstack([low, high, np.zeros((20, n + 1))]))
     for _ in range(4):
         numbers = np.hstack([rng.normal(size=(20, n + listed)) / 20, rng.random((20, 2))])
-        parts.cut(numbers, *rng.random((2, 20, listed)))
+        parts.cut(goal, numbers, *rng.random((2, 20, listed)))
         parts.tighten(rng.integers(2, size=(20, listed)), *rng.random((2, 20, listed)))
         for run in owned.swapaxes(0, 1):
             assert np.all((np.hstack([parts.lower, parts.low]) <= run) & (run <= np.hstack([parts.upper, parts.high])))
@@ -116,6 +118,18 @@ def test_both_halves_of_a_split_are_checked(proved):
         check_proof(query, proof | {"steps": [["backward"], pack(0, right), ["close"]]})
         with pytest.raises(ProofRejected):
             check_proof(query, proof | {"steps": [["backward"], pack(0, wrong), ["close"]]})
+
+
+def test_the_fold_of_one_part_does_not_serve_the_next(proved):
+    """One cut closes a corner of the region, and nothing wider."""
+    query, proof = proved
+    nothing = Step("close", [], np.zeros((3, len(proof["neurons"]))))
+    weight = query.network.inputs + len(proof["neurons"])
+    one_cut = pack(0, [nothing._replace(kind="cut", pairs=[(weight, 1.0)]), nothing])
+    splits = [["split_input", dimension, -0.5] for dimension in range(query.network.inputs)]
+    steps = [["backward"], *splits, ["backward"], one_cut, ["close"], *[one_cut, ["close"]] * len(splits)]
+    with pytest.raises(ProofRejected, match=f"step {len(splits) + 5} "):
+        check_proof(query, proof | {"steps": steps})
 
 
 def test_packed_steps_close_their_own_polyhedron_only(proved):

@@ -28,9 +28,12 @@ def test_format_1_still_verifies(format1, name):
     assert (finding.status, finding.reason) == ("verified", None)
 
 
-def test_a_branching_proof_of_format_1_still_verifies_and_proves_no_more(format1):
-    model, certificate = format1 / "branching/model.onnx", json.loads((format1 / "branching/check.json").read_text())
-    assert {step[0] for step in certificate["proofs"][0]["steps"]} >= {"tighten", "split_relu", "split_unsafe"}
+@pytest.mark.parametrize(
+    ("name", "steps"), [("check", {"tighten", "split_relu", "split_unsafe"}), ("packed", {"packed"})]
+)
+def test_a_branching_proof_of_format_1_still_verifies_and_proves_no_more(format1, name, steps):
+    model, certificate = format1 / "branching/model.onnx", json.loads((format1 / f"branching/{name}.json").read_text())
+    assert {step[0] for step in certificate["proofs"][0]["steps"]} >= steps
     assert verify(model, certificate).status == "verified"
     assert verify(model, edited(certificate, ("claim", "delta"), 0.45)).status == "rejected"
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.graph.forest import Ints
 from surefoot.graph.layers import Floats
-from surefoot.proof.folded import Folded
+from surefoot.proof.folded import Folded, Rows
 from surefoot.proof.linear import Linear, clip_box, snap_box
 from surefoot.proof.packed import CLOSE, CUT, SPLIT, TIGHTEN, Packed
 
@@ -18,12 +18,12 @@ BATCH_ENTRIES, MOST_PARTS = 2**18, 32
 """A batch has as many parts as keep its arrays in the processor's cache."""
 
 
-def all_close(folded: Folded, steps: Packed) -> bool:
+def all_close(folded: Folded, goal: Rows, steps: Packed) -> bool:
     """Whether every part is empty at its `close`. Those that are earliest in the steps go first, so that few wait."""
     n, width = folded.inputs, len(folded.low)
     whole = np.concatenate([folded.low, folded.high, np.zeros(n + 1)])
     waiting = [(0, whole, np.zeros_like(steps.changes[0]))]
-    most = min(MOST_PARTS, 1 + BATCH_ENTRIES // (folded.weights.size + 1))
+    most = min(MOST_PARTS, 1 + BATCH_ENTRIES // (width * (width - n) + 1))
     while waiting:
         folded.mind_the_clock()
         batch = [heappop(waiting) for _ in range(min(len(waiting), most))]
@@ -36,7 +36,7 @@ def all_close(folded: Folded, steps: Packed) -> bool:
                 if kind == TIGHTEN:
                     parts.tighten(own[:, 0] & 1, own[:, 0] >> 1 & 1, own[:, 2] / 255)
                 else:
-                    parts.cut(steps.rows(at[due], n + len(folded.bias)), own[:, 1] / 255, own[:, 2] / 255)
+                    parts.cut(goal, steps.rows(at[due], width + len(goal.bias)), own[:, 1] / 255, own[:, 2] / 255)
                 table[due] = parts.table
                 at[due] += 1
         left = ~(table[:, :width] > table[:, width : 2 * width]).any(axis=1)
@@ -74,22 +74,22 @@ class _Parts:
         """Each part narrows as many neurons of a layer as the part that has chosen the most."""
         folded, each, signs = self.folded, np.arange(len(chosen)), np.array([1.0, -1.0])[:, None, None]
         ranges = self.low, self.high
-        for layer in folded.layers:
+        for layer, (weights, bias, noise) in folded.layers:
             if count := int(chosen[:, layer].sum(axis=1).max()):
                 folded.mind_the_clock()
-                neurons = layer.start + chosen[:, layer].argsort(kind="stable")[:, -count:].T
-                held = folded.weights[neurons, : folded.inputs + layer.start]
-                constants = (signs * folded.bias[neurons] - folded.noise[neurons]).reshape(-1, len(each))
+                units = chosen[:, layer].argsort(kind="stable")[:, -count:].T
+                held, neurons = weights[units], layer.start + units
+                constants = (signs * bias[units] - noise[units]).reshape(-1, len(each))
                 functions = folded.substitute(np.concatenate([held, -held]), constants, ranges, below, above)
                 least = functions.levelled(folded.region, self.upper).minimum(self.lower, self.upper, self.own_cut)
                 self.low[each, neurons] = np.fmax(self.low[each, neurons], least[:count])
                 self.high[each, neurons] = np.fmin(self.high[each, neurons], -least[count:])
 
-    def cut(self, numbers: Floats, below: Floats, above: Floats) -> None:
+    def cut(self, goal: Rows, numbers: Floats, below: Floats, above: Floats) -> None:
         """In an unsafe run, mix · (rows · y − limits) ≤ 0, and multiplier · z is at most its value at an end."""
         folded, width = self.folded, len(self.folded.low)
-        multipliers, mix, rows = numbers[:, folded.inputs : width], numbers[:, width:], slice(self.low.shape[1], None)
-        held, constants = mix @ folded.weights[rows], mix @ (folded.bias[rows] - folded.noise[rows])
+        multipliers, mix = numbers[:, folded.inputs : width], numbers[:, width:]
+        held, constants = mix @ goal.weights, mix @ (goal.bias - goal.noise)
         constants -= np.maximum(multipliers * self.low, multipliers * self.high).sum(axis=1)
         cut = folded.substitute(held[None], constants[None], (self.low, self.high), below, above, multipliers)
         cut = cut.levelled(folded.region, self.upper)

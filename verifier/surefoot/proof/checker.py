@@ -108,6 +108,7 @@ class Replay:
         bounds = Bounds(network, query.region, query.covered, deadline)
         self.stack = [_Part(bounds, frozenset(range(len(query.unsafe))))]
         self.stack[0].settle()
+        self._folded: Folded | None = None
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
         self.bent = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu | Curve)]
         self.starts = list(accumulate((network.sizes[value] for value, _ in self.bent), initial=0))
@@ -118,7 +119,7 @@ class Replay:
     def take(self, step: object) -> None:
         if not self.stack:
             raise ProofRejected("the region is already covered")
-        part = self.stack[-1]
+        part, folded, self._folded = self.stack[-1], self._folded, None  # Only packed steps in a row share it.
         match step:
             case ["close"]:
                 if part.open:
@@ -148,7 +149,7 @@ class Replay:
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
                 self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
             case ["packed", polyhedron, *texts]:
-                self._packed(part, _index(polyhedron, len(self.query.unsafe)), texts)
+                self._folded = self._packed(part, _index(polyhedron, len(self.query.unsafe)), texts, folded)
             case _:
                 raise ProofMalformed("not a known step")
 
@@ -227,7 +228,7 @@ class Replay:
         part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
         part.settle()
 
-    def _packed(self, part: _Part, index: int, texts: list[Any]) -> None:
+    def _packed(self, part: _Part, index: int, texts: list[Any], folded: Folded | None) -> Folded | None:
         inputs, listed, polyhedron = self.query.network.inputs, len(self.neurons), self.query.unsafe[index]
         if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
             raise ProofMalformed("packed steps need a network of ReLUs, with 'neurons' in rising order")
@@ -239,9 +240,12 @@ class Replay:
             raise ProofMalformed(f"the packed steps cannot be read: {error}") from None
         if index in part.open and _workable(part):
             marked = self._by_layer(np.bincount(self.neurons, minlength=self.starts[-1]) > 0)
-            if not all_close(Folded(part.bounds, marked, polyhedron), steps):
+            folded = folded or Folded(part.bounds, marked)
+            goal = folded.rows_of(len(self.query.network.layers), polyhedron.rows, polyhedron.limits)
+            if not all_close(folded, goal, steps):
                 raise ProofRejected(NOT_SHOWN)
             part.open -= {index}
+        return folded
 
     def _place(self, given: object) -> tuple[int, int]:
         """The value and the position in it of a neuron's input."""

@@ -4,7 +4,7 @@ With v = (x, h), the input and the results of those neurons, every run from the 
 
     |z[j] − weights[j] · v − bias[j]| ≤ noise[j],
 
-where z is the neurons' inputs, followed by rows · y − limits of one polyhedron. A neuron reads only earlier layers.
+where z is the neurons' inputs, or rows · y − limits of a polyhedron. A neuron reads only earlier layers.
 
 `noise` also pays in advance for the float64 rounding of `substitute`. Whatever that adds up, a coefficient counting
 with the value that it multiplies, comes to less than six times Σ |coefficient of z[j]| · size[j]. Here `size` sums the
@@ -13,58 +13,59 @@ absolute terms of row j and z[j] itself, with each h as large as its neuron's in
 
 import time
 from collections.abc import Mapping
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from surefoot.graph.layers import Floats, Relu
-from surefoot.graph.query import Polyhedron
 from surefoot.proof.bounds import BATCH_ENTRIES, Bounds
 from surefoot.proof.linear import Linear, lowered
 
 
-class Folded:
-    """`low` and `high` are the ranges of the input and of the neurons' inputs. `layers` are slices of the neurons.
+class Rows(NamedTuple):
+    weights: Floats
+    bias: Floats
+    noise: Floats
 
-    A wide layer is cut into several, which bounds the memory of a step.
+
+class Folded:
+    """`marked` is true for each of the neurons, by the index of its layer's result. `bounds` must stay as they are.
+
+    `low` and `high` are the ranges of the input and of the neurons' inputs. Each of `layers` is a slice of the neurons
+    with their rows. A wide layer is cut into several, which bounds the memory of a step.
     """
 
-    def __init__(self, bounds: Bounds, marked: Mapping[int, np.ndarray], polyhedron: Polyhedron) -> None:
-        """`marked` is true for each of the neurons, by the index of its layer's result."""
-        network, self.region, self.deadline = bounds.network, bounds.region, bounds.deadline
+    def __init__(self, bounds: Bounds, marked: Mapping[int, np.ndarray]) -> None:
+        self.bounds, self.marked, self.region, network = bounds, marked, bounds.region, bounds.network
         sources = [layer.source for layer in network.layers if isinstance(layer, Relu)]
         read = list(zip(sources, map(np.flatnonzero, marked.values()), strict=True))
         self.low, self.high = (
             np.concatenate([ends[0], *(ends[source][units] for source, units in read)])
             for ends in (bounds.low, bounds.high)
         )
-        self.inputs, reach = network.inputs, np.maximum(np.abs(self.low), np.abs(self.high))
-
-        def around(value: int, rows: Floats, limits: Floats | float) -> tuple[Floats, Floats, Floats]:
-            """Weights, bias and noise of rows · value − limits, from the functions below it and below its negative."""
-            self.mind_the_clock()
-            held = {index: np.zeros((2 * len(rows), len(marks))) for index, marks in marked.items()}
-            below = bounds.substitute(value, np.concatenate([rows, -rows]), trace=held, stops=marked)
-            weights = np.hstack([below.rows, *(held[index][:, marks] for index, marks in marked.items())])
-            (weights, others), (least, minus_most) = weights.reshape(2, -1, len(reach)), below.constants.reshape(2, -1)
-            least, most = least - limits, -minus_most - limits
-            return weights, (least + most) / 2, np.abs(most - least) / 2 + np.abs(weights + others) @ reach
-
-        pieces, ends, batch = [], [0], max(1, BATCH_ENTRIES // max(len(reach), *network.sizes))
+        self.inputs, self.layers = network.inputs, list[tuple[slice, Rows]]()
+        start, batch = 0, max(1, BATCH_ENTRIES // max(len(self.low), *network.sizes))
         for source, units in read:
-            for start in range(0, len(units), batch):
-                rows = units[start : start + batch, None] == np.arange(network.sizes[source])
-                pieces.append(around(source, rows.astype(float), 0.0))
-                ends.append(ends[-1] + len(rows))
-        pieces.append(around(len(network.layers), polyhedron.rows, polyhedron.limits))
-        self.layers = [slice(*pair) for pair in pairwise(ends)]
-        self.weights, self.bias, noise = map(np.concatenate, zip(*pieces, strict=True))
-        size = np.abs(self.weights) @ reach + np.abs(self.bias) + noise
-        size[: ends[-1]] += reach[self.inputs :]
-        self.noise = -lowered(-noise, 6 * size, len(reach) + len(polyhedron.limits) + 4 * len(ends))
+            for some in (units[first : first + batch] for first in range(0, len(units), batch)):
+                weights, bias, noise = self.rows_of(source, (some[:, None] == np.arange(network.sizes[source])) * 1.0)
+                earlier = weights[:, : self.inputs + start].copy()
+                self.layers.append((slice(start, start := start + len(some)), Rows(earlier, bias, noise)))
+
+    def rows_of(self, value: int, rows: Floats, limits: Floats | float = 0.0) -> Rows:
+        """For z = rows · value − limits, from a function below it and one below its negative."""
+        self.mind_the_clock()
+        reach, marked = np.maximum(np.abs(self.low), np.abs(self.high)), self.marked
+        held = {index: np.zeros((2 * len(rows), len(marks))) for index, marks in marked.items()}
+        below = self.bounds.substitute(value, np.concatenate([rows, -rows]), trace=held, stops=marked)
+        both = np.hstack([below.rows, *(held[index][:, marks] for index, marks in marked.items())])
+        weights, others = both[: len(rows)], both[len(rows) :]
+        least, most = below.constants[: len(rows)] - limits, -below.constants[len(rows) :] - limits
+        bias, noise = (least + most) / 2, np.abs(most - least) / 2 + np.abs(weights + others) @ reach
+        size = np.abs(weights) @ reach + np.abs(bias) + noise + np.abs(rows) @ self.bounds.reach(value)
+        return Rows(weights, bias, -lowered(-noise, 6 * size, 2 * len(reach) + len(rows)))
 
     def mind_the_clock(self) -> None:
-        if time.monotonic() > self.deadline:
+        if time.monotonic() > self.bounds.deadline:
             raise TimeoutError
 
     def substitute(
@@ -82,7 +83,7 @@ class Folded:
         part. For slopes in [0, 1] and z in its range, below · z ≤ h ≤ above · z + gap.
         So λ·h + μ·z ≥ ν·z + min(λ, 0)·gap, where ν = slope·λ + μ.
         """
-        for layer in reversed(self.layers):
+        for layer, (weights, bias, noise) in reversed(self.layers):
             if (start := self.inputs + layer.start) < held.shape[-1]:
                 slope, falling = above[:, layer], np.minimum(held[..., start:], 0.0)
                 gap = np.maximum(-slope * ranges[0][:, layer], (1 - slope) * ranges[1][:, layer])
@@ -90,7 +91,7 @@ class Folded:
                 if multipliers is not None:
                     passed += multipliers[:, layer]
                 flat = passed.reshape(-1, passed.shape[-1])
-                added = flat @ self.bias[layer] - np.abs(flat) @ self.noise[layer]
+                added = flat @ bias - np.abs(flat) @ noise
                 constants = constants + np.vecdot(falling, gap) + added.reshape(constants.shape)
-                held = held[..., :start] + (flat @ self.weights[layer, :start]).reshape(*constants.shape, start)
+                held = held[..., :start] + (flat @ weights).reshape(*constants.shape, start)
         return Linear(held, lowered(constants, 0.0, 0))

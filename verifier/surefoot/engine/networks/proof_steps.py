@@ -1,9 +1,9 @@
-"""From the log of branch and bound to the arrays of a `packed` step, which docs/proofs.md defines."""
+"""From the log of branch and bound to the steps of a proof, which docs/proofs.md defines."""
 
 import zlib
 from base64 import b64encode
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.problem import Problem
 from surefoot.engine.networks.relu_lines import BYTE
 from surefoot.graph.layers import Floats
+from surefoot.graph.query import Query
 from surefoot.proof.packed import CLOSE, CUT, SPLIT, TIGHTEN, TYPES
 
 Bytes: TypeAlias = NDArray[np.uint8]
@@ -39,21 +40,25 @@ def steps_of(log: Floats, problem: Problem) -> Steps:
     return Steps(*_compacted(log, problem.n, problem.m, problem.r))
 
 
-def packed(pieces: Sequence[Steps], circuit: Circuit, inputs: int) -> list[str]:
-    """The steps of one whole tree, for a network of so many inputs."""
+def written(pieces: Sequence[Steps], circuit: Circuit, query: Query, polyhedron: int) -> list[list[Any]]:
+    """The steps that close a polyhedron, from its whole tree. One cut alone is quicker to check as a plain step."""
     kinds, counts, columns, numbers, hints = map(np.concatenate, zip(*pieces, strict=True))
     free, neurons = len(circuit.free), len(circuit.neurons)
+    if len(kinds) == 2 and kinds[0] == CUT and columns.min(initial=free + neurons) >= free + neurons:
+        weights = np.bincount(columns - free - neurons, numbers, len(query.unsafe[polyhedron].limits)).tolist()
+        cut = ["cut", polyhedron, weights, b64encode(hints[0, 0].tobytes()).decode(), []]
+        return [["split_unsafe", polyhedron], cut, ["close"]]
     is_read = (circuit.weights[:neurons, free:] != 0).any(axis=0)
     _prune(kinds, hints, is_read)
-    names = np.concatenate([circuit.free, inputs + np.arange(columns.max(initial=0) + 1)])
+    names = np.concatenate([circuit.free, query.network.inputs + np.arange(columns.max(initial=0) + 1)])
     arrays = kinds + 4 * counts, names[columns], numbers, _changes(kinds, hints, is_read)
-    return [_text(array.astype(kind, copy=False)) for array, kind in zip(arrays, TYPES, strict=True)]
+    return [["packed", polyhedron, *map(_text, arrays, TYPES)]]
 
 
-def _text(array: np.ndarray) -> str:
+def _text(array: np.ndarray, kind: str) -> str:
     """The changes to hints repeat nothing but zeros, so looking for more only takes time."""
     packer = zlib.compressobj(4, strategy=zlib.Z_RLE if array.ndim > 1 else zlib.Z_DEFAULT_STRATEGY)
-    return b64encode(packer.compress(array.tobytes()) + packer.flush()).decode()
+    return b64encode(packer.compress(array.astype(kind, copy=False).tobytes()) + packer.flush()).decode()
 
 
 @kernel

@@ -22,7 +22,7 @@ MAX_ENTRIES = 2**26
 WORK_PER_CALL = 2**27
 """Roughly the multiplications between two looks at the clock."""
 
-NOISE_ROOM, SUM_ROOM, FEWEST_TERMS = 2.0**-10, 2.0**-47, 1024
+NOISE_ROOM, SUM_ROOM, FEWEST_TERMS = 2.0**-10, 2.0**-45, 1024
 """`slack` exceeds `noise` by a share of it, and by a share of the slot's size for each term that a sum can have.
 That is more than the checker's outward rounding takes away, so the checker accepts what the search proves."""
 

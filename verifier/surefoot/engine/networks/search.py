@@ -11,7 +11,7 @@ from surefoot.engine.networks.depth_first import Walker
 from surefoot.engine.networks.domain import domain_of
 from surefoot.engine.networks.gradient_attack import attack, confirm, goals_of
 from surefoot.engine.networks.problem import pose
-from surefoot.engine.networks.proof_steps import packed
+from surefoot.engine.networks.proof_steps import written
 from surefoot.engine.settings import TIMED_OUT, TOO_THIN, Settings
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Outcome, Proof, Proved, Query, Refuted, Unknown
@@ -111,5 +111,5 @@ class Search:
         steps = []
         for index, walkers in groupby(self.walkers, lambda walker: walker.polyhedron):
             pieces = [piece for walker in walkers for piece in walker.steps or ()]
-            steps.append(["packed", index, *packed(pieces, self.circuit, self.query.network.inputs)])
+            steps += written(pieces, self.circuit, self.query, index)
         return {"neurons": self.circuit.neurons.tolist(), "steps": [["backward"], *steps, ["close"]]}
