@@ -50,6 +50,7 @@ def explain(
     certificates: _Certificates = None,
 ) -> None:
     """Fit a complete and a contrastive tree to a model, and prove their leaves."""
+    from surefoot.explain.policy.explain import ITSELF
     from surefoot.jobs.policies import ExplainPolicy
     from surefoot_models.maze import CONTRAST
     from surefoot_service.cli.certificates import CertificateFolder
@@ -71,7 +72,8 @@ def explain(
         _report_trees(screen, result, full)
     for warning in result.warnings:
         screen.note(f"Warning: {warning}", "yellow")
-    if contrast and Path(contrast).suffix != ".toml" and not _boxes_fit(result.trees.get("contrastive")):
+    two_models = contrast and Path(contrast).suffix != ".toml" and ITSELF not in result.warnings
+    if two_models and not _boxes_fit(result.trees.get("contrastive")):
         screen.note("Boxes do not fit where these models differ. `surefoot compare` counts it among your own people.")
     for kind, tree in result.trees.items():
         if svg:

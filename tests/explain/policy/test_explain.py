@@ -9,7 +9,7 @@ import pytest
 from surefoot import Model, verify
 from surefoot.claims.contrast import SAME
 from surefoot.errors import InputError
-from surefoot.explain.policy import refine
+from surefoot.explain.policy import explain, refine
 from surefoot_models import locate, maze
 from tests.classifiers import CLASSES, linear, make_model, random_case, scores_of
 from tests.networks import save_onnx
@@ -55,6 +55,22 @@ def test_leaves_cover_codes_and_categories(tmp_path, seed, outputs, by_model):
     assert_exact(
         result["contrastive"], MIXED_POINTS, classes, other_classes if by_model else [*map(mixed_rule, MIXED_POINTS)]
     )
+
+
+def test_a_model_against_itself_is_proved_where_it_never_ties(tmp_path, monkeypatch):
+    monkeypatch.setattr(explain, "TIE_SECONDS", 0)
+    result = make_model(tmp_path / "m.onnx", linear([1, 0], -7.5), GRID).explain_policy(tmp_path / "m.onnx")
+    (leaf,) = result.contrastive.leaves
+    assert (leaf.label, leaf.verdict, result.warnings) == (SAME, "proved", [explain.ITSELF])
+    assert verify(tmp_path / "m.onnx", leaf.certificate, also=[tmp_path / "m.onnx"])
+
+
+def test_a_model_against_itself_needs_no_time_out(monkeypatch):
+    monkeypatch.setattr(explain, "TIE_SECONDS", 0.1)
+    result = Model.load("heloc-trees").explain_policy("heloc-trees", max_leaves=1, timeout=None)
+    (leaf,) = result.contrastive.leaves
+    assert (leaf.label, leaf.verdict, leaf.reason, result.reason) == (SAME, "unknown", explain.TIES_OPEN, None)
+    assert explain.ITSELF in result.warnings
 
 
 def test_counterexamples_teach_what_the_data_lack(tmp_path):

@@ -11,7 +11,8 @@ def test_the_maze_is_explained_against_its_own_contrast(tmp_path):
     assert result.exit_code == 0
     assert result.stdout.startswith("Complete tree\n")
     assert result.stdout.count("Exact: every leaf is proved.") == 2
-    assert "same as contrast" in (tmp_path / "svg" / "contrastive.svg").read_text(encoding="utf-8")
+    drawn = (tmp_path / "svg" / "contrastive.svg").read_text(encoding="utf-8")
+    assert "same as contrast (✓ proved), which is down, stay or up<" in drawn and ">column ≤ " in drawn
     assert len(list((tmp_path / "proofs").iterdir())) == result.stdout.count("✓ proved")
     assert invoke("verify", "maze", tmp_path / "proofs").exit_code == 0
 

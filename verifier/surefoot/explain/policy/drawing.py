@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from surefoot.claims.contrast import SAME
 from surefoot.errors import printable
-from surefoot.explain.policy.tree import Node, Split, Tree
+from surefoot.explain.policy.tree import Leaf, Node, Split, Tree
 
 MARKS = {"proved": "✓ proved", "refuted": "✗ refuted", "unknown": "? unknown"}
 ANSWERS = {"T": "True", "F": "False"}
@@ -33,10 +33,18 @@ def tree_lines(tree: Tree, *, verdicts: bool = True) -> Iterator[tuple[str, str,
         yield indent + branch, _words(tree, node, verdicts), node
 
 
-def tree_svg(tree: Tree, title: str, *, verdicts: bool = True) -> str:
-    """Action leaves are blue and contrast leaves green. Each node is a group whose `data-path` is its path."""
+def tree_svg(
+    tree: Tree, title: str, *, verdicts: bool = True, labels: bool = False, complete: Tree | None = None
+) -> str:
+    """Action leaves are blue and contrast leaves green. Each node is a group whose `data-path` is its path.
+
+    Questions may use the features' `labels`, and a contrast leaf may name what the `complete` tree does there.
+    """
     nodes = dict(tree.walk())
-    words = {path: _words(tree, node, verdicts) for path, node in nodes.items()}
+    words = {path: _words(tree, node, verdicts, labels) for path, node in nodes.items()}
+    for path, leaf in zip(tree.paths, tree.leaves, strict=True):
+        if complete and leaf.label == SAME:
+            words[path] += f", which is {_actions(list(complete.leaves_within(tree, path)))}"
     widths = {path: round(LETTER * cell_len(text)) + 2 * PADDING for path, text in words.items()}
     widest = [0] * (tree.depth + 1)
     ys: dict[str, float] = {}
@@ -66,11 +74,17 @@ def tree_svg(tree: Tree, title: str, *, verdicts: bool = True) -> str:
     return "\n".join([*parts, "</svg>"])
 
 
-def _words(tree: Tree, node: Node, verdicts: bool) -> str:
+def _words(tree: Tree, node: Node, verdicts: bool, labels: bool = False) -> str:
     if isinstance(node, Split):
-        return printable(node.text) + "?"
+        return printable(node.about(node.condition.feature.label) if labels else node.text) + "?"
     leaf = tree.leaves[node]
     return printable(leaf.label) + (f" ({MARKS[leaf.verdict]})" if verdicts else "")
+
+
+def _actions(leaves: list[Leaf]) -> str:
+    *most, last = sorted({printable(leaf.label) for leaf in leaves})
+    doubt = "" if all(leaf.verdict == "proved" for leaf in leaves) else "perhaps "
+    return f"{doubt}{', '.join(most)}{' or ' if most else ''}{last}"
 
 
 def _style(tree: Tree, node: Node, verdicts: bool) -> str:

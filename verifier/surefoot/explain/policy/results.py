@@ -1,6 +1,6 @@
 """What explaining a policy returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, get_args
 
@@ -14,7 +14,7 @@ class TreeResult(Tree, Certifiable):
     """A tree with its figures.
 
     `fidelity` is the share of the held-out states on which it says what the model does, and `states` counts all
-    the sampled states in each leaf. `rounds` counts the fits.
+    the sampled states in each leaf. `rounds` counts the fits. A contrastive tree knows the `complete` one.
     """
 
     fidelity: float
@@ -22,6 +22,7 @@ class TreeResult(Tree, Certifiable):
     rounds: int
     fit_seconds: float
     prove_seconds: float
+    complete: Tree | None = field(default=None, repr=False)
 
     _parts = ("leaves",)
 
@@ -46,7 +47,7 @@ class TreeResult(Tree, Certifiable):
         return tree_text(self)
 
     def to_svg(self) -> str:
-        return tree_svg(self, self.summary())
+        return tree_svg(self, self.summary(), labels=True, complete=self.complete)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("fidelity", "low_fidelity", "exact", "depth", "proved_share", "rounds", "fit_seconds", "prove_seconds")
@@ -63,6 +64,10 @@ class PolicyResult(Result):
     warnings: list[str] = field(default_factory=list)
 
     _parts = ("complete", "contrastive")
+
+    def __post_init__(self) -> None:
+        if self.contrastive:  # Again after certifying, which may withdraw a leaf's verdict.
+            object.__setattr__(self, "contrastive", replace(self.contrastive, complete=self.complete))
 
     @property
     def trees(self) -> dict[str, TreeResult]:

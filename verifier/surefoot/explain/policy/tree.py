@@ -65,12 +65,16 @@ class Split:
 
     @property
     def text(self) -> str:
+        return self.about(self.condition.feature.name)
+
+    def about(self, name: str) -> str:
+        """The question, with its feature called `name`."""
         condition, feature = self.condition, self.condition.feature
         if condition.operator == "in":
             *most, last = map(number, condition.members)
-            return f"{feature.name} is {', '.join(most)}{' or ' if most else ''}{last}"
+            return f"{name} is {', '.join(most)}{' or ' if most else ''}{last}"
         is_flag = feature.type == "integer" and feature.range == (0, 1) and not feature.codes
-        return f"{feature.name} {'=' if is_flag else '≤'} {number(condition.bound)}"
+        return f"{name} {'=' if is_flag else '≤'} {number(condition.bound)}"
 
 
 Node: TypeAlias = Split | int
@@ -108,6 +112,22 @@ class Tree:
 
     def count(self, verdict: Verdict) -> int:
         return sum(leaf.verdict == verdict for leaf in self.leaves)
+
+    def leaves_within(self, other: Tree, path: str) -> Iterator[Leaf]:
+        """This tree's leaves that a state may reach, if it ends in the leaf of `other` at `path`."""
+        node, denied = other.root, []
+        while isinstance(node, Split):
+            true, path = path[0] == "T", path[1:]
+            denied.append(node.condition.negated() if true else node.condition)
+            node = node.true if true else node.false
+        cell, waiting = other.leaves[node].cell, [self.root]
+        while waiting:
+            if not isinstance(node := waiting.pop(), Split):
+                yield self.leaves[node]
+                continue
+            for condition, branch in ((node.condition, node.true), (node.condition.negated(), node.false)):
+                if cell.where(condition) and condition not in denied:  # A cell is closed, and a path need not be.
+                    waiting.append(branch)
 
     def route(self, states: States) -> NDArray[np.int64]:
         """The number of the leaf that each state ends in."""
