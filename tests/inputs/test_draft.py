@@ -148,3 +148,17 @@ def test_numbers_that_trees_test_for_equality_are_categories(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     drafted = draft_features(read_onnx(tmp_path / "m.onnx"), io.BytesIO(b"job,cards\n0,0\n2,2\n5,3\n"))
     assert [one.values for one in parse_features(drafted.text).features] == [(0, 2, 5), ()]
+
+
+def test_a_code_that_is_rare_in_its_column_is_known_from_the_others(draft):
+    columns = {
+        "plain": [-9, -7, -7, 0, 3, 5],
+        "once": [-8, 2, 5, 9, 30, 41],
+        "sparse": [-9, 0, 0, 0, 21, 21],
+        "balance": [-4, 2, 5, 9, 30, 41],
+        "trend": [-8, -3, 0, 1, 4, 7],
+    }
+    features = draft(pd.DataFrame(columns))[0].features
+    assert [one.codes for one in features] == [(-9, -7), (-8,), (-9,), (), ()]
+    assert [one.range[0] for one in features] == [0, 2, 0, -4, -8]
+    assert draft(pd.DataFrame({"once": columns["once"]}))[0].features[0].codes == ()

@@ -36,7 +36,8 @@ def draft_features(model_file: ModelFile, data: Source, name: str | None = None,
     plain = parse_features(toml_text([], model, guesses), f"The draft from {name}")
     space = Space(default_features(model_file, plain), model_file)
     vectors = sample_vectors(space, inputs, table.sample)
-    guesses = [guess_feature(one, is_coded(space, one, vectors)) for one in inputs]
+    codes = {code for guess in guesses for code in guess.keys.get("codes", ()) if code < 0}
+    guesses = [guess_feature(one, is_coded(space, one, vectors), codes) for one in inputs]
 
     if (amount := usual_amount(space, vectors, predicted=label is not None and len(label.words) > 2)) is not None:
         model = guess_range(amount)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -28,8 +29,8 @@ class Guess:
         self.keys[key], self.comments[key] = value, comment
 
 
-def guess_feature(one: Input, coded: bool = False) -> Guess:
-    """With `coded`, the column's whole numbers stand for categories."""
+def guess_feature(one: Input, coded: bool = False, table_codes: Set[float] = frozenset()) -> Guess:
+    """With `coded`, the column's whole numbers stand for categories. `table_codes` are those that any column shows."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z0-9])(?=[A-Z][a-z])|_", " ", one.name).split()
     keys = {"name": one.name, "label": " ".join(w if w.isupper() else w.lower() for w in words) or one.name}
     if one.column.bits == 1:
@@ -38,7 +39,7 @@ def guess_feature(one: Input, coded: bool = False) -> Guess:
         values = sorted({int(float(word)) for word in one.summary.words if NUMBER.fullmatch(word)})
         why = {"type": "a guess: the model tests these numbers for equality"}
         return Guess(keys | {"type": "category", "values": values, "change": "any"}, why)
-    return _category(one, keys) if one.column.categories or one.encoding else _number(one, keys)
+    return _category(one, keys) if one.column.categories or one.encoding else _number(one, keys, table_codes)
 
 
 def _category(one: Input, keys: dict[str, Any]) -> Guess:
@@ -57,12 +58,12 @@ def _category(one: Input, keys: dict[str, Any]) -> Guess:
     return guess
 
 
-def _number(one: Input, keys: dict[str, Any]) -> Guess:
+def _number(one: Input, keys: dict[str, Any], table_codes: Set[float]) -> Guess:
     summary = one.summary
     if not summary.numbers:
         holds = f"words such as {shown(summary.example_text)}" if summary.texts else "no numbers"
         raise InputError(f"the model takes a number for {summary.name}, but that column holds {holds}.")
-    codes = likely_codes(summary)
+    codes = likely_codes(summary, table_codes)
     amounts = [value for value in summary.ends if value not in codes]
     guess = Guess(keys | {"type": "integer" if summary.whole else "real", "range": [min(amounts), max(amounts)]})
     if codes:
@@ -84,11 +85,11 @@ def _number(one: Input, keys: dict[str, Any]) -> Guess:
     return guess
 
 
-def likely_codes(summary: Summary) -> list[float]:
+def likely_codes(summary: Summary, table_codes: Set[float] = frozenset()) -> list[float]:
     """Values that stand apart at either end: a few negative whole numbers below amounts, or the likes of 9999."""
     values = sorted(summary.ends)
     negative = [value for value in values if value < 0]
-    codes = negative if _negative_codes(negative, values[len(negative) :], summary) else []
+    codes = negative if _negative_codes(negative, values[len(negative) :], summary, table_codes) else []
     rest = [value for value in values if value not in codes]
     for direction in (1, -1):
         codes += _far_nines(rest[::direction], summary.ends)
@@ -96,7 +97,11 @@ def likely_codes(summary: Summary) -> list[float]:
     return sorted(codes)
 
 
-def _negative_codes(negative: list[float], amounts: list[float], summary: Summary) -> bool:
+def _negative_codes(negative: list[float], amounts: list[float], summary: Summary, table_codes: Set[float]) -> bool:
+    """A table's columns share one series of codes, so its members need no evidence from a column's own few rows."""
+    in_series = all(table_codes & {value - 1, value, value + 1} for value in negative)
+    if negative and amounts and in_series and negative[-1] < -2:  # -1 and -2 may well continue the amounts.
+        return True
     if not (0 < len(negative) <= 4 and len(amounts) > 1 and all(value.is_integer() for value in negative)):
         return False
     spacing = min(high - low for low, high in pairwise(amounts))
