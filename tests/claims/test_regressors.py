@@ -73,3 +73,10 @@ def test_dice_gives_the_range_unless_the_user_does(files, tmp_path, own, verdict
     assert [row["verdict"] for row in audit.rows()] == verdicts
     assert bool(audit.notes) == bool(own)
     assert verify(files[0], tmp_path / "out", features=files[1])
+
+
+def test_a_bad_range_from_dice_is_blamed_on_its_file(files, tmp_path):
+    found = {"test_data": [[[60, 10, 800]]], "cfs_list": [[[105, 10, 1250]]], "desired_range": ["1200", "1300"]}
+    (tmp_path / "d.json").write_text(json.dumps(found))
+    with pytest.raises(InputError, match=r"^d\.json: its desired_range cannot be used: target_range must be a number"):
+        Model.load(*files).audit(tmp_path / "d.json", delta=0.02, out=tmp_path / "out")

@@ -255,3 +255,10 @@ def test_a_list_that_breaks_off_keeps_its_rows():
 def test_a_fault_of_encoding_deep_in_a_list_is_named():
     with pytest.raises(InputError, match=r"^t: its encoding cannot be told"):
         rows_of(("[" + "[1, 2]," * 3000 + '["Łódź"]]').encode("cp1250"), PAIR)
+
+
+@pytest.mark.parametrize("layout", ["```json\n{}\n```", "// exported\r\n{}", "/* exported */\n[\n{}]"])
+def test_json_below_a_comment_or_a_fence_is_not_taken_for_a_table(layout):
+    with pytest.raises(InputError, match="a comment or a Markdown fence"):
+        rows_of(layout.format('{"a": 1, "b": 2}'), PAIR)
+    assert rows_of(layout.format("a,b\n1,2\n"), PAIR)[0].point == {"a": 1, "b": 2}

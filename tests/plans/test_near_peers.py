@@ -144,6 +144,23 @@ def test_bad_input_is_named_without_a_cell(tmp_path, asked, message):
     assert "secret" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("Total;4321;9", "a spreadsheet's summary"),
+        ("4321;9", "2 cells, but the header has 3"),
+        ("x;4.321;9", "two read"),
+    ],
+)
+def test_a_bad_row_of_a_file_has_its_cause_named_without_a_cell(tmp_path, row, message):
+    (tmp_path / "people.csv").write_text(f"id;a;b\np;1;1\n{row}\n")
+    with pytest.raises(InputError, match=f"row 2: .*{message}") as error:
+        with_people(
+            build(tmp_path, linear([3, 1], -9), [{"name": "a"}, {"name": "b"}]).classifier, tmp_path / "people.csv"
+        )
+    assert "321" not in str(error.value).partition("row 2")[2]
+
+
 def test_a_table_that_changes_is_read_again(tmp_path):
     model, frame = build(tmp_path, linear([3, 1], -9), numbers("ab")), pd.DataFrame(PEOPLE)
     before = model.generate([0, 0], 0.01, like=frame).within

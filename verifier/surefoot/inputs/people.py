@@ -10,6 +10,7 @@ import copy
 import hashlib
 import math
 import pickle
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -157,7 +158,14 @@ def _loaded(model: Classifier, table: _Table) -> Classifier:
 
 
 def _fault(model: Classifier, error: str) -> str:
-    """The column that a reader's error is about, without the cell that it quotes."""
+    """What a reader's error is about, without the cell that it quotes."""
     said = error.partition("): ")[2]
     name = max((name for name in model.features.names if said.startswith(name)), key=len, default=None)
-    return f"its {name} is empty, or no value of that feature" if name else "it cannot be read as a person"
+    if name and ", which could mean " in said:
+        return f"its {name} has two readings. Write it without a thousands separator, or with a fourth decimal"
+    if name:
+        return f"its {name} is empty, or no value of that feature"
+    if "a spreadsheet's summary" in said:
+        return "it looks like a spreadsheet's summary, not a person. Remove the row"
+    widths = re.match(r"it has \d+ cells, but the header has \d+", said)
+    return widths[0] if widths else "it cannot be read as a person"

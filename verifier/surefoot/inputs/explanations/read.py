@@ -75,7 +75,11 @@ def read_explanations(
             desired = desired_range(parts[0], encodings["explanations"])
         given_classifier, own = classifier, classifier.features.target_range
         stated = classifier.favourable is not None or classifier.classes != ("0", "1")
-        classifier = classifier if stated else classifier.aimed(desired)
+        try:
+            classifier = classifier if stated else classifier.aimed(desired)
+        except InputError as error:
+            fault = str(error).removeprefix(f"{classifier.features.source}: ")
+            raise InputError(f"{parts[0].name}: its desired_range cannot be used: {fault}", "explanations") from None
         people = stack.enter_context(closing(Originals(classifier.features, trust_units)))
         if "originals" in paths:
             with _blaming("originals"):

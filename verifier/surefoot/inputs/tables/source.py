@@ -23,6 +23,7 @@ Source: TypeAlias = str | os.PathLike[str] | IO[bytes]
 _HEAD = 256
 _ZIP = b"PK\x03\x04"
 _JSON = re.compile(r'\s*(\{\s*["}\']|\[\s*(?:[\[{\]"]|-?[\d.]+\s*,))')
+_WRAPPED_JSON = re.compile(r'\s*(?:```|//|/\*).*\n\s*(?:\[\s*)?\{\s*"')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     b"\x1f\x8b": "compressed with gzip",
@@ -106,6 +107,8 @@ def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[Iterato
             raise InputError(f"it is {kind}. Save it as CSV, xlsx, Parquet or JSON.")
     parts = decoded(_chunks(head, stream), encoding, _ADVICE)
     start = next(parts).removeprefix("\ufeff")
+    if _WRAPPED_JSON.match(start):
+        raise InputError("its first line is a comment or a Markdown fence, which JSON does not allow. Remove those.")
     whole = _Joined(part.encode(errors="replace") for part in chain([start], parts))
     text = io.TextIOWrapper(io.BufferedReader(whole), "utf-8")
     return json_values(start, text) if _JSON.match(start) else None, text
