@@ -19,7 +19,10 @@ _TOLD_APART = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32
 """The few accents in a table cannot tell one code page from another, so only the commonest is a candidate."""
 
 _GARBLED = re.compile(r"[a-z][³¹¼¾¿¯][a-zß-ÿ]|[a-z]{3}[³¹]|[£¥¯¼](?:[a-z]{3}|[ß-ÿ])|[a-zß-ÿ]Ÿ|[À-ÿ]{5}|Ã[¡-¿]")
-"""What words in another code page look like in Windows-1252, and its own words do not."""
+"""What words in another code page look like in Windows-1252, and its own words do not.
+
+This never picks an encoding: it only refuses. Given more candidates, chardet takes São Paulo for another code page.
+"""
 
 _STRINGS_AND_COMMENTS = re.compile(
     r'''"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?|'''
