@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pytest
 
-from surefoot.engine.networks import depth_first, search
+from surefoot.engine.networks import depth_first, problem, search
 from surefoot.engine.settings import OVERFLOW, TIMED_OUT, TOO_THIN, Settings
 from surefoot.engine.solve import solve
 from surefoot.graph.query import Polyhedron, Proved, Refuted, Region, Unknown
@@ -55,6 +55,17 @@ def test_agrees_with_milp_on_networks_too_large_for_brute_force(seed):
     query = near_the_edge(seed, [6, 12, 10, 2], gap=0.02)
     assert isinstance(solve(query, Settings(engine="milp")), Proved)
     assert_proved(query)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_sparse_rows_decide_both_sides_too(monkeypatch, kind):
+    monkeypatch.setattr(problem, "SPARSE_FROM", 0)
+    monkeypatch.setattr(problem, "SPARSE_SHARE", 1.0)
+    network, region, unsafe = random_case(kind, 0)
+    margin, _ = least_margin(network, region, unsafe)
+    assert_proved(make_query(network, region, shifted(unsafe, margin - 1e-4)))
+    assert_refuted(make_query(network, region, shifted(unsafe, margin + 1e-4)))
+    assert_proved(near_the_edge(KINDS.index(kind), [8, 14, 12, 8, 3], gap=0.02))
 
 
 def test_threads_share_one_proof(monkeypatch):

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.engine.compiled import TINY, add_scaled, dot, helper
 from surefoot.engine.networks.domain import box_minimum, level, snap_box
-from surefoot.engine.networks.problem import CUT, HIGH, LOW, MULTIPLIER, SLOPE, Problem
+from surefoot.engine.networks.problem import CUT, HIGH, LOW, MULTIPLIER, SLOPE, Problem, entries_of
 from surefoot.engine.networks.relu_lines import in_bytes, line_above
 from surefoot.graph.layers import Floats
 
@@ -44,7 +44,11 @@ def hand_back(problem: Problem, column: int, passed: float, held: Floats) -> flo
     """Replace passed · column by the columns that it reads. Returns what that adds to the constant."""
     first = problem.first[np.uintp(column)]
     offset = problem.offset[np.uintp(column)] + first
-    add_scaled(held, first, passed, problem.weights, offset, problem.last[np.uintp(column)] - first)
+    if len(problem.entries.first):
+        for entry in entries_of(problem, column):
+            held[problem.entries.columns[np.uintp(entry)]] += passed * problem.entries.values[np.uintp(entry)]
+    else:
+        add_scaled(held, first, passed, problem.weights, offset, problem.last[np.uintp(column)] - first)
     return passed * problem.bias[np.uintp(column)] - abs(passed) * problem.noise[np.uintp(column)]
 
 
@@ -52,7 +56,12 @@ def hand_back(problem: Problem, column: int, passed: float, held: Floats) -> flo
 def value_of(problem: Problem, column: int, values: Floats) -> float:
     first = problem.first[np.uintp(column)]
     offset = problem.offset[np.uintp(column)] + first
-    total = dot(values, first, problem.weights, offset, problem.last[np.uintp(column)] - first)
+    total = 0.0
+    if len(problem.entries.first):
+        for entry in entries_of(problem, column):
+            total += values[problem.entries.columns[np.uintp(entry)]] * problem.entries.values[np.uintp(entry)]
+    else:
+        total = dot(values, first, problem.weights, offset, problem.last[np.uintp(column)] - first)
     return total + problem.bias[np.uintp(column)]
 
 

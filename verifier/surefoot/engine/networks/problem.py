@@ -8,8 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from surefoot.engine.compiled import LANES, TINY, Ints, kernel, padded
+from surefoot.engine.compiled import LANES, TINY, Ints, helper, kernel, padded
 from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.domain import Domain
 from surefoot.engine.networks.gradient_attack import Goals
@@ -23,6 +24,20 @@ constant until the node has been bounded."""
 
 LIMIT_ROUNDING = 2.0**-44
 """The noise of a polyhedron's limit, as a share of it: room for the checker's outward rounding."""
+
+SPARSE_FROM, SPARSE_SHARE = 2**16, 0.25
+"""Rows are also listed weight by weight if they span so many places, and at most this share of those is not 0."""
+
+
+class Entries(NamedTuple):
+    """Row i has the weights values[first[i] : first[i + 1]], on those `columns`. All are empty for a dense circuit."""
+
+    first: Ints
+    columns: NDArray[np.uint32]
+    values: Floats
+
+
+_DENSE = Entries(np.zeros(0, np.int64), np.zeros(0, np.uint32), np.zeros(0))
 
 
 class Problem(NamedTuple):
@@ -45,6 +60,13 @@ class Problem(NamedTuple):
     bias: Floats
     noise: Floats
     domain: Domain
+    entries: Entries
+
+
+@helper
+def entries_of(problem: Problem, column: int) -> range:
+    row = problem.offset[np.uintp(column)] // problem.width
+    return range(problem.entries.first[row], problem.entries.first[row + 1])
 
 
 class _Rows(NamedTuple):
@@ -65,11 +87,22 @@ def pose(circuit: Circuit, goals: Goals, domain: Domain) -> Iterator[tuple[Probl
     edges = list(pairwise(goals.first_row.tolist()))
     width = padded(n + m + max(end - begin for begin, end in edges)) + LANES
     weights, rows = _pack(circuit.weights, circuit.bias, circuit.noise, circuit.low, circuit.high, goals, width)
+    entries = _entries(weights, rows, width) if len(weights) >= SPARSE_FROM else _DENSE
     for begin, end in edges:
         own, span, root = _select(rows, n, m, m + begin, m + end, width)
         root[LOW, :n], root[HIGH, :n] = circuit.lower, circuit.upper
         places = own.offset, own.first, own.last
-        yield Problem(n, m, end - begin, width, span, weights, *places, own.bias, own.noise, domain), root
+        yield Problem(n, m, end - begin, width, span, weights, *places, own.bias, own.noise, domain, entries), root
+
+
+def _entries(weights: Floats, rows: _Rows, width: int) -> Entries:
+    """Convolutions and poolings leave rows that are nearly all zeros, between weights that lie far apart."""
+    spanned = (rows.last - rows.first).sum()
+    if spanned < SPARSE_FROM or np.count_nonzero(used := weights != 0) > SPARSE_SHARE * spanned:
+        return _DENSE
+    places = np.flatnonzero(used)
+    first = np.searchsorted(places, np.append(rows.offset, len(weights)))
+    return Entries(first, (places % width).astype(np.uint32), weights[places])
 
 
 @kernel

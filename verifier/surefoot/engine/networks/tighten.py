@@ -16,7 +16,7 @@ import numpy as np
 
 from surefoot.engine.compiled import Ints, helper
 from surefoot.engine.networks.knapsack import Corner, corner_minimum, prepare_corner
-from surefoot.engine.networks.problem import HIGH, LOW, Problem
+from surefoot.engine.networks.problem import HIGH, LOW, Problem, entries_of
 from surefoot.engine.networks.relu_lines import line_above
 from surefoot.engine.networks.simd import (
     HALF,
@@ -36,6 +36,10 @@ GROUP = 4
 """How many columns' coefficients are summed in one sweep over the weights."""
 SHARE_BELOW = 0.05
 """A split gains little where the cut uses a ReLU's lower line, so such ReLUs count for this much."""
+FEW_READ = 1 / 32
+"""A ReLU that reads more than this share of the inputs is always bounded again, since their stakes come from that."""
+LOOSE_CUT, SHRUNK = 4.0, 0.99
+"""A cut hardly binds inputs that can raise it by only this multiple of its slack; nor a box that keeps this share."""
 PULL = 1.0
 """A lower line follows the sign of its range's middle plus this multiple of where ascent has found the ReLU's input."""
 
@@ -45,7 +49,8 @@ class Batch(NamedTuple):
 
     `alive` lists the inputs and the ReLUs that are not off, and `stage` the place in it where each one's stage begins.
     `passed` holds the coefficients that ReLUs have handed to their own inputs, and `sources` where those ReLUs' rows
-    start. `held` takes the inputs' coefficients, and `spare` is for any use.
+    start. `held` takes the inputs' coefficients, and `spare` is for any use. In a sparse circuit `held` goes on into
+    `passed`, with a row for every column.
     """
 
     tops: Ints
@@ -74,7 +79,7 @@ class Tightening(NamedTuple):
 def new_tightening(problem: Problem) -> Tightening:
     n, lists, rows = problem.n + GROUP, np.zeros((5, problem.width + HALF), np.int64), problem.m + GROUP
     lanes = lane_rows(2 * n + rows)
-    batch = Batch._make([*lists, lanes[:rows], lanes[rows:-n], lanes[-n:]])
+    batch = Batch._make([*lists, lanes[n:-n], lanes[:-n], lanes[-n:]])
     return Tightening._make([*np.zeros((6, problem.width)), Corner(*np.zeros((3, problem.n))), batch])
 
 
@@ -103,7 +108,8 @@ def tighten(problem: Problem, node: Floats, in_cut: Floats, likely: Floats, room
         begin, count = column, 0
         while column < end and problem.last[column] <= begin:
             batch.tops[count] = column
-            count += node[LOW, column] < 0 < node[HIGH, column]
+            if node[LOW, column] < 0 < node[HIGH, column]:
+                count += _may_narrow(problem, node, room.corner, column, slack)
             column += 1
             if count == HALF:
                 _narrow(problem, node, room, count, listed, slack)
@@ -114,6 +120,25 @@ def tighten(problem: Problem, node: Floats, in_cut: Floats, likely: Floats, room
         if listed < 0:
             return False
     return True
+
+
+@helper
+def _may_narrow(problem: Problem, node: Floats, corner: Corner, column: int, slack: float) -> bool:
+    """False for a ReLU of a sparse circuit that reads only a few inputs, which neither the box nor the cut holds in."""
+    if not len(problem.entries.first) or problem.last[column] > problem.n:
+        return True
+    price, reads, least, most = 0.0, 0, problem.bias[column], problem.bias[column]
+    for entry in entries_of(problem, column):
+        read, weight = problem.entries.columns[np.uintp(entry)], problem.entries.values[np.uintp(entry)]
+        one, other = weight * node[LOW, read], weight * node[HIGH, read]
+        price, reads, least, most = (
+            price + corner.price[read],
+            reads + 1,
+            least + min(one, other),
+            most + max(one, other),
+        )
+    shrunk = least > SHRUNK * node[LOW, column] or most < SHRUNK * node[HIGH, column]
+    return shrunk or reads > FEW_READ * problem.n or price > LOOSE_CUT * slack
 
 
 @helper
@@ -158,25 +183,53 @@ def _substitute(problem: Problem, room: Tightening, listed: int, stakes: Lanes) 
     """The constants of linear functions below z and −z. Their coefficients are left in `held`."""
     batch, sources = room.batch, 0
     constant = mirrored(problem.bias, batch.tops, 0) - _size(mirrored(problem.noise, batch.tops, 0))
+    if len(problem.entries.first):
+        return constant + _substitute_sparse(problem, room, listed, stakes)
     while listed > problem.n:
         start, above = batch.stage[listed - 1], sources
         for place in range(start, listed, GROUP):
             _gather(problem, batch, place, listed - 1, above, batch.spare, 0)
             for member in range(min(GROUP, listed - place)):
                 column, held = np.uintp(batch.alive[np.uintp(place + member)]), load(batch.spare, member)
-                passed = held * if_above(held, 0.0, room.below[column], room.above[column])
-                falling = if_above(0.0, held, held, 0.0)
-                constant += falling * room.gap[column] + (
-                    passed * problem.bias[column] - _size(passed) * problem.noise[column]
-                )
-                if room.gap[column] > 0:
-                    room.indirect[column] -= summed(stakes * falling)
+                passed, added = _through(problem, room, column, held, stakes)
+                constant += added
                 store(batch.passed, sources, passed)
                 batch.sources[np.uintp(sources)] = problem.offset[column]
                 sources += any_above(_size(passed), 0.0)
         listed = start
     for place in range(0, problem.n, GROUP):
         _gather(problem, batch, place, problem.n - 1, sources, batch.held, place)
+    return constant
+
+
+@helper
+def _through(problem: Problem, room: Tightening, column: np.uintp, held: Lanes, stakes: Lanes) -> tuple[Lanes, Lanes]:
+    """What a ReLU with these coefficients hands to its input, and what it adds to the constants."""
+    passed, falling = held * if_above(held, 0.0, room.below[column], room.above[column]), if_above(0.0, held, held, 0.0)
+    if room.gap[column] > 0:
+        room.indirect[column] -= summed(stakes * falling)
+    return passed, falling * room.gap[column] + (passed * problem.bias[column] - _size(passed) * problem.noise[column])
+
+
+@helper
+def _substitute_sparse(problem: Problem, room: Tightening, listed: int, stakes: Lanes) -> Lanes:
+    """The same, less the tops' own constants, with each ReLU that is reached scattering its few weights."""
+    batch, entries, constant = room.batch, problem.entries, filled(0.0)
+    for place in range(listed):
+        store(batch.held, batch.alive[np.uintp(place)], filled(0.0))
+    for lane in range(HALF):
+        for entry in entries_of(problem, batch.tops[lane]):
+            read, weight = entries.columns[np.uintp(entry)], entries.values[np.uintp(entry)]
+            batch.held[read, lane], batch.held[read, HALF + lane] = weight, -weight
+    for place in range(listed - 1, problem.n - 1, -1):
+        column = batch.alive[np.uintp(place)]
+        held = load(batch.held, column)
+        if any_above(_size(held), 0.0):
+            passed, added = _through(problem, room, np.uintp(column), held, stakes)
+            constant += added
+            for entry in entries_of(problem, column):
+                read = entries.columns[np.uintp(entry)]
+                store(batch.held, read, load(batch.held, read) + passed * entries.values[np.uintp(entry)])
     return constant
 
 
