@@ -22,10 +22,10 @@ from benchmarks.contenders import CONTENDERS, Contender
 
 SPEED_UPS = {
     "small": [("marabou", "median", 5), ("marabou", "total", 10)],
-    "medium": [("marabou", "median", 10), ("marabou", "total", 20), ("baseline", "median", 20)],
+    "medium": [("marabou", "median", 10), ("marabou", "total", 30), ("baseline", "median", 20)],
     "large": [("baseline", "median", 500)],
 }
-DECIDED = {"small": 1.0, "medium": 1.0, "large": 37 / 40}
+DECIDED = {"small": 1.0, "medium": 1.0, "large": 39 / 40}
 MEGABYTES = 500
 
 

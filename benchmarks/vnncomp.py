@@ -27,7 +27,7 @@ from surefoot.jobs.vnnlib import decide_property
 
 BENCHMARKS = ("acasxu", "mnistfc", "verivital", "oval21", "cifar10_resnet")
 CONVOLUTIONAL = BENCHMARKS[2:]
-WITH_TARGET, WITH_TARGET_SIZE, WANTED = BENCHMARKS[:3], 268, 255
+LISTED, WANTED = 318, 315
 
 
 @dataclass(frozen=True)
@@ -159,9 +159,9 @@ def print_summary(records: Sequence[Record]) -> None:
         seconds, decided = [each.seconds for each in own], f"{sum(each.decided for each in own)} of {len(own)}"
         wrong = sum(each.wrong for each in own)
         print(f"{benchmark:24}{decided:>12}{wrong:7}{statistics.median(seconds):8.2f} s{sum(seconds):8.0f} s")
-    counted = [record for record in records if record.benchmark in WITH_TARGET]
-    if len(counted) == WITH_TARGET_SIZE:
-        print(Target(f"decided in {', '.join(WITH_TARGET)}", sum(record.decided for record in counted), WANTED))
+    counted = [record for record in records if record.benchmark in BENCHMARKS]
+    if len(counted) == LISTED:
+        print(Target("decided", sum(record.decided for record in counted), WANTED))
     print(Target("peak memory in MB", peak_megabytes(), 4000, at_most=True))
 
 
