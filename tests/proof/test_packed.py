@@ -165,6 +165,6 @@ def test_malformed_packed_steps_are_named(proved, monkeypatch):
     curved = Network(query.network.inputs, (*query.network.layers, Smooth(len(query.network.layers), "tanh")))
     with pytest.raises(ProofMalformed, match="ReLUs"):
         check_proof(replace(query, network=curved), proof)
-    monkeypatch.setattr(packed, "MAX_INFLATED", len(arrays[3]) - 1)
+    monkeypatch.setattr(packed, "MAX_BYTES", (*packed.MAX_BYTES[:3], len(arrays[3]) - 1))
     with pytest.raises(ProofMalformed, match="bytes"):
         check_proof(query, proof)

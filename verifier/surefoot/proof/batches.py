@@ -36,7 +36,7 @@ def all_close(folded: Folded, goal: Rows, steps: Packed) -> bool:
                 if kind == TIGHTEN:
                     parts.tighten(own[:, 0] & 1, own[:, 0] >> 1 & 1, own[:, 2] / 255)
                 else:
-                    parts.cut(goal, steps.rows(at[due], width + len(goal.bias)), own[:, 1] / 255, own[:, 2] / 255)
+                    parts.cut(goal, steps.by_column(at[due], width + len(goal.bias)), own[:, 1] / 255, own[:, 2] / 255)
                 table[due] = parts.table
                 at[due] += 1
         left = ~(table[:, :width] > table[:, width : 2 * width]).any(axis=1)

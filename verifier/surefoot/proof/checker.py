@@ -229,6 +229,7 @@ class Replay:
         part.settle()
 
     def _packed(self, part: _Part, index: int, texts: list[Any], folded: Folded | None) -> Folded | None:
+        """Close one polyhedron by a whole tree of steps. The part's bounds stay, so the next one can use the fold."""
         inputs, listed, polyhedron = self.query.network.inputs, len(self.neurons), self.query.unsafe[index]
         if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
             raise ProofMalformed("packed steps need a network of ReLUs, with 'neurons' in rising order")

@@ -86,10 +86,12 @@ def clip_box(lower: Floats, upper: Floats, cut: Linear) -> None:
 
 def snap_box(lower: Floats, upper: Floats, region: Region) -> bool:
     """Shrink the box, in place, by the region's discrete conditions. False if a box is left with no point of it."""
-    for dimension, start, end in region.gaps:
-        least, most = lower[..., dimension], upper[..., dimension]
-        np.copyto(least, end, where=(start < least) & (least < end))
-        np.copyto(most, start, where=(start < most) & (most < end))
+    for least, most in zip(*np.atleast_2d(lower, upper), strict=True) if region.gaps else ():
+        for dimension, start, end in region.gaps:
+            if start < least[dimension] < end:
+                least[dimension] = end
+            if start < most[dimension] < end:
+                most[dimension] = start
     if region.whole is not None:
         np.ceil(lower, out=lower, where=region.whole)
         np.floor(upper, out=upper, where=region.whole)

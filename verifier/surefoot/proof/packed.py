@@ -11,11 +11,9 @@ from surefoot.graph.forest import Ints
 from surefoot.graph.layers import Floats
 
 CLOSE, SPLIT, CUT, TIGHTEN = range(4)
-TYPES = "<u4", "<u4", "<f8", "u1"
-"""Of the heads, columns, numbers and hints."""
+TYPES, MAX_BYTES = ("<u4", "<u4", "<f8", "u1"), (2**23, 2**24, 2**25, 2**28)
+"""Of the heads, columns, numbers and changes."""
 
-MAX_INFLATED = 2**28
-MAX_STEPS = 2**21
 MAX_NUMBER = 1e100
 
 
@@ -36,9 +34,9 @@ class Packed:
     @classmethod
     def read(cls, texts: list[Any], inputs: int, neurons: int, rows: int, depth: int) -> Self:
         """Raises `ValueError` or `TypeError` for anything that does not follow the format."""
-        heads, columns, numbers, changes = (np.frombuffer(_inflated(a), b) for a, b in zip(texts, TYPES, strict=True))
-        if not 0 < len(heads) <= MAX_STEPS:
-            raise ValueError(f"there must be from 1 to {MAX_STEPS:,} steps")
+        if len(texts) != len(TYPES):
+            raise ValueError("there must be four arrays")
+        heads, columns, numbers, changes = map(_array, texts, TYPES, MAX_BYTES)
         counts, kinds = np.divmod(heads.astype(np.int64), 4)
         first, splits, weighs = np.append(0, counts.cumsum()), kinds == SPLIT, columns >= inputs + neurons
         if not (first[-1] == len(columns) == len(numbers) and len(changes) == 3 * len(kinds) * neurons):
@@ -52,23 +50,23 @@ class Packed:
         changes = changes.reshape(3, len(kinds), neurons).swapaxes(0, 1)
         return cls(kinds, first, columns, numbers, changes, _second_halves(kinds, depth))
 
-    def rows(self, steps: Ints, width: int) -> Floats:
-        """For each of these steps, its numbers by column, and 0 elsewhere."""
+    def by_column(self, steps: Ints, width: int) -> Floats:
+        """For each of these steps, a row with its numbers, and 0 elsewhere."""
         table = np.zeros((len(steps), width))
         for row, start, end in zip(table, self.first[steps].tolist(), self.first[steps + 1].tolist(), strict=True):
             row[self.columns[start:end]] = self.numbers[start:end]
         return table
 
 
-def _inflated(text: Any) -> bytes:
+def _array(text: Any, kind: str, most: int) -> np.ndarray:
     stream = zlib.decompressobj()
     try:
-        data = stream.decompress(base64.b64decode(text, validate=True), MAX_INFLATED)
+        data = stream.decompress(base64.b64decode(text, validate=True), most)
     except zlib.error:
         raise ValueError("an array is not in zlib's format") from None
     if not stream.eof or stream.unused_data:
-        raise ValueError(f"an array must be one whole stream, of less than {MAX_INFLATED:,} bytes")
-    return data
+        raise ValueError(f"an array must be one whole stream, of less than {most:,} bytes")
+    return np.frombuffer(data, kind)
 
 
 def _second_halves(kinds: Ints, depth: int) -> dict[int, int]:
@@ -83,6 +81,6 @@ def _second_halves(kinds: Ints, depth: int) -> dict[int, int]:
             second[splits.pop()] = step + 1
         else:
             raise ValueError("steps follow the last close")
-    if splits or kinds[-1] != CLOSE:
+    if splits or kinds[-1:].tolist() != [CLOSE]:
         raise ValueError("a close is missing")
     return second

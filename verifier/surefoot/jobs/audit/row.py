@@ -25,7 +25,7 @@ NOT_FOUND = "the tool found no explanation"
 
 RADIUS_SHARE = 1 / 150
 """The most of a row's time-out that its radius may take. A bracket that is left wide changes no verdict, and
-each second of search makes proofs that take ten or more to check."""
+each second of search makes proofs that take several to check."""
 
 _FIELDS = (
     *("id", "row", "kind", "outcome", "verdict", "delta", "target", "counterexample", "evidence", "feasible"),
