@@ -78,13 +78,14 @@ def of_plans(refused: int, people: int, seed: int | None, limit: float) -> list[
     model, verifier = Model.load(*files), Verifier(*files)
     points = refused_people(model, refused, people).to_dict("records")
     model.generate(points[0], PLAN_DELTA, certificate=True, timeout=limit)
-    times, found, plans, same = [], [], [], 0
+    times, found, plans, same, lost = [], [], [], 0, 0
     for row, point in enumerate(points, 1):
         ask = partial(model.generate, point, PLAN_DELTA, timeout=limit)
         (bare, without), (plan, with_one) = cpu_timed(ask), cpu_timed(partial(ask, certificate=True))
         times.append((without, with_one))
         same += bare.point == plan.point
-        if "found" in (bare.status, plan.status):
+        lost += bare.status == "found" and plan.status != "found"
+        if plan.status == "found":
             found.append(times[-1])
             plans.append(checked(verifier, plan.certificate, f"The plan of person {row}"))
     report("medium, plans", plans)
@@ -94,6 +95,7 @@ def of_plans(refused: int, people: int, seed: int | None, limit: float) -> list[
         f"those with a plan: {bare_found:.1f} s and {found_certified:.1f} s, {found_certified / bare_found:.2f} times"
     )
     return [
+        Target("people with a bare plan and no certified one", lost, 0, at_most=True),
         Target("certified plans against bare ones", all_certified / bare_all, PLAN_TIMES, at_most=True),
         Target("the largest plan's certificate in kB", max(one.kilobytes for one in plans), PLAN_KILOBYTES, True),
     ]

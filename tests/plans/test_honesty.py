@@ -23,6 +23,21 @@ def test_a_tie_is_no_plan(tmp_path, back_end):
     assert model.generate([0, 0], 0.0, limits=limits, **back_end).status == "none_exists"
 
 
+def test_a_dearer_plan_is_taken_where_the_cheapest_could_not_be_checked_in_time(tmp_path, monkeypatch):
+    """Next to the edge a proof needs 3 of the 20 seconds, so its check would need the rest."""
+    solve = task.solve
+
+    def slow_at_the_edge(query, settings, starts):
+        is_slow = query.region.lower.sum() < 5 and settings.remaining < 3
+        return Unknown(TIMED_OUT) if is_slow else solve(query, settings, starts)
+
+    monkeypatch.setattr(task, "solve", slow_at_the_edge)
+    model = build(tmp_path, linear([1, 1], -3), WHOLE)
+    bare, certified = (model.generate([0, 0], 0.0, timeout=20, certificate=asked) for asked in (False, True))
+    assert bare.cost == pytest.approx(0.4)
+    assert certified.certificate and certified.cost_lower_bound <= bare.cost < certified.cost
+
+
 def test_a_tie_is_passed_over_from_off_the_grid(tmp_path, back_end):
     model = build(tmp_path, linear([0, 1], -3), WHOLE)
     result = model.generate([2.4137291, 0], 0.0, optimal=True, **back_end)

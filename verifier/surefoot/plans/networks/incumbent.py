@@ -26,6 +26,9 @@ RETRIES = 12
 FIRST_PATIENCE = 4.0
 LEAST_PATIENCE = 0.2
 """Seconds that a quick search waits for its first proof, and at least for one that would only improve on it."""
+QUICK_SHARE, CHECKED_SHARE = 1 / 4, 1 / 8
+"""The most of the time left that it waits. A long proof takes five or six times as long to check as to find, and a
+dearer plan is better than one whose certificate comes too late."""
 
 
 class Searchable(Protocol):
@@ -153,7 +156,8 @@ class Incumbent(Generic[Problem]):
         remaining = self.settings.remaining
         if self.patient:
             return remaining / 2
-        return min(remaining / 4, FIRST_PATIENCE if self.plan is None else max(LEAST_PATIENCE, 4 * self.slowest))
+        share = CHECKED_SHARE if self.settings.proof else QUICK_SHARE
+        return min(remaining * share, FIRST_PATIENCE if self.plan is None else max(LEAST_PATIENCE, 4 * self.slowest))
 
     def _learn(self, positions: Floats, outcome: Refuted | Unknown) -> None:
         weak_spot = outcome.witness if isinstance(outcome, Refuted) else outcome.thin
