@@ -180,19 +180,24 @@ def _moves(result: PlanResult, features: FeatureSet) -> list[str]:
     ]
 
 
+def _resting_on(evidence: str | None) -> str:
+    return {"solver": ", on the solver's word", "proof": ", proved"}.get(evidence or "", "")
+
+
 def _qualities(result: PlanResult) -> list[str]:
     notes = []
     if result.kind == "counterfactual" and result.changes:
         if result.optimal:
-            notes.append(
-                "the least cost" + (", on the solver's word" if result.optimality_evidence == "solver" else "")
-            )
+            notes.append(f"the least cost{_resting_on(result.optimality_evidence)}")
         elif result.cost_lower_bound:
-            notes.append(f"no plan costs less than {_down(result.cost_lower_bound)}")
+            notes.append(
+                f"no plan costs less than {_down(result.cost_lower_bound)}{_resting_on(result.optimality_evidence)}"
+            )
     if result.distance is not None:
         notes.append(f"{_near(result.distance)} from the nearest peer, of {_near(result.within)} allowed")
     if result.delta_upper_bound is not None:
-        notes.append(f"no plan within the budget goes beyond δ = {_up(result.delta_upper_bound)}")
+        upper = f"{_up(result.delta_upper_bound)}{_resting_on(result.upper_bound_evidence)}"
+        notes.append(f"no plan within the budget goes beyond δ = {upper}")
     if result.radius is not None and result.radius.proved is not None:
         notes.append(f"robust up to δ = {_down(result.radius.proved)}")
     return [f"({'; '.join(notes)})"] if notes else []

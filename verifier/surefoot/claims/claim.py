@@ -5,7 +5,7 @@ be checked while they are built, and `describe` must state all that they assume.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +14,9 @@ from surefoot.features.feature import Point
 from surefoot.features.points import read_point
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Query
+
+if TYPE_CHECKING:
+    from surefoot.claims.moves import NoneWithin
 
 Amount: TypeAlias = Annotated[float, Field(ge=0)]
 
@@ -50,6 +53,14 @@ class Claim(BaseModel):
     def to_refute(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Query | None:
         """The query that the counterexample must refute, if the claim has one."""
         return None
+
+    def to_rule_out(self, classifier: Classifier) -> Sequence["NoneWithin"]:
+        """The sets of plans that each need a proof that none is robust in all the models."""
+        return ()
+
+    def unbounded(self) -> Self:
+        """The claim without what those would show, if anything is then left of it."""
+        return self
 
     def witness(self, classifier: Classifier, counterexample: dict[str, Any]) -> Floats:
         """The counterexample as an input of that query's network."""

@@ -1,15 +1,17 @@
-"""Claims about what a person can do: this plan works; no plan can."""
+"""Claims about what a person can do: this plan works; none is cheaper; no plan can work."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+from pydantic import Field
 
 from surefoot.choices import Noise
 from surefoot.claims.bands import Bands, band_box, band_words, check_ends
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
+from surefoot.claims.moves import NoneWithin
 from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import Room, changed, cost, room_in_time, unreachable, waited, with_limits
@@ -22,11 +24,14 @@ Limits: TypeAlias = dict[str, dict[str, Any]]
 COST_TOLERANCE = 1e-9
 """The relative difference between two float64 sums of the same cost that is put down to rounding."""
 
+_BOUNDS = ("cost_lower_bound", "budget", "delta_upper_bound")
+
 
 class PlanClaim(Claim):
     """`point` can be reached from `original` at this cost, within the person's own `limits`, and is δ-robust.
 
-    It stays so while the features in `bands` lie anywhere in those.
+    It stays so while the features in `bands` lie anywhere in those. No such plan costs less than `cost_lower_bound`.
+    None that costs `budget` or less is robust at `delta_upper_bound`.
     """
 
     kind: Literal["plan"] = "plan"
@@ -40,10 +45,13 @@ class PlanClaim(Claim):
     max_changes: int | None = None
     wait: int | None = None
     bands: Bands | None = None
+    cost_lower_bound: Amount | None = None
+    budget: Amount | None = None
+    delta_upper_bound: Amount | None = None
 
     each_model: ClassVar[bool] = True
     may_drift = True
-    unless_none = ("max_changes", "wait", "bands")
+    unless_none = ("max_changes", "wait", "bands", *_BOUNDS)
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         original = exact_point(classifier, self.original, "starting point")
@@ -62,6 +70,25 @@ class PlanClaim(Claim):
             region = band_box(classifier, region, point, self.bands)
         return [classifier.query(region, classifier.class_index(self.target))]
 
+    def to_rule_out(self, classifier: Classifier) -> Sequence[NoneWithin]:
+        if (self.budget is None) != (self.delta_upper_bound is None):
+            raise FalseClaim("a budget and its bound on δ go together")
+        limits = [(self.delta, self.cost_lower_bound)] if self.cost_lower_bound else []
+        limits += [] if self.delta_upper_bound is None else [(self.delta_upper_bound, _ceiling(self.budget))]
+        return [_none_within(classifier, self, self.noise, delta, ceiling) for delta, ceiling in limits]
+
+    def unbounded(self) -> Self:
+        return self.model_copy(update=dict.fromkeys(_BOUNDS))
+
+    def _bound_words(self) -> list[str]:
+        least, upper, budget = self.cost_lower_bound, self.delta_upper_bound, number(self.budget)
+        words = [f"They cost {self.cost:.9g}{', which is not claimed to be the least' if least is None else ''}."]
+        if least is not None:
+            words.append(f"No plan under the same limits, rules and noise costs less than {number(least)}.")
+        if upper is not None:
+            words.append(f"No plan that costs {budget} or less is robust at δ = {number(upper)} or more.")
+        return words
+
     def describe(self, classifier: Classifier) -> list[str]:
         features = classifier.features
         start = aged(features, self.original, self.wait)
@@ -77,7 +104,7 @@ class PlanClaim(Claim):
             f"The person: {point_words(self.original)}.",
             f"The changes: {listing(moves)}.",
             *([band_words(self.bands)] if self.bands else []),
-            f"They cost {self.cost:.9g}, which is not claimed to be the least.",
+            *self._bound_words(),
             f"They keep to every feature's limits{', and to the person’s own' if self.limits else ''}.",
             *(["The file's plan_range, change and max_change bind moves, and not the wait."] if self.wait else []),
             *([] if self.max_changes is None else [f"There are at most {self.max_changes} of them."]),
@@ -87,19 +114,39 @@ class PlanClaim(Claim):
 
 
 class NoPlanClaim(Claim):
-    """No move that the features and `limits` allow takes `original` to the target, so no plan exists at any δ.
+    """No plan that the features, `limits` and `budget` allow `original` is δ-robust in this and all `further_models`.
 
-    The region lets every feature use all its room at once. Rules, steps and the number of features that may change
-    are left out, which only widens it.
+    Without `delta`, no allowed move even reaches the target, so no plan exists at any δ. That region lets every
+    feature use all its room at once. It leaves out rules, steps and the cap on changes, which only widens it.
     """
 
     kind: Literal["none_exists"] = "none_exists"
     target: str
     original: Point
     limits: Limits | None = None
+    delta: Amount | None = None
+    noise: Noise | None = None
+    max_changes: int | None = None
+    budget: Amount | None = None
+    further_models: Annotated[int, Field(ge=1)] | None = None
+
+    unless_none = ("delta", "noise", "max_changes", "budget", "further_models")
+
+    @property
+    def other_models(self) -> int:
+        return self.further_models or 0
+
+    def to_rule_out(self, classifier: Classifier) -> Sequence[NoneWithin]:
+        if self.delta is not None and self.noise is not None:
+            return [_none_within(classifier, self, self.noise, self.delta, _ceiling(self.budget))]
+        if any(getattr(self, name) is not None for name in self.unless_none):
+            raise FalseClaim("a claim about robust plans needs both its δ and its kind of noise")
+        return ()
 
     def to_prove(self, classifier: Classifier, others: Sequence[Classifier] = ()) -> Sequence[Query]:
         """Can an allowed move reach the target? The region is infinite where a feature has no limit."""
+        if self.delta is not None:
+            return ()
         space = classifier.space
         lower, upper, whole, groups = np.zeros(space.size), np.zeros(space.size), np.ones(space.size, dtype=bool), []
         for feature, free in self._rooms(classifier):
@@ -118,17 +165,42 @@ class NoPlanClaim(Claim):
     def describe(self, classifier: Classifier) -> list[str]:
         rooms = self._rooms(classifier)
         moves = (f"{feature.name} {_room_words(feature, free)}" for feature, free in rooms if not free.fixed)
+        claim, terms = f"no allowed move takes the person to {self.target!r}", []
+        if self.delta is not None and self.noise is not None:
+            within = "" if self.budget is None else f" that costs {number(self.budget)} or less"
+            claim = f"no allowed move{within} keeps {self.target!r} under noise δ = {number(self.delta)} or more"
+            claim += f", in all {1 + self.other_models} models at once" * bool(self.other_models)
+            most = with_limits(classifier.features, None, self.max_changes).max_features_changed
+            terms = [
+                *([] if most is None else [f"At most {most} features may change."]),
+                f"The rules that a plan must obey: {listing(rule.describe() for rule in classifier.features.rules)}.",
+                *noise_words(classifier, noise_scales(classifier, self.original), self.noise),
+            ]
         return [
-            f"No plan exists: no allowed move takes the person to {self.target!r}.",
+            f"No plan exists: {claim}.",
             f"The person: {point_words(self.original)}.",
             f"The moves allowed{', after the person’s own limits' if self.limits else ''}: {listing(moves)}.",
             f"These cannot move: {listing(feature.name for feature, free in rooms if free.fixed)}.",
+            *terms,
         ]
 
     def _rooms(self, classifier: Classifier) -> list[tuple[Feature, Room]]:
         original = exact_point(classifier, self.original, "starting point")
         limited = with_limits(classifier.features, self.limits)
         return [(feature, room_in_time(limited, feature, original[feature.name])) for feature in limited.features]
+
+
+def _none_within(
+    classifier: Classifier, claim: PlanClaim | NoPlanClaim, noise: Noise, delta: float, ceiling: float
+) -> NoneWithin:
+    features = with_limits(classifier.features, claim.limits, claim.max_changes)
+    return NoneWithin(
+        features, exact_point(classifier, claim.original, "starting point"), claim.target, delta, noise, ceiling
+    )
+
+
+def _ceiling(budget: float | None) -> float:
+    return math.inf if budget is None else budget * (1 + COST_TOLERANCE)
 
 
 def _hull(free: Room) -> tuple[float, float]:

@@ -112,7 +112,8 @@ class PlanResult(Result):
     """A plan or a semi-factual. `changes` is {name: {"from": ..., "to": ...}} for the features that move.
 
     `evidence` is what the plan's robustness, or `none_exists`, rests on; `optimality_evidence` is what the bound on
-    its cost rests on. `blocking_limit` is a limit whose lifting gives a plan where none exists. A semi-factual has
+    its cost rests on, and `upper_bound_evidence` that on δ under a budget. `blocking_limit` is a limit whose lifting
+    gives a plan where none exists. A semi-factual has
     `ranges`, and the `fraction` of their room that its features go; or, where none exists, a `counterexample`.
     `wait` is in the feature file's units of time. `distance` is that to the nearest peer, and at most `within`.
     `bands` is {name: [low, high]}: the target holds with these features anywhere there, all at once.
@@ -133,6 +134,7 @@ class PlanResult(Result):
     distance: float | None = None
     within: float | None = None
     delta_upper_bound: float | None = None
+    upper_bound_evidence: Evidence | None = None
     blocking_limit: dict[str, Any] | None = None
     ranges: dict[str, list[Value]] | None = None
     bands: dict[str, list[Value]] | None = None
@@ -141,7 +143,7 @@ class PlanResult(Result):
     radius: RadiusResult | None = None
     alternatives: list[PlanResult] | None = None
 
-    _on_request = ("ranges", "bands", "fraction", "counterexample", "radius", "alternatives")
+    _on_request = ("upper_bound_evidence", "ranges", "bands", "fraction", "counterexample", "radius", "alternatives")
     _parts: ClassVar[tuple[str, ...]] = ("radius", "alternatives")
 
     def withdrawn(self) -> Self:

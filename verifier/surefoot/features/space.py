@@ -58,6 +58,7 @@ class Space:
         self._direct = len(inputs) == self.size and all(taps == [(at, 1)] for at, (_, taps) in enumerate(inputs))
         bits = np.array([column.bits for column in model_file.columns for _ in column.categories or [0]])
         self._integers = [(place, inputs[place][0], 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
+        self.integer_inputs = {feature.name for _, feature, _ in self._integers}
         self._has_sentinel = not model_file.network.kinds <= {Relu}  # Trees and tables read such numbers as missing.
         self.network = model_file.network
         if self._scaled or not self._direct:

@@ -13,13 +13,16 @@ _Answer = TypeVar("_Answer", bound=Certifiable)
 GRACE = 0.5
 """Seconds that checking may run past a job's deadline, so that an answer found at the last moment is not lost."""
 
+FALLBACK_SHARE = 0.2
+"""Of the time that is left. A weaker answer's proof is part of the stronger one's, or far shorter."""
+
 
 def certify(answer: _Answer, deadline: float) -> _Answer:
-    """The answer and its parts with their certificates. One that has a fallback leaves that half of the time."""
+    """The answer and its parts with their certificates. One that has a fallback leaves that a share of the time."""
     if answer._draft is not None:
         until = deadline + GRACE
         if answer._fallback is not None and answer._fallback._draft is not None:
-            until = (time.monotonic() + until) / 2
+            until = FALLBACK_SHARE * time.monotonic() + (1 - FALLBACK_SHARE) * until
         try:
             answer = replace(answer, certificate=issue(answer._draft, until), _draft=None, _fallback=None)
         except ProofRejected as error:

@@ -3,7 +3,13 @@
 from importlib import import_module
 
 TABULAR = ("surefoot.engine.networks", "surefoot.plans.networks")
-ALL = (*TABULAR, "surefoot.engine.trees.search", "surefoot.plans.trees", "surefoot.explain.photometric.check")
+ALL = (
+    *TABULAR,
+    "surefoot.engine.trees.search",
+    "surefoot.plans.trees",
+    "surefoot.plans.evidence",
+    "surefoot.explain.photometric.check",
+)
 """Each has a `warm_up`."""
 
 

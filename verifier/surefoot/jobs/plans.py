@@ -78,6 +78,10 @@ class ForPerson(Question[Row]):
             from surefoot.plans.search import warm_up
 
             warm_up([model, *others])
+            if self.options.certificate:
+                from surefoot.plans import evidence
+
+                evidence.warm_up(model, *others)
 
     def task(self, model: Classifier, others: Sequence[Classifier]) -> "Task":
         """The other models are read under the main one's features."""

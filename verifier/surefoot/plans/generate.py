@@ -46,7 +46,21 @@ def generate(
             time_left = settings.share(1 / (len(answers) - done))
             results[done] = replace(results[done], radius=_radius(task, answer.plan, time_left))
     result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
-    return replace(result, blocking_limit=blocking_limit(task, settings)) if result.status == "none_exists" else result
+    if upper is not None and (result.status == "none_exists" or (result.delta or 0.0) < upper):
+        result = replace(result, upper_bound_evidence="solver")
+    if result.status == "none_exists":
+        result = replace(
+            result, blocking_limit=blocking_limit(task, settings.share(0.5) if settings.proof else settings)
+        )
+    return _with_evidence(result, task, settings, optimal)
+
+
+def _with_evidence(result: PlanResult, task: Task, settings: Settings, optimal: bool) -> PlanResult:
+    if not settings.proof or settings.engine != "auto":
+        return result
+    from surefoot.plans.evidence import with_evidence
+
+    return with_evidence(result, task, settings, optimal)
 
 
 def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal: bool) -> list[PlanResult]:
@@ -55,7 +69,7 @@ def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal
     A plan for one δ seeds the search at the next smaller one, and a bound at one δ holds for all larger ones.
     """
     effort, rising = Effort.OPTIMAL if optimal else Effort.GOOD, sorted(set(deltas))
-    answers, seconds, results = {}, {}, {}
+    answers, seconds, results = {}, {}, dict[float, PlanResult]()
     plans: list[Plan] = []
     for left, delta in reversed(list(enumerate(rising, 1))):
         start, time_left = time.perf_counter(), settings.share(1.5 / left)
@@ -67,6 +81,7 @@ def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal
     for delta in rising:
         start, lower = time.perf_counter(), max(lower, answers[delta].lower_bound)
         result = result_of(task, replace(answers[delta], lower_bound=lower), delta, settings)
+        result = _with_evidence(result, task, settings.share(1 / (len(rising) - len(results))), optimal)
         results[delta] = replace(result, seconds=seconds[delta] + time.perf_counter() - start)
     return [results[delta] for delta in deltas]
 

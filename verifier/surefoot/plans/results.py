@@ -23,11 +23,7 @@ def result_of(task: Task, answer: Answer, delta: float | None, settings: Setting
     target = task.classifier.classes[task.targets[0]]
     within = None if task.peers is None else task.within
     row = PlanResult(status="unknown", target=target, delta=delta, reason=answer.reason, within=within)
-    limits = {
-        name: {key: np.asarray(value, dtype=object).tolist() for key, value in own.items()}
-        for name, own in task.limits.items()
-    }
-    asked: dict[str, Any] = {"target": target, "original": task.original, "limits": limits or None}
+    asked = asked_of(task)
     if answer.plan is not None:
         return _found(row, task, answer.plan, min(answer.lower_bound, answer.plan.cost), asked)
     if answer.none_exists:
@@ -35,6 +31,15 @@ def result_of(task: Task, answer: Answer, delta: float | None, settings: Setting
     elif answer.lower_bound > 0:
         row = replace(row, cost_lower_bound=answer.lower_bound, optimality_evidence="solver")
     return _with_proof_of_none(row, task, NoPlanClaim(**asked), settings)
+
+
+def asked_of(task: Task) -> dict[str, Any]:
+    """The fields that every claim about the task has."""
+    limits = {
+        name: {key: np.asarray(value, dtype=object).tolist() for key, value in own.items()}
+        for name, own in task.limits.items()
+    }
+    return {"target": task.classifier.classes[task.targets[0]], "original": task.original, "limits": limits or None}
 
 
 def _found(row: PlanResult, task: Task, plan: Plan, lower: float, asked: dict[str, Any]) -> PlanResult:
@@ -56,6 +61,7 @@ def _found(row: PlanResult, task: Task, plan: Plan, lower: float, asked: dict[st
     if len(proofs) < len(plan.proofs):
         return row
     asked = asked | {"max_changes": task.max_changes, "wait": row.wait or None}
+    asked |= {"cost_lower_bound": None if plan.cost else 0.0}
     claim = PlanClaim(delta=plan.delta, cost=plan.cost, point=plan.point, noise=task.noise, **asked)
     return replace(row, _draft=Draft(task.models, claim, proofs))
 

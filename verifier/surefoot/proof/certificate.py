@@ -25,6 +25,7 @@ class Draft:
     claim: Claim
     proofs: Sequence[Proof] = ()
     counterexample: Mapping[str, Any] | None = None
+    bounds: Sequence[list[Proof]] = ()
 
     def document(self) -> dict[str, Any]:
         main, *others = self.models
@@ -39,6 +40,7 @@ class Draft:
             "claim": self.claim.model_dump(mode="json", exclude=unused) | shared,
             "counterexample": None if self.counterexample is None else dict(self.counterexample),
             "proofs": list(self.proofs),
+            **({"bounds": list(self.bounds)} if self.bounds else {}),
         }
 
 

@@ -68,6 +68,7 @@ class Certificate(_Strict):
     shared: _Definitions = Field(alias="claim")
     counterexample: dict[str, Any] | None = None
     proofs: list[Any] = []
+    bounds: list[Any] = []
 
     @property
     def models(self) -> list[Fingerprint]:

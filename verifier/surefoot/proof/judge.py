@@ -14,7 +14,7 @@ def judge(certificate: Certificate, claim: Claim, classifiers: Sequence[Classifi
     """Return if the claim is true; else raise `ProofRejected`, `ProofMalformed` or `TimeoutError`.
 
     `classifiers` stand for the certificate's models, under its features. Only where the claim is made of each model
-    on its own may some be None, and those models are passed over.
+    on its own may some be None, and those models are passed over. So are the claim's bounds, which need all.
     """
     classifiers = [classifier and classifier.drifting(certificate.shared.drift) for classifier in classifiers]
     given = [classifier for classifier in classifiers if classifier is not None]
@@ -23,13 +23,20 @@ def judge(certificate: Certificate, claim: Claim, classifiers: Sequence[Classifi
             raise FalseClaim("the threshold is not that of the feature definitions")
         if certificate.shared.drift and not claim.may_drift:
             raise FalseClaim("this kind of claim cannot be made under drift")
+        if len(cases := claim.to_rule_out(given[0])) != len(certificate.bounds):
+            raise FalseClaim(f"the claim needs proofs of {len(cases)} bound(s), and has {len(certificate.bounds)}")
         if not claim.each_model:
-            return _check_proofs(_to_prove(certificate, claim, *given), certificate.proofs, deadline)
-        if len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:
+            _check_proofs(_to_prove(certificate, claim, *given), certificate.proofs, deadline)
+        elif len(certificate.proofs) != len(classifiers) or certificate.counterexample is not None:
             raise FalseClaim("the claim needs one proof for each of its models, and no counterexample")
-        for classifier, proof in zip(classifiers, certificate.proofs, strict=True):
+        for classifier, proof in zip(classifiers, certificate.proofs, strict=True) if claim.each_model else ():
             if classifier is not None:
                 _check_proofs(claim.to_prove(classifier), [proof], deadline)
+        if cases and len(given) == len(classifiers):
+            from surefoot.proof.moves import check_none_within
+
+            for case, proofs in zip(cases, certificate.bounds, strict=True):
+                check_none_within(given, case, proofs, deadline)
     except (FalseClaim, InputError) as error:
         raise ProofRejected(str(error)) from None
 
@@ -39,7 +46,7 @@ def _to_prove(certificate: Certificate, claim: Claim, classifier: Classifier, *o
     if not len(others) == claim.other_models == len(certificate.also):
         raise FalseClaim("the certificate lists other models than its claim speaks of")
     proved, refuted = claim.to_prove(classifier, others), claim.to_refute(classifier, others)
-    if not proved and refuted is None:
+    if not proved and refuted is None and not certificate.bounds:
         raise FalseClaim("the claim states nothing")
     if (refuted is None) != (certificate.counterexample is None):
         raise FalseClaim("a refutation needs a counterexample, and no other claim holds one")

@@ -153,7 +153,7 @@ class Verifier:
         return classifier
 
     def _statement(self, certificate: Certificate, claim: Claim, given: list[Classifier], left: list[str]) -> list[str]:
-        lines = [*claim.describe(given[0]), *decision_words(given[0])]
+        lines = [*(claim.unbounded() if left else claim).describe(given[0]), *decision_words(given[0])]
         if drift := certificate.shared.drift:
             lines.append(
                 f"It is about the models whose weights each lie within {drift} times their size of the file's. "
@@ -163,7 +163,8 @@ class Verifier:
             lines.append(f"The counterexample, run through onnxruntime: {point_words(certificate.counterexample)}.")
         lines += [f"The model: {item.file.name}, SHA-256 {item.file.sha256}." for item in given]
         lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in left]
-        if certificate.proofs:
+        lines += ["NOT checked: its bounds on other plans, which need every model."] * bool(left and certificate.bounds)
+        if certificate.proofs or certificate.bounds:
             lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
         if self.features is not None:
             return [*lines, "The feature definitions are those of the given feature file."]

@@ -19,7 +19,7 @@ from surefoot.proof.checker import ProofMalformed
 from surefoot.proof.document import read_document
 from surefoot.proof.verify import Verifier
 
-_UNSTATED = {"drift": 0, "limits": None, "max_changes": None, "wait": None}
+_UNSTATED = {"drift": 0, "limits": None, "max_changes": None, "wait": None, "budget": None}
 """What a claim means by leaving a field out."""
 
 
@@ -121,13 +121,16 @@ class Checker(ABC):
             expect(plan, made, f"its {part}'s {{}} is not that of its point")
             claim = asked | narrowed | {"kind": "plan" if is_plan else "semifactual", "point": point}
             claim |= {"wait": plan.get("wait") or None} if is_plan else {"ranges": plan["ranges"]}
+            if is_plan and plan["optimality_evidence"] == "proof" and plan["cost_lower_bound"]:
+                claim |= {"cost_lower_bound": plan["cost_lower_bound"], "limits": None}
         else:
             expect(plan, {"point": None, "cost": None}, f"its {part} was not found, and yet has a {{}}")
             if plan["status"] == "unknown":
                 return
             expect(plan, {"status": "none_exists"}, f"its {part} has no valid {{}}")
             if is_plan:
-                claim = {"kind": "none_exists", "target": plan["target"], "original": original, "limits": None}
+                claim = {"kind": "none_exists", "target": plan["target"], "original": original}
+                claim |= {"limits": None, "budget": None}
                 upper = narrowed | {"delta": plan["delta"], "noise": self.head["noise"]}
             else:
                 claim = asked | {"kind": "check", "verdict": "not_robust", "point": original}
