@@ -1,12 +1,14 @@
-"""Plans at δ = 0.02 against the textbook loop, under rules, and to proved optimality.
+"""Plans at δ = 0.02 against the textbook loop, under rules, and to optimality, with and without certificates.
 
-python -m benchmarks.plans [--rows N] [--limit S] [--seed N] [--part textbook|rules|optimal]...
+python -m benchmarks.plans [--rows N] [--limit S] [--seed N] [--part NAME]...
 """
 
 import argparse
+import json
 import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -92,7 +94,41 @@ def to_optimality(rows: int, limit: float, seed: int | None) -> list[Target]:
     return [Target("generate on medium, mean % above the best found", excess(quick, best), 3, at_most=True)]
 
 
-PARTS = {"textbook": against_textbook, "rules": under_rules, "optimal": to_optimality}
+def certified(
+    rows: int,
+    limit: float,
+    seed: int | None,
+    name: str,
+    loader: Callable[..., tuple[Model, list[Point]]],
+    wanted: float,
+) -> list[Target]:
+    """`optimal` with and without certificates. The checker's time counts."""
+    model, people = loader(name, rows, seed)
+    model.generate(people[0], DELTA, timeout=0.5, optimal=True, certificate=True)
+    bare, proved, sizes = [], [], []
+    for person in people:
+        bare.append(model.generate(person, DELTA, timeout=limit, optimal=True))
+        result = model.generate(person, DELTA, timeout=limit, optimal=True, certificate=True)
+        if result.optimality_evidence == "proof" and (result.optimal or result.status == "none_exists"):
+            sizes.append(len(json.dumps(result.certificate)) / 1e3)
+        proved.append(replace(result, certificate=None))
+    settled = sum(result.optimal or result.status == "none_exists" for result in bare)
+    print(f"{name}, {len(people)} people, --optimal in {limit:g} s: {settled} settled, {len(sizes)} certified")
+    print(f"  median {1e3 * median_seconds(bare):.3g} ms, and {1e3 * median_seconds(proved):.3g} ms with certificates")
+    print(f"  their median size is {statistics.median(sizes):.0f} kB, and the largest {max(sizes):.0f} kB", flush=True)
+    return [
+        Target(f"--optimal on {name}, % certified", 100 * len(sizes) / len(people), wanted),
+        Target("that, times as long as without", median_seconds(proved) / median_seconds(bare), 3, at_most=True),
+    ]
+
+
+PARTS = {
+    "textbook": against_textbook,
+    "rules": under_rules,
+    "optimal": to_optimality,
+    "certified-small": partial(certified, name="small", loader=load, wanted=95),
+    "certified-medium": partial(certified, name="medium", loader=load, wanted=80),
+}
 
 
 def main(description: str | None = __doc__, parts: Mapping[str, Callable[..., list[Target]]] = PARTS) -> None:

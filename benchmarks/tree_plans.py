@@ -1,10 +1,11 @@
 """Plans under tree ensembles: against the textbook loop and treecf, on a large ensemble, and to proved optimality.
 
-python -m benchmarks.tree_plans [--rows N] [--limit S] [--seed N] [--part textbook|large|optimal|treecf]...
+python -m benchmarks.tree_plans [--rows N] [--limit S] [--seed N] [--part NAME]...
 """
 
 import math
 import statistics
+from functools import partial
 from itertools import islice
 
 from benchmarks import plans
@@ -76,6 +77,7 @@ def beside_treecf(rows: int, limit: float, seed: int | None) -> list[Target]:
 
 
 PARTS = {"textbook": against_textbook, "large": large, "optimal": to_optimality, "treecf": beside_treecf}
+PARTS |= {"certified": partial(plans.certified, name="xgb_small", loader=load, wanted=95)}
 
 if __name__ == "__main__":
     plans.main(__doc__, PARTS)

@@ -278,6 +278,13 @@ def test_a_tie_is_ruled_out_by_onnxruntime_alone(tmp_path):
     assert "does not break every plan" in verify(path, false).reason
 
 
+@pytest.mark.parametrize("head", ["Sigmoid", "Softmax"])
+def test_a_head_leaves_the_bound_where_it_was(tmp_path, head):
+    model = build(tmp_path, linear([2, 1], -9.4), numbers("ab", type="integer"), head=head)
+    result = model.generate([1, 1], 0.05, optimal=True, certificate=True)
+    assert (result.cost, result.optimal, result.optimality_evidence) == (pytest.approx(0.4), True, "proof")
+
+
 def test_what_rests_on_the_search_alone_says_so(folder, tmp_path):
     scaled = random_wood(folder, 1)
     asked = [

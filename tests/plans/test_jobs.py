@@ -168,7 +168,10 @@ def test_none_exists_says_what_it_rests_on(tmp_path, model):
     assert (out_of_reach.status, out_of_reach.evidence) == ("none_exists", "proof")
     assert verify(tmp_path / "model.onnx", out_of_reach.certificate).valid
     too_noisy = model.generate([1, 2], 0.7, certificate=True)
-    assert (too_noisy.status, too_noisy.evidence, too_noisy.certificate) == ("none_exists", "solver", None)
+    assert (too_noisy.status, too_noisy.evidence) == ("none_exists", "proof")
+    assert verify(tmp_path / "model.onnx", too_noisy.certificate).valid
+    unasked = model.generate([1, 2], 0.7)
+    assert (unasked.status, unasked.evidence, unasked.certificate) == ("none_exists", "solver", None)
 
 
 def test_the_frontier_rises_with_delta(model):

@@ -67,12 +67,28 @@ def test_the_curve_is_of_the_stated_sample_and_later_models_are_counted(honest):
 def test_verify_says_what_is_proved_counted_and_only_said(honest):
     finding = verify(honest.model, honest.out, honest.features, also=[honest.stricter])
     assert finding and finding.kind == "portfolio" and not finding.unchecked, str(finding)
-    assert all(
-        words in str(finding)
-        for words in ("Proved: 32 of", "Counted", "author's word", "NOT checked: that no plan exists")
-    )
+    none = honest.result.summary["none_exists"]
+    assert all(words in str(finding) for words in ("Proved: 32 of", f"and {none} times", "Counted", "author's word"))
+    assert none and "NOT checked" not in str(finding)
     assert len(verify(honest.model, honest.out).unchecked) == 1
     assert "another model" in verify(honest.stricter, honest.out).reason
+
+
+def test_no_plan_on_a_searchs_word_is_not_called_checked(honest, tmp_path):
+    folder = shutil.copytree(honest.out, tmp_path / "copy")
+
+    def uncertify(rows):
+        (folder / rows[NONE]["certificates"].pop("plan")).unlink()
+        rows[NONE].update(evidence="solver", optimality_evidence="solver")
+
+    forge(folder, uncertify)
+    finding = verify(honest.model, folder, also=[honest.stricter])
+    assert finding and "NOT checked: that no plan exists, for 1 people" in str(finding), str(finding)
+
+
+def without_curve(rows):
+    row = next(row for row in rows if row.get("curve"))
+    row.update(curve=None, certificates={"plan": row["certificates"]["plan"]})
 
 
 @pytest.mark.parametrize(
@@ -95,10 +111,8 @@ def test_verify_says_what_is_proved_counted_and_only_said(honest):
             lambda rows: next(row for row in rows if row.get("curve") and row["cost"])["curve"][0].update(cost=0.0),
             "cost",
         ),
-        (
-            lambda rows: next(row for row in rows if row.get("curve") and not row["certificates"]).update(curve=None),
-            "sample",
-        ),
+        (without_curve, "sample"),
+        (lambda rows: rows[LAST_FOUND].update(optimality_evidence="proof", cost_lower_bound=0.01), "cost_lower_bound"),
     ],
 )
 def test_a_thorough_forgery_is_caught(honest, tmp_path, change, words):

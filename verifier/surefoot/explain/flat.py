@@ -10,7 +10,7 @@ from surefoot.claims.words import number
 POINTS = ("point", "counterexample")
 SHOWN_ROWS = 20
 
-_UNSHOWN = ("kind", "seconds", "optimality_evidence", "alternatives")
+_UNSHOWN = ("kind", "seconds", "optimality_evidence", "upper_bound_evidence", "alternatives")
 
 
 def flat_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:

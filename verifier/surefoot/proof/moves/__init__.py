@@ -188,7 +188,10 @@ class Replay:
 
 
 def _cuts_for(model: Classifier, moves: Moves) -> NetworkCuts | ForestCuts:
-    network, sides = model.space.network, model.decision.winning(model.class_index(moves.case.target))
+    """Two sigmoids that saturate can be misordered, but a plan must win in real arithmetic too."""
+    network, target = model.space.network, model.class_index(moves.case.target)
+    if len(sides := model.decision.winning(target)) > 1:
+        sides = model.unsafe(1 - target, exact=True)
     if len(sides) != 1 or not (network.kinds <= {Relu} or network.kinds == {Forest}):
         raise FalseClaim("bounds on plans are proved for ReLU networks and tree ensembles only")
     return (NetworkCuts if network.kinds <= {Relu} else ForestCuts)(network, sides[0], moves)

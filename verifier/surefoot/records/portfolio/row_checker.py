@@ -74,8 +74,9 @@ class PortfolioChecker(Checker):
             *lines,
             f"That these rows are all those of {source['name']} (SHA-256 {source['sha256']}) is the author's word. "
             "So are each row's id and values, and its groups by columns that are not features.",
-            "Also the author's word: that a row is unknown or unreadable; that no cheaper plan exists; which limit "
-            "blocks a person; timings; the files' names; the settings of the search; the date and the versions.",
+            "Also the author's word: that a row is unknown or unreadable; that no cheaper plan exists, unless its "
+            "optimality_evidence is proof; which limit blocks a person; timings; the files' names; the settings of the "
+            "search; the date and the versions.",
         ]
 
     def _check_extras(self, plan: Json) -> None:
