@@ -304,6 +304,14 @@ def test_nothing_is_proved_of_numbers_below_a_missing_value(graph_of, tmp_path):
         decided(graph, tmp_path, MISSING, MISSING, "(<= Y_0 3)")
 
 
+def test_noise_that_ends_on_the_code_of_a_missing_value_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Where(graph.IsNaN("x"), 5.0, graph.Where(graph.Less("x", MISSING * (1 - 2.0**-22)), -1.0, 1.0))
+    assert_within_errors(graph, np.array([[0.0]]))
+    with pytest.raises(InputError, match="beyond this model's limit"):
+        Model.load(graph.path).check([0.0], delta=-MISSING)
+
+
 def test_functions_with_equal_lines_are_not_taken_to_tie(graph_of):
     graph = graph_of(["N", 1])
     both = graph.Mul(graph.Mul(graph.Clip("x", 1000.0, 1001.0), [1.1, 1.3]), [1.3, 1.1])

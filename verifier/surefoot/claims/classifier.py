@@ -152,6 +152,7 @@ class Classifier:
         def suspects(vectors: Floats) -> Floats:
             return vectors[[self.decision.decide(scores) != target for scores in self.space.run(vectors)]]
 
+        self.space.require_numbers(region)
         network = self.space.network
         if self.drift:
             from surefoot.graph.drift import worst_case

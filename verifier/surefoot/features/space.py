@@ -10,7 +10,7 @@ from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
 from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
-from surefoot.graph.file import Column, ModelFile
+from surefoot.graph.file import MISSING, Column, ModelFile
 from surefoot.graph.forest import Forest, read_directly
 from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network, Relu
 from surefoot.graph.query import Region
@@ -74,6 +74,13 @@ class Space:
             else:
                 vector[slot.start + feature.levels[point[feature.name]]] = 1.0
         return vector
+
+    def require_numbers(self, region: Region) -> None:
+        """Raise if a range ends so near the code of a missing value that the layers would take it for one."""
+        if self._has_sentinel:
+            ends = self.inputs(np.array([region.lower, region.upper]))
+            if ends.min() < -1e30 and np.any((np.abs(ends / MISSING - 1) < 2.0**-16) & (ends[0] != ends[1])):
+                raise InputError(f"The noise reaches {MISSING:.3g}, which is beyond this model's limit.", "delta")
 
     def decode(self, vector: Floats, like: Point | None = None) -> Point:
         """The point at `vector`, which misses the values that `like` misses. Numbers are not rounded."""
