@@ -88,8 +88,9 @@ def proved():
     return query, proof
 
 
-@pytest.mark.parametrize("parts", [1, 3, 32])
-def test_batches_of_any_size_prove_as_much_and_no_more(proved, parts, monkeypatch):
+@pytest.mark.parametrize(("parts", "waiting"), [(1, 2**24), (3, 2**24), (32, 2**24), (32, 300)])
+def test_batches_of_any_size_prove_as_much_and_no_more(proved, parts, waiting, monkeypatch):
+    monkeypatch.setattr(batches, "MOST_WAITING", waiting)
     monkeypatch.setattr(batches, "MOST_PARTS", parts)
     query, proof = proved
     check_proof(query, proof)

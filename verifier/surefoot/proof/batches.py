@@ -17,6 +17,9 @@ from surefoot.proof.packed import CLOSE, CUT, SPLIT, TIGHTEN, Packed
 BATCH_ENTRIES, MOST_PARTS = 2**18, 32
 """A batch has as many parts as keep its arrays in the processor's cache."""
 
+MOST_WAITING = 2**24
+"""Numbers in the parts that wait. Beyond that they go one by one, so that only the depth of the splits adds more."""
+
 
 def all_close(folded: Folded, goal: Rows, steps: Packed) -> bool:
     """Whether every part is empty at its `close`. Those that are earliest in the steps go first, so that few wait."""
@@ -26,7 +29,9 @@ def all_close(folded: Folded, goal: Rows, steps: Packed) -> bool:
     most = min(MOST_PARTS, 1 + BATCH_ENTRIES // (width * (width - n) + 1))
     while waiting:
         folded.mind_the_clock()
-        batch = [heappop(waiting) for _ in range(min(len(waiting), most))]
+        batch = [
+            heappop(waiting) for _ in range(min(len(waiting), most if len(waiting) * len(whole) < MOST_WAITING else 1))
+        ]
         at, table, hints = map(np.array, zip(*batch, strict=True))
         _Parts(folded, table).snap()
         for kind in (TIGHTEN, CUT):
