@@ -113,6 +113,11 @@ def without_curve(rows):
         ),
         (without_curve, "sample"),
         (lambda rows: rows[LAST_FOUND].update(optimality_evidence="proof", cost_lower_bound=0.01), "cost_lower_bound"),
+        (
+            lambda rows: rows[LAST_FOUND].update(optimality_evidence="proof", optimal=True, cost_lower_bound=0),
+            "optimal",
+        ),
+        (lambda rows: rows[NONE].update(evidence="solver", certificates={}), "called proved"),
     ],
 )
 def test_a_thorough_forgery_is_caught(honest, tmp_path, change, words):

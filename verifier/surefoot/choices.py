@@ -10,6 +10,7 @@ Solver: TypeAlias = Literal["highs", "gurobi", "pulp"]
 
 MAX_WORKERS = 256
 MAX_DRIFT = 0.5
+OPTIMAL_WITHIN = 1e-3
 DEFAULT_TIMEOUT = 60.0
 DEFAULT_TOLERANCE = 1e-4
 """Of a radius: how wide its bracket may be."""

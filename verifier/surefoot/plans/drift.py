@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from surefoot.choices import OPTIMAL_WITHIN
 from surefoot.engine.settings import TIMED_OUT
 from surefoot.engine.solve import attack
 from surefoot.explain.counterexamples import TOO_COARSE
 from surefoot.explain.drift import Drifted
 from surefoot.plans.cases import Search
-from surefoot.plans.task import OPTIMAL_WITHIN, Answer, Effort, Plan, Task, prove
+from surefoot.plans.task import Answer, Effort, Plan, Task, prove
 
 PUSHES = (1.0, 1.0, 1.01, 1.05, 1.15, 1.3, 1.6, 2.2)
 """How far the model of each further round goes, as a multiple of the drift. Beyond 1 it pays for a coarse bound."""

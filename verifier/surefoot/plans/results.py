@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from surefoot.choices import OPTIMAL_WITHIN
 from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.explain.results import PlanResult, changes_between
 from surefoot.features.actions import waited
 from surefoot.graph.query import Proved
-from surefoot.plans.task import OPTIMAL_WITHIN, Answer, Plan, Task
+from surefoot.plans.task import Answer, Plan, Task
 from surefoot.proof.certificate import Draft
 
 NO_PLAN_PATIENCE = 2.0

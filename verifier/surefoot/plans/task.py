@@ -21,8 +21,6 @@ from surefoot.graph.layers import Floats
 from surefoot.graph.query import Proved, Query, Refuted, Region, Unknown
 from surefoot.inputs.people import People
 
-OPTIMAL_WITHIN = 1e-3
-
 SOLVER_GAP = 1e-4
 """The relative gap to which a solver works. A plan that undercuts its bound by more shows that it erred."""
 

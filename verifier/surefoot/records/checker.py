@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from surefoot.choices import OPTIMAL_WITHIN
 from surefoot.claims.claim import exact_point
 from surefoot.claims.classifier import Classifier
 from surefoot.features.actions import cost
@@ -114,6 +115,10 @@ class Checker(ABC):
         asked = {"target": plan["target"], "delta": plan["delta"], "noise": self.head["noise"], "original": original}
         narrowed = {name: self.head.get(name, _UNSTATED[name]) for name in ("drift", "max_changes")}
         is_plan, upper = plan["kind"] == "counterfactual", {}
+        if bounded := is_plan and plan["optimality_evidence"] == "proof" and plan["cost"] != 0:
+            expect(plan, {"evidence": "proof"}, f"its {part}'s bound is called proved, which does not fit its {{}}")
+            if plan["status"] == "unknown":
+                raise Mismatch(f"its {part} is unknown, and yet its bound is called proved")
         if plan["status"] == "found":
             point = exact_point(model, plan["point"], part)
             changes = {name: {"from": original[name], "to": to} for name, to in point.items() if to != original[name]}
@@ -121,7 +126,9 @@ class Checker(ABC):
             expect(plan, made, f"its {part}'s {{}} is not that of its point")
             claim = asked | narrowed | {"kind": "plan" if is_plan else "semifactual", "point": point}
             claim |= {"wait": plan.get("wait") or None} if is_plan else {"ranges": plan["ranges"]}
-            if is_plan and plan["optimality_evidence"] == "proof" and plan["cost_lower_bound"]:
+            if is_plan and plan["optimality_evidence"] == "proof" and (bounded or plan["cost_lower_bound"]):
+                if plan["optimal"] and plan["cost"] > plan["cost_lower_bound"] * (1 + OPTIMAL_WITHIN):
+                    raise Mismatch(f"its {part} is called optimal, but costs more than its cost_lower_bound allows")
                 claim |= {"cost_lower_bound": plan["cost_lower_bound"], "limits": None}
         else:
             expect(plan, {"point": None, "cost": None}, f"its {part} was not found, and yet has a {{}}")

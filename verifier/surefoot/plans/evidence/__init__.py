@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from surefoot.choices import OPTIMAL_WITHIN
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.plan import NoPlanClaim, PlanClaim
 from surefoot.engine.settings import Settings
@@ -13,7 +14,7 @@ from surefoot.graph.forest import Forest
 from surefoot.graph.query import Proof
 from surefoot.plans.evidence.search import rule_out
 from surefoot.plans.results import asked_of
-from surefoot.plans.task import OPTIMAL_WITHIN, Task
+from surefoot.plans.task import Task
 from surefoot.proof.certificate import Draft
 
 PATIENCE = 5.0

@@ -74,7 +74,7 @@ class PortfolioChecker(Checker):
             *lines,
             f"That these rows are all those of {source['name']} (SHA-256 {source['sha256']}) is the author's word. "
             "So are each row's id and values, and its groups by columns that are not features.",
-            "Also the author's word: that a row is unknown or unreadable; that no cheaper plan exists, unless its "
+            "Also the author's word: that a row is unknown or unreadable; a row's cost_lower_bound, unless its "
             "optimality_evidence is proof; which limit blocks a person; timings; the files' names; the settings of the "
             "search; the date and the versions.",
         ]
