@@ -8,6 +8,7 @@ intercepts, the slopes, the constant and last its `size`, to which the rounding 
 """
 
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -77,7 +78,12 @@ class Moves:
     """
 
     def __init__(
-        self, models: Sequence[Classifier], case: NoneWithin, wait: int, marks: Mapping[str, Sequence[float]]
+        self,
+        models: Sequence[Classifier],
+        case: NoneWithin,
+        wait: int,
+        marks: Mapping[str, Sequence[float]],
+        deadline: float = math.inf,
     ) -> None:
         for feature in case.features.features:
             if case.original[feature.name] is None:
@@ -89,6 +95,8 @@ class Moves:
         self.case, self.features, self.start = case, case.features.features, aged(case.features, case.original, wait)
         self.inputs = classifier.space.size
         self.pieces = [list(self._pieces(classifier, one, marks.get(one.name, ()))) for one in self.features]
+        if sum(len(rule.require) * len(rule.when) for rule in case.features.rules) > math.isqrt(MAX_ENTRIES):
+            raise FalseClaim("the rules can be met in too many ways")
         clauses = list(self._clauses())
         self.pieces += [[Piece(0.0, 0.0)] * len(clause) for clause in clauses if len(clause) > 1]
         self.first = np.cumsum([0, *map(len, self.pieces)])
@@ -106,7 +114,7 @@ class Moves:
         rows = [self.row(-price, -rate, min(spare + SLACK * case.ceiling, 2 * dearest + 1))]
         if (most := case.features.max_features_changed) is not None:
             rows.append(self.row(-moved, 0 * moved, most - (wait > 0)))
-        self.rows = np.array(rows + list(self._rule_rows(clauses)))
+        self.rows = np.array(rows + list(self._rule_rows(clauses, deadline)))
 
     def row(self, intercepts: Floats, slopes: Floats, constant: Floats | float) -> Floats:
         size = np.abs(intercepts).sum(axis=-1) + np.abs(slopes) @ self.reach + np.abs(constant)
@@ -170,13 +178,15 @@ class Moves:
                 tests = [*((test, True) for test in rule.when), (required, False)]
                 yield [[(test, *side) for side in way] for test, negated in tests for way in test.ways(negated)]
 
-    def _rule_rows(self, clauses: list[list[list[tuple[Comparison, int, bool]]]]) -> Iterator[Floats]:
+    def _rule_rows(self, clauses: list[list[list[tuple[Comparison, int, bool]]]], deadline: float) -> Iterator[Floats]:
         """Where a clause has several ways, the pieces that choose another add enough for a row to hold anyway."""
         choices = iter(self.first[len(self.features) :])
         for clause in clauses:
             first = next(choices) if len(clause) > 1 else 0
             for number, way in enumerate(clause):
                 for side in way:
+                    if time.monotonic() > deadline:
+                        raise TimeoutError
                     intercepts, slopes, constant = self._side(*side)
                     least = np.minimum.reduceat((intercepts + slopes * self.ends).min(axis=0), self.first[:-1]).sum()
                     intercepts[[first + other for other in range(len(clause)) if other != number]] = max(

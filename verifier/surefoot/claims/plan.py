@@ -16,6 +16,7 @@ from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import Room, changed, cost, room_in_time, unreachable, waited, with_limits
 from surefoot.features.feature import Feature, Point
+from surefoot.features.file import FeatureSet
 from surefoot.features.waiting import aged, wait_words
 from surefoot.graph.query import Query, Region
 
@@ -83,14 +84,17 @@ class PlanClaim(Claim):
     def _bound_words(self) -> list[str]:
         least, upper, budget = self.cost_lower_bound, self.delta_upper_bound, number(self.budget)
         words = [f"They cost {self.cost:.9g}{', which is not claimed to be the least' if least is None else ''}."]
+        same = "No plan under the same limits, rules and noise"
         if least is not None:
-            words.append(f"No plan under the same limits, rules and noise costs less than {number(least)}.")
+            words.append(f"{same} costs less than {number(least)}.")
         if upper is not None:
-            words.append(f"No plan that costs {budget} or less is robust at δ = {number(upper)} or more.")
+            words.append(f"{same} that costs {budget} or less is robust at δ = {number(upper)} or more.")
         return words
 
     def describe(self, classifier: Classifier) -> list[str]:
-        features = classifier.features
+        features = with_limits(classifier.features, self.limits, self.max_changes)
+        bounded = bool(self.cost_lower_bound) or self.delta_upper_bound is not None
+        scales = noise_scales(classifier, self.point, "all" if bounded else self.noise, self.original)
         start = aged(features, self.original, self.wait)
         moves = [f"{wait_words(features, self.wait)} (at {features.time.cost:.6g} each)"] if self.wait else []
         moves += (
@@ -98,7 +102,7 @@ class PlanClaim(Claim):
             f"(at {item.unit_cost:.6g} a unit)"
             for item in changed(features, start, self.point)
         )
-        rules = listing(rule.describe() for rule in classifier.features.rules)
+        rules = listing(rule.describe() for rule in features.rules)
         return [
             f"Plan: every input within noise δ = {number(self.delta)} of the plan gets {self.target!r}.",
             f"The person: {point_words(self.original)}.",
@@ -108,8 +112,9 @@ class PlanClaim(Claim):
             f"They keep to every feature's limits{', and to the person’s own' if self.limits else ''}.",
             *(["The file's plan_range, change and max_change bind moves, and not the wait."] if self.wait else []),
             *([] if self.max_changes is None else [f"There are at most {self.max_changes} of them."]),
+            *(_moves_words(classifier, self, priced=True) + _terms_words(features) if bounded else []),
             f"The rules that they obey: {rules}.",
-            *noise_words(classifier, noise_scales(classifier, self.point, self.noise, self.original), self.noise),
+            *noise_words(classifier, scales, self.noise),
         ]
 
 
@@ -149,7 +154,7 @@ class NoPlanClaim(Claim):
             return ()
         space = classifier.space
         lower, upper, whole, groups = np.zeros(space.size), np.zeros(space.size), np.ones(space.size, dtype=bool), []
-        for feature, free in self._rooms(classifier):
+        for feature, free in _rooms(classifier, self):
             slot = space.slots[feature.name]
             if feature.is_number:
                 lower[slot], upper[slot] = _hull(free)
@@ -163,31 +168,29 @@ class NoPlanClaim(Claim):
         return [classifier.reach_query(region, classifier.class_index(self.target))]
 
     def describe(self, classifier: Classifier) -> list[str]:
-        rooms = self._rooms(classifier)
-        moves = (f"{feature.name} {_room_words(feature, free)}" for feature, free in rooms if not free.fixed)
         claim, terms = f"no allowed move takes the person to {self.target!r}", []
         if self.delta is not None and self.noise is not None:
             within = "" if self.budget is None else f" that costs {number(self.budget)} or less"
             claim = f"no allowed move{within} keeps {self.target!r} under noise δ = {number(self.delta)} or more"
             claim += f", in all {1 + self.other_models} models at once" * bool(self.other_models)
-            most = with_limits(classifier.features, None, self.max_changes).max_features_changed
+            features = with_limits(classifier.features, self.limits, self.max_changes)
             terms = [
-                *([] if most is None else [f"At most {most} features may change."]),
-                f"The rules that a plan must obey: {listing(rule.describe() for rule in classifier.features.rules)}.",
+                *_terms_words(features),
+                f"The rules that a plan must obey: {listing(rule.describe() for rule in features.rules)}.",
                 *noise_words(classifier, noise_scales(classifier, self.original), self.noise),
             ]
         return [
             f"No plan exists: {claim}.",
             f"The person: {point_words(self.original)}.",
-            f"The moves allowed{', after the person’s own limits' if self.limits else ''}: {listing(moves)}.",
-            f"These cannot move: {listing(feature.name for feature, free in rooms if free.fixed)}.",
+            *_moves_words(classifier, self, priced=self.budget is not None),
             *terms,
         ]
 
-    def _rooms(self, classifier: Classifier) -> list[tuple[Feature, Room]]:
-        original = exact_point(classifier, self.original, "starting point")
-        limited = with_limits(classifier.features, self.limits)
-        return [(feature, room_in_time(limited, feature, original[feature.name])) for feature in limited.features]
+
+def _rooms(classifier: Classifier, claim: PlanClaim | NoPlanClaim) -> list[tuple[Feature, Room]]:
+    original = exact_point(classifier, claim.original, "starting point")
+    limited = with_limits(classifier.features, claim.limits)
+    return [(feature, room_in_time(limited, feature, original[feature.name])) for feature in limited.features]
 
 
 def _none_within(
@@ -208,9 +211,39 @@ def _hull(free: Room) -> tuple[float, float]:
     return min(free.low, here), max(free.high, here)
 
 
+def _moves_words(classifier: Classifier, claim: PlanClaim | NoPlanClaim, priced: bool) -> list[str]:
+    """A claim that rules plans out says the less, the narrower they are. So it must name all that narrows them."""
+    rooms = _rooms(classifier, claim)
+    moves = (
+        f"{feature.name} {_room_words(feature, free)}" + f" (at {feature.unit_cost:.6g} a unit)" * priced
+        for feature, free in rooms
+        if not free.fixed
+    )
+    return [
+        f"The moves allowed{', after the person’s own limits' if claim.limits else ''}: {listing(moves)}.",
+        f"These cannot move: {listing(feature.name for feature, free in rooms if free.fixed)}.",
+    ]
+
+
+def _terms_words(features: FeatureSet) -> list[str]:
+    most, time = features.max_features_changed, features.time
+    words = [] if most is None else [f"At most {most} features may change."]
+    if features.ageing:
+        growth = listing(f"{number(one.with_time)} to {one.name}" for one in features.ageing)
+        words.append(
+            f"A plan may {wait_words(features, time.max)} at most. Each costs {time.cost:.6g}, and adds {growth}."
+        )
+    return words
+
+
 def _room_words(feature: Feature, free: Room) -> str:
     if not feature.is_number:
         return f"to any of {' / '.join(map(number, free.choices))}"
     low, high = _hull(free)
-    how = ", waiting included" if feature.with_time else " in whole numbers" if feature.type == "integer" else ""
-    return f"from {number(low)} to {number(high)}{how}"
+    how = " in whole numbers" * (feature.type == "integer")
+    if feature.step and feature.grid:
+        how = f" on steps of {number(feature.step)} from {number(feature.grid[0])}"
+    if codes := [code for code in feature.codes if low <= code <= high]:
+        how += f" but not {' / '.join(map(number, codes))}"
+    how = "" if feature.change == "none" else how
+    return f"from {number(low)} to {number(high)}{how}{', waiting included' * bool(feature.with_time)}"

@@ -25,7 +25,7 @@ def aged(features: FeatureSet, original: Point, wait: int | None) -> Point:
 
 def wait_until(feature: Feature, value: Value, wanted: Value, most: int) -> int:
     """The shortest wait that takes the value to `wanted` or beyond; or `most`."""
-    if wanted == value or feature.holds_code(value) or feature.holds_code(wanted):
+    if wanted == value or wanted is None or feature.holds_code(value):
         return 0
     return bisect_left(
         range(most), feature.number(wanted), key=lambda wait: feature.number(grown(feature, value, wait))

@@ -164,6 +164,8 @@ class Verifier:
         lines += [f"The model: {item.file.name}, SHA-256 {item.file.sha256}." for item in given]
         lines += [f"NOT checked for the further model with SHA-256 {name}: give it with --also." for name in left]
         lines += ["NOT checked: its bounds on other plans, which need every model."] * bool(left and certificate.bounds)
+        if certificate.bounds and certificate.also and claim.each_model and not left:
+            lines.append("Its bounds speak only of plans that are robust in all these models at once.")
         if certificate.proofs or certificate.bounds:
             lines.append("The proof holds in real arithmetic, and in the model's own floating-point precision.")
         if self.features is not None:

@@ -3,7 +3,7 @@
 The checker keeps a stack of parts, each a set of plans, and every step works on a *hand* of them at once. A part holds
 what is left of each piece, with NaN for nothing, and some cuts: rows that all its robust plans meet. A robust plan wins
 wherever its noise takes it, so each choice of noise gives such a row. Any sum of rows, with weights of 0 or more, is
-one too, and plans that break it are dropped. When every part is empty, no plan is robust. docs/proofs.md defines the
+one too, and plans that break it are dropped. When every part is empty, no plan is robust. docs/bounds.md defines the
 steps. Every field of a proof is untrusted.
 """
 
@@ -18,6 +18,7 @@ import numpy as np
 from surefoot.claims.claim import FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.moves import Moves, NoneWithin, on_grid
+from surefoot.errors import InputError
 from surefoot.graph.forest import Forest
 from surefoot.graph.layers import Floats, Relu
 from surefoot.graph.query import Region
@@ -38,7 +39,7 @@ def check_none_within(models: Sequence[Classifier], case: NoneWithin, proofs: An
         match proof:
             case {"marks": dict(marks), "hand": int(hand), "steps": list(steps)} if len(proof) == 3:
                 try:
-                    replay = Replay(models, case, wait, marks, hand)
+                    replay = Replay(models, case, wait, marks, hand, deadline)
                 except OverflowError:
                     raise ProofRejected("values in the model or the rules may overflow") from None
             case _:
@@ -52,7 +53,7 @@ def check_none_within(models: Sequence[Classifier], case: NoneWithin, proofs: An
                 raise type(error)(f"step {number} of the bound's proof: {error}") from None
         if len(replay.ends):
             raise ProofRejected("the bound's proof ends before it has ruled out every plan")
-        for model in models:
+        for model in {one.space: one for one in models}.values():
             _spot_check(model, replay.moves)
 
 
@@ -77,14 +78,21 @@ class Replay:
 
     @np.errstate(all="ignore")
     def __init__(
-        self, models: Sequence[Classifier], case: NoneWithin, wait: int, marks: dict[str, Any], hand: int
+        self,
+        models: Sequence[Classifier],
+        case: NoneWithin,
+        wait: int,
+        marks: dict[str, Any],
+        hand: int,
+        deadline: float = math.inf,
     ) -> None:
         places = {name: unpacked(text, "<f8", -1).tolist() for name, text in marks.items()}
         if sum(map(len, places.values())) > MAX_MARKS:
             raise ProofMalformed(f"a proof has at most {MAX_MARKS:,} marks")
-        self.moves = moves = Moves(models, case, wait, places)
+        self.moves = moves = Moves(models, case, wait, places, deadline)
         self.classifiers = models
-        self.models = [_cuts_for(model, moves) for model in models]
+        cuts = {space: _cuts_for(model, moves) for space, model in {one.space: one for one in models}.items()}
+        self.models = [cuts[model.space] for model in models]
         self.footprint = max(
             len(moves.rows) + moves.rows.shape[1] * (len(models) + 8), *(m.footprint for m in self.models)
         )
@@ -105,7 +113,7 @@ class Replay:
                 cut = self.models[model].cut(self.ends, self.prices, hints)
                 self.cuts[:, 1 + model] = np.where(np.isfinite(cut[:, -1:]), cut, 0.0)
             case ["refute", int(model), int(part), values] if 0 <= model < len(self.models) and 0 <= part < count:
-                if not self.refutes(model, part, unpacked(values, "<f8", len(self.moves.features))):
+                if not self.refutes(model, int(part), unpacked(values, "<f8", len(self.moves.features))):
                     raise ProofRejected("the counterexample does not break every plan of its part in onnxruntime")
                 self.ends = np.where(np.arange(count)[:, None, None] == part, np.nan, self.ends)
             case ["split", pieces, places]:
@@ -194,4 +202,8 @@ def _cuts_for(model: Classifier, moves: Moves) -> NetworkCuts | ForestCuts:
         sides = model.unsafe(1 - target, exact=True)
     if len(sides) != 1 or not (network.kinds <= {Relu} or network.kinds == {Forest}):
         raise FalseClaim("bounds on plans are proved for ReLU networks and tree ensembles only")
+    try:
+        model.space.require_numbers(moves.hull())
+    except InputError as error:
+        raise FalseClaim(str(error)) from None
     return (NetworkCuts if network.kinds <= {Relu} else ForestCuts)(network, sides[0], moves)

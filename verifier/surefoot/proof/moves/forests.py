@@ -127,21 +127,27 @@ class ForestCuts:
 
 
 def _linear_in_forests(bounds: Bounds, side: Polyhedron) -> tuple[list[tuple[Forest, Floats]], Floats, Floats]:
-    """Each forest, cut down to the box, with its coefficients; and each row's constant, covers included, and size."""
+    """Each forest, cut down to the box, with its coefficients; and each row's constant, covers included, and size.
+
+    What cancels over the reals can still round a lead away. So all that is `read` counts, whatever its coefficient.
+    """
     layers = bounds.network.layers
     for value in range(1, len(layers) + 1):
         bounds.intervals(value)
     held, constants, size, forests = {len(layers): -side.rows}, side.limits, np.abs(side.limits), []
+    read = {len(layers): side.rows.any(axis=0)}
     for value, layer in reversed(list(enumerate(layers, start=1))):
         assert isinstance(layer, Affine | Forest)
-        if (own := held.get(value)) is None or not own.any():
+        if not np.any(read.get(value, False)):
             continue
+        own = held[value]
         constants = constants + own @ layer.bias + np.abs(own) @ bounds.noise[value]
         size = size + np.abs(own) @ (bounds.size[value] + bounds.noise[value])
         if isinstance(layer, Forest):
             forests.append((bounds.walks[value].forest, own))
-        for source, weights, _ in terms_of(layer) if isinstance(layer, Affine) else ():
+        for source, weights, absolute in terms_of(layer) if isinstance(layer, Affine) else ():
             held[source] = held.get(source, 0.0) + own @ weights
-    if not forests or np.any(held.get(0, 0.0)) or any(forest.source and forest.splits for forest, _ in forests):
+            read[source] = read.get(source, False) | (read[value] @ absolute > 0)
+    if not forests or np.any(read.get(0, False)) or any(forest.source and forest.splits for forest, _ in forests):
         raise FalseClaim("bounds on plans are proved only for trees that read the features as they are")
     return forests, constants + size * (bounds.roundings + 8) * 2.0**-50, size

@@ -131,9 +131,10 @@ class NetworkCuts:
         rates = np.where(moved > 0, np.fmax(prices, 0.0) / moved, np.inf)
         room = np.fmax(np.fmax.reduceat(np.fmax(moved[:, :, 0], moved[:, :, 1]), runs, axis=2), 0.0)[..., self.free]
         tolls = room * np.minimum.reduceat(np.minimum(rates[:, :, 0], rates[:, :, 1]), runs, axis=2)[..., self.free]
-        free, owners, unit = feeds[runs[self.free]], self.owner[runs[self.free]], np.eye(self.network.inputs)
+        free, owners, units = feeds[runs[self.free]], self.owner[runs[self.free]], np.arange(self.network.inputs)
         hot = np.array([not self.moves.features[owner].is_number for owner in owners], dtype=bool)
-        forms = unit[free] - hot[:, None] * unit[feeds[chosen[:, owners]]] if hot.any() else unit[None, free]
+        forms = (free[None, :, None] == units) * 1.0
+        forms = forms - (hot[:, None] & (feeds[chosen[:, owners], None] == units)) if hot.any() else forms
         low, high = centre.copy(), centre.copy()
         low[:, free] -= room[1]
         high[:, free] += room[0]
