@@ -27,6 +27,10 @@ WORKING_COPIES = 16
 """What the terms of a node and its ancestors take, in tables."""
 STRIDE, NEAR = 0.7, 0.97
 """The next cost lies this share of the way from the bound to the cut-off; from this share of that, all the way."""
+PATIENCE = 200
+"""After so many nodes, and then twice as many, a cost that is far above the bound gives way to a lower one."""
+DESCEND_EVERY = 40
+"""The local search starts from a node's plan once in so many nodes, since a dear incumbent makes every cost hard."""
 SETBACKS = 4
 """How often a cost may be neither ruled out nor met, before the search ends."""
 DUST = 1e-7
@@ -55,7 +59,8 @@ class ReluSplits:
         self.incumbent, self.gap, self.problem = incumbent, gap, incumbent.problem
         margins = self.problem.margins
         self.lower_bound, self.ceiling, self.level = 0.0, math.inf, 0.0
-        self.examined, self.setbacks = 0, 0
+        self.examined = self.setbacks = self.began = self.descended = 0
+        self.patience = PATIENCE
         self.fits = margins.relus <= MOST_RELUS and len(self.problem.moves.stops.at) <= MOST_STOPS
         self.waiting: list[_Node] = []
 
@@ -68,7 +73,11 @@ class ReluSplits:
         """Work on one node. `known` is the best lower bound from any search."""
         cutoff = self.incumbent.cutoff(self.gap)
         if not self.waiting or not known <= self.level <= cutoff:
-            self._begin(known, cutoff)
+            direct = self.ceiling > cutoff and (self.incumbent.plan is None or known >= NEAR * cutoff)
+            self._begin(cutoff if direct else known + STRIDE * (min(cutoff, self.ceiling) - known))
+        elif self.incumbent.plan and self.examined > self.began + self.patience and known < self.level / 2:
+            self.patience *= 2
+            self._begin(known + STRIDE * (self.level - known))
         self.examined += 1
         node, plan = self.waiting.pop(), self.incumbent.plan
         children = self._children(node)
@@ -81,11 +90,8 @@ class ReluSplits:
         if not self.waiting:
             self.lower_bound = math.inf if plan is None and self.level == cutoff else self.level
 
-    def _begin(self, known: float, cutoff: float) -> None:
-        incumbent, problem = self.incumbent, self.problem
-        self.level = known + STRIDE * (min(cutoff, self.ceiling) - known)
-        if self.ceiling > cutoff and (incumbent.plan is None or known >= NEAR * cutoff):
-            self.level = cutoff
+    def _begin(self, level: float) -> None:
+        incumbent, problem, self.level, self.began = self.incumbent, self.problem, level, self.examined
         self.stops, self.prices = stops, _ = problem.affordable(self.level)
         homes = np.lexsort((stops.table[COST], np.repeat(stops.first[:-1], np.diff(stops.first))))[stops.first[:-1]]
         terms = np.zeros((1 + len(stops.table) - RULES, WEIGHTS + len(stops.at)))
@@ -117,6 +123,9 @@ class ReluSplits:
         margin = min(evaluate(margins, box, scenario)[outputs][:rivals].min() for scenario in node.scenarios)
         relu = _loosest_relu(node, values, multipliers)
         if margin > 0 or relu < 0:
+            if self.examined > self.descended + DESCEND_EVERY:
+                self.descended = self.examined
+                self.incumbent.search_from([np.add.reduceat(weights * stops.at, stops.first[:-1])])
             scenario = node.scenarios[-1].copy()
             for again in (False, True):  # A failed proof leaves its counterexample in the pool.
                 if worst_case(margins, box, scenario, self.incumbent.pool, 0.0)[0] < min(margin, 0.0) - TIE:

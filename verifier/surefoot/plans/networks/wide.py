@@ -2,7 +2,7 @@
 
 A plan within some cost spreads a budget of 1 over its stops' prices, so few features can move far at once. A chord over
 each ReLU's whole range forgets that. Here each ReLU keeps its state at home, and each stop is charged for the kinks
-that it alone would cross if it had the whole budget (Behl et al., 2021). With weights w ≥ 0 and Σ w·price ≤ 1,
+that it alone would cross if it had the whole budget. With weights w ≥ 0 and Σ w·price ≤ 1,
 
     max(−distance + Σ w·rise, 0)  ≤  Σ w·max(rise − price·distance, 0).
 
