@@ -13,7 +13,7 @@ from surefoot.features.feature import Point
 from surefoot.plans.blocking_limit import blocking_limit
 from surefoot.plans.budget import most_robust
 from surefoot.plans.cases import cheapest
-from surefoot.plans.results import result_of
+from surefoot.plans.results import result_of, with_proof_of_reach
 from surefoot.plans.task import SOLVER_GAP, Answer, Effort, Plan, Task
 
 CHOICE_PATIENCE = 10.0
@@ -40,7 +40,7 @@ def generate(
     answers = [answer]
     if answer.plan is not None and count > 1:
         answers = _with_alternatives(task, answer, settings.share(0.7) if radius else settings, effort, count)
-    results = [result_of(task, answer, delta, settings) for answer in answers]
+    results = [result_of(task, answer, delta) for answer in answers]
     for done, answer in enumerate(answers):
         if radius and answer.plan is not None:
             time_left = settings.share(1 / (len(answers) - done))
@@ -48,19 +48,16 @@ def generate(
     result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
     if upper is not None and (result.status == "none_exists" or (result.delta or 0.0) < upper):
         result = replace(result, upper_bound_evidence="solver")
-    if result.status == "none_exists":
-        result = replace(
-            result, blocking_limit=blocking_limit(task, settings.share(0.5) if settings.proof else settings)
-        )
-    return _with_evidence(result, task, settings, optimal)
+    result = _with_evidence(result, task, settings, optimal)
+    return replace(result, blocking_limit=blocking_limit(task, settings)) if result.status == "none_exists" else result
 
 
 def _with_evidence(result: PlanResult, task: Task, settings: Settings, optimal: bool) -> PlanResult:
-    if not settings.proof or settings.engine != "auto":
-        return result
-    from surefoot.plans.evidence import with_evidence
+    if settings.proof and settings.engine == "auto":
+        from surefoot.plans.evidence import with_evidence
 
-    return with_evidence(result, task, settings, optimal)
+        result = with_evidence(result, task, settings, optimal)
+    return result if result.status == "found" or result._draft else with_proof_of_reach(result, task, settings)
 
 
 def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal: bool) -> list[PlanResult]:
@@ -80,7 +77,7 @@ def frontier(task: Task, settings: Settings, deltas: Sequence[float], *, optimal
     lower = 0.0
     for delta in rising:
         start, lower = time.perf_counter(), max(lower, answers[delta].lower_bound)
-        result = result_of(task, replace(answers[delta], lower_bound=lower), delta, settings)
+        result = result_of(task, replace(answers[delta], lower_bound=lower), delta)
         result = _with_evidence(result, task, settings.share(1 / (len(rising) - len(results))), optimal)
         results[delta] = replace(result, seconds=seconds[delta] + time.perf_counter() - start)
     return [results[delta] for delta in deltas]

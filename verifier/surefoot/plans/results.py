@@ -19,19 +19,18 @@ NO_PLAN_PATIENCE = 2.0
 """Seconds to spend on a proof that no move reaches the target, once a search has shown that there is no plan."""
 
 
-def result_of(task: Task, answer: Answer, delta: float | None, settings: Settings) -> PlanResult:
+def result_of(task: Task, answer: Answer, delta: float | None) -> PlanResult:
     """`delta` is the δ that was asked for, if one was."""
     target = task.classifier.classes[task.targets[0]]
     within = None if task.peers is None else task.within
     row = PlanResult(status="unknown", target=target, delta=delta, reason=answer.reason, within=within)
-    asked = asked_of(task)
     if answer.plan is not None:
-        return _found(row, task, answer.plan, min(answer.lower_bound, answer.plan.cost), asked)
+        return _found(row, task, answer.plan, min(answer.lower_bound, answer.plan.cost), asked_of(task))
     if answer.none_exists:
         row = replace(row, status="none_exists", evidence="solver", optimality_evidence="solver", reason=None)
     elif answer.lower_bound > 0:
         row = replace(row, cost_lower_bound=answer.lower_bound, optimality_evidence="solver")
-    return _with_proof_of_none(row, task, NoPlanClaim(**asked), settings)
+    return row
 
 
 def asked_of(task: Task) -> dict[str, Any]:
@@ -67,8 +66,9 @@ def _found(row: PlanResult, task: Task, plan: Plan, lower: float, asked: dict[st
     return replace(row, _draft=Draft(task.models, claim, proofs))
 
 
-def _with_proof_of_none(row: PlanResult, task: Task, claim: NoPlanClaim, settings: Settings) -> PlanResult:
+def with_proof_of_reach(row: PlanResult, task: Task, settings: Settings) -> PlanResult:
     """The row as `none_exists` on our own bounds, if they show that no allowed move even reaches the target."""
+    claim = NoPlanClaim(**asked_of(task))
     (query,) = claim.to_prove(task.classifier)
     if row.status == "none_exists":
         settings = settings.share(0.5).at_most(NO_PLAN_PATIENCE)
