@@ -285,6 +285,13 @@ def test_a_head_leaves_the_bound_where_it_was(tmp_path, head):
     assert (result.cost, result.optimal, result.optimality_evidence) == (pytest.approx(0.4), True, "proof")
 
 
+def test_a_cheaper_plan_too_thin_to_tell_leaves_a_certified_bound_below_it(tmp_path):
+    model = build(tmp_path, linear([1, 0], -2.999999), numbers("ab", type="integer"))
+    result = model.generate([1, 1], 0.0, optimal=True, certificate=True)
+    assert (result.point["a"], result.optimal, result.optimality_evidence) == (4, False, "proof")
+    assert 0.1999 < result.cost_lower_bound == result.certificate["claim"]["cost_lower_bound"] < 0.2
+
+
 def test_what_rests_on_the_search_alone_says_so(folder, tmp_path):
     scaled = random_wood(folder, 1)
     asked = [

@@ -38,6 +38,15 @@ def test_a_branching_proof_of_format_1_still_verifies_and_proves_no_more(format1
     assert verify(model, edited(certificate, ("claim", "delta"), 0.45)).status == "rejected"
 
 
+@pytest.mark.parametrize("name", ["network", "trees"])
+def test_a_bound_of_format_1_still_verifies_and_proves_no_more(format1, name):
+    model, certificate = format1 / f"bounds/{name}.onnx", json.loads((format1 / f"bounds/{name}.json").read_text())
+    assert len(certificate["bounds"][0][0]["steps"]) > 8
+    assert verify(model, certificate).status == "verified"
+    raised = edited(certificate, ("claim", "cost_lower_bound"), 1.01 * certificate["claim"]["cost"])
+    assert verify(model, raised).status == "rejected"
+
+
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_certificate_survives_being_saved_again_by_other_tools(format1, name, encoding):

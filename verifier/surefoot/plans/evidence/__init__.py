@@ -20,6 +20,9 @@ from surefoot.proof.certificate import Draft
 PATIENCE = 5.0
 """Seconds to look for a proof, unless `optimal` was asked for."""
 
+BELOW_DOUBT = 1 - 1e-6
+"""A search that falls short of `optimal` leaves its bound at the cost of a plan that it could not rule out."""
+
 SHARE = 0.75
 """Of the time that is left. Checking a proof takes over half as long as finding it."""
 
@@ -48,7 +51,8 @@ def _of_plan(result: PlanResult, task: Task, settings: Settings, optimal: bool) 
     """The bound on cost is set as low as `optimal` allows, where its proof is shortest."""
     plain, assumed = result._draft.claim, result
     if optimal and result.cost and result.cost_lower_bound and not task.classifier.drift:
-        bound = min(result.cost_lower_bound, result.cost / (1 + 0.99 * OPTIMAL_WITHIN))
+        bound = result.cost / (1 + 0.99 * OPTIMAL_WITHIN) if result.optimal else result.cost_lower_bound * BELOW_DOUBT
+        bound = min(bound, result.cost_lower_bound)
         time_left = settings if result.delta_upper_bound is None else settings.share(0.5)
         result = _claiming(result, plain, {"cost_lower_bound": bound}, task, time_left)
         result = result if result is assumed else replace(result, cost_lower_bound=bound, optimality_evidence="proof")
