@@ -73,6 +73,13 @@ def test_the_words_of_a_bound_name_its_limits_and_its_models(levers, tmp_path):
     assert all(words in said for words in ("a from 0 to 3", "obey: 7 <= b <= 10", "in all these models at once"))
 
 
+def test_a_limit_of_null_is_no_limit(levers):
+    classifier = under(levers.classifier.file, numbers("ab", with_time=1))
+    document = no_plan(classifier, {"a": 1.0, "b": 1.0}, 0.0, [])
+    document["claim"]["limits"] = {"a": {"max_change": None}}
+    assert "one proof for each wait" in verify(levers.classifier.file, document).reason
+
+
 def test_a_truth_value_may_stand_for_the_number_of_a_part(levers):
     steps = [["refute", False, False, packed(np.ones(2), "<f8")], CLOSING]
     finding = verify(levers.classifier.file, no_plan(levers.classifier, {"a": 1, "b": 1}, 0.0, steps))
@@ -95,7 +102,7 @@ def test_a_tie_that_rounding_makes_in_one_place_refutes_no_other(tmp_path):
 def test_noise_that_reaches_the_code_of_a_missing_value_refutes_nothing(tmp_path):
     path = save_trees(tmp_path / "trees.onnx", [(0, 5.0, [0, 1], [0, -1])], [0, 0], 1)
     classifier = under(Model.load(path).classifier.file, [{"name": "a", "change": "none", "noise": 1e29}])
-    person, delta = {"a": -9e29}, (-MISSING - 9e29) / 1e29 * (1 + 1e-10)
+    person, delta = {"a": -9e29}, 3.676506002282348  # The noise ends just on the code.
     assert classifier.decide({"a": -9e29}) == 1 and classifier.misses(np.array([MISSING]), 1)
     steps = [["refute", 0, 0, packed(np.array([MISSING]), "<f8")], CLOSING]
     assert not verify(path, no_plan(classifier, person, delta, steps)).valid

@@ -248,8 +248,8 @@ def with_limits(
                 rules += (_ending(feature, asked.pop("end")),) if "end" in asked else ()
                 narrowed[name] = _narrowed(feature, asked)
                 rules += _with_wait(feature, asked) if feature.with_time else ()
-            if feature.with_time and ("max_change" in limit or limit.get("change") in ("none", "down")):
-                growth = 0.0 if limit.get("change") in ("none", "down") else float(limit["max_change"])
+            if feature.with_time and ("max_change" in asked or asked.get("change") in ("none", "down")):
+                growth = 0.0 if asked.get("change") in ("none", "down") else asked["max_change"]
                 most = min(as_printed(growth) // as_printed(feature.with_time), features.time.max)
                 features = replace(features, time=replace(features.time, max=most))
     return replace(features, features=tuple(narrowed.values()), rules=rules)
