@@ -312,6 +312,9 @@ def test_a_bound_that_the_checker_rejects_leaves_the_plan_its_certificate(tmp_pa
     assert (result.status, result.optimality_evidence) == ("found", "solver")
     assert "bounds" not in result.certificate
     assert verify(model.classifier.file, result.certificate).valid
+    none = model.generate([1, 1], budget=0.1, certificate=True)
+    assert (none.status, none.evidence, none.certificate) == ("none_exists", "solver", None)
+    assert none.blocking_limit["limit"] == "budget"
 
 
 def test_a_runtime_that_approves_what_the_proof_denies_stops_it(tmp_path):

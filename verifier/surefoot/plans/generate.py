@@ -49,7 +49,12 @@ def generate(
     if upper is not None and (result.status == "none_exists" or (result.delta or 0.0) < upper):
         result = replace(result, upper_bound_evidence="solver")
     result = _with_evidence(result, task, settings, optimal)
-    return replace(result, blocking_limit=blocking_limit(task, settings)) if result.status == "none_exists" else result
+    if result.status != "none_exists":
+        return result
+    limit, weaker = blocking_limit(task, settings), result._fallback
+    if weaker is not None and weaker.status == "none_exists":
+        weaker = replace(weaker, blocking_limit=limit)
+    return replace(result, blocking_limit=limit, _fallback=weaker)
 
 
 def _with_evidence(result: PlanResult, task: Task, settings: Settings, optimal: bool) -> PlanResult:

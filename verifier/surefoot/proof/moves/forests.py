@@ -24,7 +24,7 @@ from surefoot.proof.bounds import Bounds, terms_of
 from surefoot.proof.checker import ProofMalformed, ProofRejected
 from surefoot.proof.moves.arrays import unpacked
 
-MAX_TABLE = 2**27
+MAX_TABLE = 2**25
 """Leaves within reach, once shared nodes are written out, times cells."""
 
 
