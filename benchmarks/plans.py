@@ -122,7 +122,7 @@ def certified(
     ]
 
 
-PARTS = {
+PARTS: dict[str, Callable[..., list[Target]]] = {
     "textbook": against_textbook,
     "rules": under_rules,
     "optimal": to_optimality,

@@ -5,6 +5,7 @@ python -m benchmarks.tree_plans [--rows N] [--limit S] [--seed N] [--part NAME].
 
 import math
 import statistics
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
@@ -76,7 +77,12 @@ def beside_treecf(rows: int, limit: float, seed: int | None) -> list[Target]:
     return targets
 
 
-PARTS = {"textbook": against_textbook, "large": large, "optimal": to_optimality, "treecf": beside_treecf}
+PARTS: dict[str, Callable[..., list[Target]]] = {
+    "textbook": against_textbook,
+    "large": large,
+    "optimal": to_optimality,
+    "treecf": beside_treecf,
+}
 PARTS |= {"certified": partial(plans.certified, name="xgb_small", loader=load, wanted=95)}
 
 if __name__ == "__main__":

@@ -58,10 +58,11 @@ class FormsAsJson(APIRoute):
             if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
                 return await handle(request)
             async with request.form(max_files=1, max_fields=MAX_FORM_FIELDS) as form:
-                body = json.dumps({name: await _form_value(form, name) for name in form}).encode()
+                bodies = [json.dumps({name: await _form_value(form, name) for name in form}).encode()]
 
             async def receive() -> dict[str, Any]:
-                return {"type": "http.request", "body": body}
+                """The body, once. After it comes only the news that the client has left."""
+                return {"type": "http.request", "body": bodies.pop()} if bodies else await request.receive()
 
             scope = {**request.scope, "headers": [(b"content-type", b"application/json")]}
             return await handle(Request(scope, receive))
