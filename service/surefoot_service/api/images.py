@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field
 from starlette.datastructures import FormData
+from starlette.types import Message
 
 from surefoot.claims.classifier import Classifier
 from surefoot.explain.photometric.result import ImageResult, View
@@ -60,7 +61,7 @@ class FormsAsJson(APIRoute):
             async with request.form(max_files=1, max_fields=MAX_FORM_FIELDS) as form:
                 bodies = [json.dumps({name: await _form_value(form, name) for name in form}).encode()]
 
-            async def receive() -> dict[str, Any]:
+            async def receive() -> Message:
                 """The body, once. After it comes only the news that the client has left."""
                 return {"type": "http.request", "body": bodies.pop()} if bodies else await request.receive()
 
