@@ -76,10 +76,10 @@ def workers(model: Model, people: pd.DataFrame, folder: Path) -> list[Target]:
 
 
 def portfolio(model: Model, refused: pd.DataFrame, folder: Path) -> list[Target]:
-    """The curve is of one person in 20, as it is by default for 10,000."""
+    """The curve is of one person in 40, as it is by default for 10,000."""
     model.generate(refused[:2], DELTA)
     bare = cpu_seconds(lambda: model.generate(refused, DELTA, timeout=10, progress=False))
-    asked = {"timeout": 10, "sample": len(refused) // 20, "by": "ExternalRiskEstimate", "progress": False}
+    asked = {"timeout": 10, "sample": len(refused) // 40, "by": "ExternalRiskEstimate", "progress": False}
     whole = cpu_seconds(lambda: model.portfolio(refused, DELTA, out=folder / "portfolio", **asked))  # type: ignore[arg-type]
     print(f"{len(refused):,} refused people: bare plans {bare:.1f} s, the portfolio {whole:.1f} s")
     return [Target("a portfolio against its bare plans", whole / bare, 4, at_most=True)]

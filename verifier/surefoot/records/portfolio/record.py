@@ -11,7 +11,7 @@ from surefoot.records.record import Record, Rows
 
 STATUSES = {"found": "A plan is proved", "none_exists": "No plan exists", "unknown": "Unknown"}
 
-SAMPLED_SHARE, FEWEST_SAMPLED, MOST_SAMPLED = 20, 50, 500
+SAMPLED_SHARE, FEWEST_SAMPLED, MOST_SAMPLED = 40, 50, 500
 """By default the curve is of one refused person in `SAMPLED_SHARE`, within these two numbers."""
 
 LISTED_LIMITS = 50
