@@ -10,7 +10,7 @@ from surefoot.plans.networks.problem import prepare
 from surefoot.plans.networks.wide import cut
 from surefoot.plans.task import Task
 from tests.networks import random_weights
-from tests.plans.worlds import World, build, numbers, random_world
+from tests.plans.worlds import World, build, linear, numbers, random_world
 
 
 def assert_cut_holds(world, level):
@@ -63,3 +63,12 @@ def test_a_wide_network_gets_a_plan_and_a_bound(tmp_path):
     assert (plan.status, plan.evidence, model.decide(plan.point)) == ("found", "proof", "yes")
     assert plan.point["x0"] == plan.point["x1"]
     assert 0.3 * plan.cost < plan.cost_lower_bound <= plan.cost
+
+
+def test_a_budget_of_nothing_is_not_ruled_out_without_a_bound(tmp_path, monkeypatch):
+    """onnxruntime approves the person, by a margin too thin to prove."""
+    monkeypatch.setattr("surefoot.plans.networks.search_stages.WIDE", 0)
+    model = build(tmp_path, linear([1, 0], -2.999999), numbers("ab", type="integer"))
+    assert model.decide([3, 1]) == "yes"
+    assert model.generate([3, 1], budget=0.0, timeout=1).status == "unknown"
+    assert model.generate([1, 1], budget=0.0, timeout=1).status == "none_exists"

@@ -91,7 +91,7 @@ def cost_bound(incumbent: Incumbent[Problem], cutoff: float, levels: int) -> flo
     for _ in range(levels):
         bound = _bound_within(incumbent, level)
         lower, upper = max(lower, min(bound, level)), level if bound < level else upper
-        if lower >= cutoff:
+        if lower >= cutoff and (incumbent.plan or bound > cutoff):  # A plan may cost just the budget, even one of 0.
             return cutoff if incumbent.plan else np.inf
         level = cutoff if upper == cutoff <= bound else (lower + min(upper, max(bound, level))) / 2
     return lower
