@@ -9,6 +9,7 @@ import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import Affine
+from surefoot.graph.onnx.fusions import refuse_loose_fusion
 from surefoot.graph.onnx.node import Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import read_node
 from surefoot.graph.onnx.operators.heads import ON_LABELS
@@ -58,6 +59,7 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
             for name, inner in zip(proto.output, branch.output, strict=True)
         )
         return [_read_node(copy, taken, context)[0] for copy in copies]
+    refuse_loose_fusion(node)
     node, layers = for_one_sample(node), len(context.builder.layers)
     results = read_node(node)
     if node.unhandled():
