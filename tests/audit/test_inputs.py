@@ -6,7 +6,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 
-from surefoot import InputError, Model
+from surefoot import InputError, Model, verify
 from surefoot.inputs.explanations.read import read_explanations
 from tests.classifiers import linear, make_model
 from tests.service.lender import APPLICANT
@@ -27,6 +27,15 @@ def cem(mode, point):
 def read(model, *sources, **options):
     with read_explanations(model.classifier, *sources, **options) as items:
         return list(items)
+
+
+def test_a_guessed_encoding_is_told_and_kept_and_naming_it_makes_another_audit(bank):
+    (table := bank.folder / "polish.csv").write_bytes("id,income,debt,age\nGdańsk,70,50,37".encode("cp1250"))
+    told = bank.run("audit", table, "--delta", 0.02, "--out", bank.out).stderr
+    kept = json.loads((bank.out / "manifest.json").read_text())["inputs"]["explanations"]["warning"]
+    assert "'Gdañsk'" in kept and told.count(f"Warning: {kept}") == 1 and verify(bank.model, bank.out)
+    with pytest.raises(InputError, match="differs in its explanations"):
+        bank.loaded.audit(table, delta=0.02, out=bank.out, encoding="cp1250")
 
 
 def test_alibi_is_unscaled_and_matched_to_its_applicant_by_value(bank):

@@ -85,6 +85,7 @@ def test_a_bad_file_is_named(text, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.filterwarnings("ignore:.* is not Unicode")
 def test_any_editor_can_save_it(tmp_path, encoding):
     (tmp_path / "f.toml").write_bytes('[[feature]]\r\nname = "größe"\r\n'.encode(encoding))
     assert read_features(tmp_path / "f.toml").names == ("größe",)
@@ -132,6 +133,7 @@ def test_the_graph_fills_in_what_the_file_leaves_out(tmp_path):
 
 
 @pytest.mark.parametrize("label", ["£per month", "x³y", "Ãº", "ÀÉÎÕÜ"])
+@pytest.mark.filterwarnings("ignore:.* is not Unicode")
 def test_every_file_in_windows_1252_opens(label):
     content = f'feature = [{{name = "é", label = "{label}"}}]'.encode("cp1252")
     assert parse_features(content).features[0].label == label

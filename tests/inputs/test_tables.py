@@ -11,6 +11,7 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature
 from surefoot.features.file import FeatureSet
+from surefoot.features.text import EncodingGuessed
 from surefoot.inputs.tables import read_rows
 
 CLEAN = """id,delta,income,debt ratio,accounts,city,school-years,note
@@ -74,6 +75,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.filterwarnings("ignore:.* is not Unicode")
 def test_every_form_gives_the_clean_files_rows(loan, form):
     rows = rows_of(FORMS[form], loan)
     assert [row.error for row in rows] == [None] * 3
@@ -193,14 +195,18 @@ def named(name, before=0):
 
 @pytest.mark.parametrize("before", [0, 24, 3000])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_western_words_need_no_encoding(encoding, before):
-    for name in ["é", "Tromsø", "crème brûlée", "¿Qué?", "£k per m³", "Œuvre", "O’Neil €5"][: 2 if before > 99 else 9]:
+def test_western_words_need_no_encoding(encoding, before, recwarn):
+    names = ["é", "São Paulo", "Müller", "Tromsø", "crème brûlée", "¿Qué?", "£k per m³", "Œuvre", "O’Neil €5"]
+    for name in names[: 2 if before > 99 else None]:
         assert rows_of(named(name, before).encode(encoding), PAIR)[-1].extra == {"name": name}
+    assert any(one.category is EncodingGuessed for one in recwarn) == (encoding == "cp1252")
 
 
-def test_two_encodings_in_one_table_are_refused():
-    with pytest.raises(InputError, match="cannot be told"):
+def test_two_encodings_in_one_table_do_not_pass_unnoticed():
+    with pytest.warns(EncodingGuessed, match="KÃ¶ln"):
         rows_of(named("Köln").encode() + "1,2,Zürich".encode("cp1252"), PAIR)
+    with pytest.raises(InputError, match=r"not all in the encoding utf-8.*--encoding"):
+        rows_of((named("Köln") + "1,2,plain\n" * 3000).encode() + "1,2,Zürich".encode("cp1252"), PAIR)
 
 
 def test_a_letter_may_lie_across_two_reads():
@@ -209,10 +215,11 @@ def test_a_letter_may_lie_across_two_reads():
 
 
 @pytest.mark.parametrize("before", [0, 3000])
-@pytest.mark.parametrize(("name", "encoding"), [("Łódź", "cp1250"), ("Wrocław", "cp1250"), ("Москва", "cp1251")])
+@pytest.mark.parametrize(("name", "encoding"), [("Łódź", "cp1250"), ("Gdańsk", "cp1250"), ("Москва", "cp1251")])
+@pytest.mark.filterwarnings("error")
 def test_another_code_page_must_be_named(name, encoding, before):
     content = named(name, before).encode(encoding)
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.warns(EncodingGuessed, match=f"'{name.encode(encoding).decode('cp1252')}'.*--encoding"):
         rows_of(content, PAIR)
     assert list(read_rows(io.BytesIO(content), PAIR, encoding=encoding))[-1].extra == {"name": name}
 
@@ -253,8 +260,8 @@ def test_a_list_that_breaks_off_keeps_its_rows():
 
 
 def test_a_fault_of_encoding_deep_in_a_list_is_named():
-    with pytest.raises(InputError, match=r"^t: its encoding cannot be told"):
-        rows_of(("[" + "[1, 2]," * 3000 + '["Łódź"]]').encode("cp1250"), PAIR)
+    with pytest.raises(InputError, match=r"^t: it is not all in the encoding cp1252"), pytest.warns(EncodingGuessed):
+        rows_of(("[" + "[1, 2]," * 3000 + '["Źródło"]]').encode("cp1250"), PAIR)
 
 
 @pytest.mark.parametrize("layout", ["```json\n{}\n```", "// exported\r\n{}", "/* exported */\n[\n{}]"])

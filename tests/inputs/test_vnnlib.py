@@ -119,6 +119,7 @@ def test_a_limit_is_rounded_so_that_the_unsafe_set_only_grows(read):
         lambda text: f"(set-logic QF_LRA){text.replace('const X_0', 'fun X_0 ()')}(check-sat)".encode(),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* is not Unicode")
 def test_ways_to_save_a_property(read, saved):
     [query] = read(saved(f"; é (\n{DECLARED}{BOX}(assert (<= X_1 +.5e-1)) ; )\n"))
     assert query.region.upper.tolist() == [1, 0.05]

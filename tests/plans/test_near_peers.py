@@ -161,6 +161,17 @@ def test_a_bad_row_of_a_file_has_its_cause_named_without_a_cell(tmp_path, row, m
     assert "321" not in str(error.value).partition("row 2")[2]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_guess_at_the_encoding_quotes_no_cell(tmp_path):
+    model = build(tmp_path, linear([3, 1], -9), [{"name": "a"}, {"name": "b"}]).classifier
+    (table := tmp_path / "people.csv").write_bytes("id;a;b\nMüller;1;1\n".encode("cp1252"))
+    assert with_people(model, table).people
+    table.write_bytes("id;a;b\np;Müller;1\n".encode("cp1252"))
+    with pytest.raises(InputError, match="--encoding") as error:
+        with_people(model, table)
+    assert "Müller" not in str(error.value)
+
+
 def test_a_table_that_changes_is_read_again(tmp_path):
     model, frame = build(tmp_path, linear([3, 1], -9), numbers("ab")), pd.DataFrame(PEOPLE)
     before = model.generate([0, 0], 0.01, like=frame).within

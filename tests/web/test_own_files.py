@@ -115,8 +115,9 @@ def test_a_comparison_counts_the_lost_and_outlives_its_model(visitor, lender, tm
     visitor.field("ONNX file").set_input_files(save_lender(tmp_path / "mild.onnx", -9.5))
     visitor.field("Feature file (optional)").set_input_files(file("f.toml", FEATURES))
     visitor.press("Upload")
-    visitor.field("Applicants").set_input_files(TABLE)
+    visitor.field("Applicants").set_input_files(file("book.csv", TABLE["buffer"].replace(b"p8", b"Gda\xf1sk")))
     visitor.press("Start the comparison")
+    expect(visitor.card("Findings")).to_contain_text(re.compile("'Gdañsk'.*encoding, under “More options”"))
     lost = sum(-9.5 < income - debt < 10.5 for _, income, debt, _ in PEOPLE)
     expect(visitor.card("Findings")).to_contain_text(f"Lose it{lost}{100 * lost / 40:g}%Gain it0")
 

@@ -1,7 +1,8 @@
 """The error that bad input raises, and how messages quote that input."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,15 @@ class InputError(ValueError):
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
         self.field = field
+
+
+@contextmanager
+def blaming(field: str, unless: Collection[str] = ()) -> Iterator[None]:
+    """Put any bad input inside down to `field`, unless it already blames one of those others."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error), error.field if error.field in unless else field) from None
 
 
 def suggestion(word: str, valid: Iterable[str]) -> str:

@@ -43,6 +43,7 @@ class ModelDescription(ModelEntry):
     features: list[dict[str, Any]] = Field(description="As in the feature file, with the defaults filled in.")
     rules: list[str]
     like: bool = Field(False, description="Whether a table of real people is kept with it.")
+    warnings: list[str] = Field([], description="That the feature file's encoding was guessed.")
     examples: list[dict[str, Any]] = Field(description="Bundled inputs: an `id`, and a `point` or an `image`.")
 
 

@@ -28,6 +28,7 @@ class TableRow(BaseModel):
     id: int | str
     point: dict[str, Any] | None
     error: str | None = Field(description="Why it has no point.")
+    warning: str | None = Field(None, description="With the first row: that the table's encoding was guessed.")
 
 
 @router.post("/drafts", response_model=Draft)
@@ -47,7 +48,7 @@ async def draft_features(
         return await service.while_wanted(reading)
 
 
-@router.post("/points", response_model=list[TableRow])
+@router.post("/points", response_model=list[TableRow], response_model_exclude_unset=True)
 async def read_points(
     service: Service, model: Annotated[str, Form(examples=["heloc"])], points: _Table, encoding: _Encoding = None
 ) -> list[Json]:

@@ -33,7 +33,7 @@ OriginalsOption = Annotated[
     str | None, Option(metavar="POINTS", help="Where each row started, matched by id. --noise changed needs it.")
 ]
 EncodingOption = Annotated[
-    str | None, Option(metavar="NAME", help="The tables' encoding, such as cp1250, if not Unicode or Windows-1252.")
+    str | None, Option(metavar="NAME", help="The tables' encoding, such as cp1250, if not Unicode.")
 ]
 FeaturesOption = Annotated[Path | None, Option(metavar="FILE", help="The feature file: names, ranges and rules.")]
 TargetOption = Annotated[

@@ -3,6 +3,10 @@
 import io
 import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, NoReturn
 
 import typer
@@ -10,6 +14,7 @@ from typer.core import TyperGroup
 
 from surefoot.errors import InputError, debugging, fault_words, printable
 from surefoot_service.cli.common import Status
+from surefoot_service.cli.screen import Screen
 
 INTERRUPTED, PIPE_CLOSED = 130, 141
 """What a shell reports for SIGINT and SIGPIPE."""
@@ -23,7 +28,8 @@ class Guarded(TyperGroup):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             try:
-                return super().invoke(ctx)
+                with _warnings_as_sentences():
+                    return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except KeyboardInterrupt:
@@ -41,6 +47,15 @@ class Guarded(TyperGroup):
             if debugging() or isinstance(error, typer.Exit | typer.Abort) or hasattr(error, "format_message"):
                 raise  # Typer prints its own usage errors.
             _fail(f"Error: {fault_words(type(error).__name__)}.", Status.UNKNOWN)
+
+
+@contextmanager
+def _warnings_as_sentences() -> Iterator[None]:
+    """Each once, though a file may be read several times."""
+    show = cache(lambda text: Screen().note(f"Warning: {text}", "yellow"))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: show(str(message))
+        yield
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -3,16 +3,15 @@
 import base64
 import math
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import load_features, read_model
-from surefoot.errors import InputError
+from surefoot.errors import InputError, blaming
 from surefoot.features.feature import Feature
+from surefoot.features.text import guesses_heard
 from surefoot.run.models import ModelFiles, load
 
 EXAMPLES_TABLE = "applicants.csv"
@@ -24,44 +23,37 @@ def describe(model: ModelFiles) -> dict[str, Any]:
     """Loads the files afresh, and keeps nothing: an upload lies in a folder that is about to go."""
     from surefoot.inputs.people import with_people
 
-    with _blaming("onnx"):
+    with blaming("onnx"):
         file = read_model(model.onnx)
-    with _blaming("features" if model.features else "onnx"):
+    with blaming("features" if model.features else "onnx"), guesses_heard() as guesses:
         classifier = Classifier(file, load_features(model.features))
-    with _blaming("like"):
+    with blaming("like"):
         with_people(classifier, model.like, name="The table of people")
-    return _description(classifier) | {"like": model.like is not None, "feature_file": model.features is not None}
+    uploaded = {"like": model.like is not None, "feature_file": model.features is not None}
+    return _description(classifier) | uploaded | {"warnings": list(guesses.values())}
 
 
 def draft(onnx: Path, table: Path, encoding: str | None) -> dict[str, Any]:
     from surefoot.inputs.draft import draft_features
 
-    with _blaming("onnx"):
+    with blaming("onnx"):
         file = read_model(onnx)
-    with _blaming("points"):
+    with blaming("points"), guesses_heard() as guesses:
         drafted = draft_features(file, table, table.name, encoding)
     tables = tomllib.loads(drafted.text, parse_float=lambda text: float(text) if math.isfinite(float(text)) else None)
-    return {"text": drafted.text, "tables": tables, "warnings": list(drafted.warnings)}
+    return {"text": drafted.text, "tables": tables, "warnings": [*guesses.values(), *drafted.warnings]}
 
 
 def table_rows(model: ModelFiles, table: Path, encoding: str | None, most: int) -> list[dict[str, Any]]:
     from surefoot.inputs.tables import read_rows
 
     features = load(model).features
-    with _blaming("points"):
+    with blaming("points"), guesses_heard() as guesses:
         rows = list(islice(read_rows(table, features, table.name, encoding), most + 1))
     if len(rows) > most:
         raise InputError(f"{table.name} has more than the limit of {most:,} rows. Split it.", "points")
-    return [{"id": row.id, "point": row.point, "error": row.error} for row in rows]
-
-
-@contextmanager
-def _blaming(field: str) -> Iterator[None]:
-    """Put bad input down to one of the request's uploads."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error), field) from None
+    first, *rest = ({"id": row.id, "point": row.point, "error": row.error} for row in rows)
+    return [first | ({"warning": guesses[str(table)]} if guesses else {}), *rest]
 
 
 def describe_bundled(model: ModelFiles) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 import asyncio
 import io
 import json
+import re
 import zipfile
 from types import SimpleNamespace
 
@@ -95,7 +96,11 @@ def test_audits_that_wait_to_be_read_fill_the_queue():
 def test_an_upload_may_name_its_encoding(client, lender):
     files = {"explanations": ("polish.csv", "id,income,debt,age\nŁódź,70,50,37".encode("cp1250"))}
     form = {"model": lender, "delta": "0.02"}
-    assert "cannot be told" in client.post("/v1/audits", data=form, files=files).text
+    [row] = client.post("/v1/points", data=form, files={"points": files["explanations"]}).json()
+    assert re.match(r"polish.csv is not Unicode.*'£ódŸ'.*--encoding", row["warning"])
+    url = client.post("/v1/audits", data=form, files=files).headers["location"]
+    assert finished(client, url)["inputs"]["explanations"]["warning"] == row["warning"]
+    assert "£ódŸ&#39;. Are its letters wrong?" in client.get(f"{url}/report").text
     url = client.post("/v1/audits", data=form | {"encoding": "cp1250"}, files=files).headers["location"]
     assert finished(client, url)["state"] == "done" and verdicts(client, url)[0][0] == "Łódź"
 

@@ -25,6 +25,12 @@ def test_an_upload_is_described(client, lender, lender_file):
     assert lender in [entry["id"] for entry in client.get("/v1/models").json()]
 
 
+def test_a_feature_file_that_is_not_unicode_brings_a_warning(client, lender_file):
+    files = {"onnx": lender_file.read_bytes(), "features": FEATURES.replace("yearly", "£").encode("cp1252")}
+    [warning] = client.post("/v1/models", files=files).json()["warnings"]
+    assert warning.startswith("features.toml is not Unicode")
+
+
 def test_a_model_is_immutable_under_its_hash_until_it_is_deleted(client, upload, tmp_path):
     path = save_lender(tmp_path / "first.onnx", 3.5)
     first, again = (client.post("/v1/models", files={"onnx": (name, path.read_bytes())}) for name in ("a.onnx", "b"))

@@ -75,10 +75,12 @@ def test_a_lenders_own_template_replaces_the_bundled_one(run):
     )
     asked = "--delta", "0.02", "--id", "refused", "--template", "own.html"
     assert run("letter", *asked).stdout.startswith("Łódź &lt;b&gt;income&lt;/b&gt; 40")
-    for broken in (b"", b"{% for", b"{{ nothing }}", b"{{ id.__class__.__mro__ }}", "Łódź".encode("cp1250")):
+    for broken in (b"", b"{% for", b"{{ nothing }}", b"{{ id.__class__.__mro__ }}"):
         Path("own.html").write_bytes(broken)
         result = run("letter", *asked)
         assert (result.exit_code, result.stdout) == (2, "") and "own.html" in result.stderr
+    Path("own.html").write_bytes("Łódź".encode("cp1250"))
+    assert "Warning: own.html is not Unicode" in run("letter", *asked).stderr
     assert run("letter", "--delta", "0.02", "--html").exit_code == 2
 
 

@@ -17,7 +17,7 @@ from surefoot.claims.claim import Claim, FalseClaim
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.pixels import PixelFormat, pixel_format
 from surefoot.claims.words import listing, number
-from surefoot.errors import InputError
+from surefoot.errors import InputError, blaming
 from surefoot.features import fields
 from surefoot.graph.layers import Affine, Floats, Network, Relu
 from surefoot.graph.query import Query, Region
@@ -41,10 +41,8 @@ def lit(pixels: Floats, contrast: float | Floats, brightness: float | Floats) ->
 
 def interval(name: str, given: object) -> Interval:
     """The option `name` as (low, high), which may be equal."""
-    try:
+    with blaming(name):
         low, high = fields.read(fields.Interval, name, given.tolist() if isinstance(given, np.ndarray) else given)
-    except InputError as error:
-        raise InputError(str(error), name) from None
     if max(-low, high) > MAX_LIGHT:
         raise InputError(f"{name} must stay within ±{MAX_LIGHT:g}. Pixels run from 0 to 1.", name)
     return low + 0.0, high + 0.0

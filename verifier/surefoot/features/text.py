@@ -4,8 +4,12 @@ import codecs
 import io
 import re
 import tomllib
+import warnings
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import accumulate, chain
+from os.path import basename
 from typing import Any
 
 from surefoot.errors import InputError
@@ -16,12 +20,9 @@ MAX_NESTING = 16
 MAX_KEY_DOTS = 100
 
 _TOLD_APART = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-"""The few accents in a table cannot tell one code page from another, so only the commonest is a candidate."""
+"""The few accents in a table cannot tell one code page from another, so only the commonest is a candidate.
 
-_GARBLED = re.compile(r"[a-z][³¹¼¾¿¯][a-zß-ÿ]|[a-z]{3}[³¹]|[£¥¯¼](?:[a-z]{3}|[ß-ÿ])|[a-zß-ÿ]Ÿ|[À-ÿ]{5}|Ã[¡-¿]")
-"""What words in another code page look like in Windows-1252, and its own words do not.
-
-This never picks an encoding: it only refuses. Given more candidates, chardet takes São Paulo for another code page.
+Given Windows-1250 too, chardet reads São Paulo as Săo Paulo.
 """
 
 _STRINGS_AND_COMMENTS = re.compile(
@@ -31,41 +32,72 @@ _STRINGS_AND_COMMENTS = re.compile(
 )
 
 
-def decoded(chunks: Iterable[bytes], encoding: str | None, advice: str, wary: bool = True) -> Iterator[str]:
-    """The text, in `encoding` or else in what chardet makes of the first chunk that is more than plain ASCII."""
-    decoder, told = _decoder(encoding) if encoding else None, None
+_heard: ContextVar[dict[str, str]] = ContextVar("heard")
+
+
+class EncodingGuessed(UserWarning):
+    """A file is not Unicode, and was read in a code page that may not be its own."""
+
+
+@contextmanager
+def guesses_heard() -> Iterator[dict[str, str]]:
+    """The text of each `EncodingGuessed` inside, by the file's name. An error gets them too, as a likely cause."""
+    heard: dict[str, str] = {}
+    token = _heard.set(heard)
     try:
+        yield heard
+    except InputError as error:
+        raise InputError(" ".join([str(error), *heard.values()]), error.field) from None
+    finally:
+        _heard.reset(token)
+
+
+def decoded(
+    chunks: Iterable[bytes], name: str, encoding: str | None = None, advice: str = "Save it as UTF-8."
+) -> Iterator[str]:
+    """The text of the file `name`, in `encoding` or else in the one that chardet tells.
+
+    Tables stream, so chardet is shown one chunk: the first that is more than ASCII, which reads alike in any.
+    """
+    chunks, chunk = iter(chunks), b""
+    if not encoding:
         for chunk in chunks:
-            if decoder is None and not (chunk.isascii() and b"\0" not in chunk):
-                import chardet
-
-                found = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=_TOLD_APART, compat_names=False)
-                if (told := found["encoding"]) is None:
-                    raise InputError("it is not a table, or any other text.")
-                decoder = _decoder(told)
-            text = (decoder or codecs).decode(chunk)
-            if wary and told == "cp1252" and (odd := _GARBLED.search(text)):
-                near = text[max(odd.start() - 10, 0) : odd.end() + 10]
-                raise InputError(f"its encoding cannot be told: in Windows-1252 it would read {shown(near)}. {advice}")
-            yield text
-        if decoder:
-            yield decoder.decode(b"", final=True)
-    except UnicodeError:
-        raise InputError(f"it is not all in the encoding {encoding or told}. {advice}") from None
-
-
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+            if not chunk.isascii() or b"\0" in chunk:
+                break
+            yield chunk.decode()
+        else:
+            return
+        encoding = _told(chunk, name, advice)
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)  # It refuses the likes of zlib, too.
     except (LookupError, ValueError):
         raise InputError(f"there is no encoding {shown(encoding)}. Give one such as cp1250.", "encoding") from None
-    return codecs.getincrementaldecoder(encoding)()
+    try:
+        yield from codecs.iterdecode(chain([chunk], chunks), encoding)
+    except UnicodeError:
+        raise InputError(f"it is not all in the encoding {encoding}. {advice}") from None
+
+
+def _told(chunk: bytes, name: str, advice: str) -> str:
+    """A code page can never be told for certain, so the user is shown some words to judge it by."""
+    import chardet
+
+    told = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=_TOLD_APART, compat_names=False)["encoding"]
+    if told is None:
+        raise InputError("it is not a table, or any other text.")
+    if told == "cp1252":
+        words = dict.fromkeys(re.findall(r"\w{0,20}[^\0-\x7f][^\0-/:-@]{0,20}", chunk.decode(told, "replace")))
+        reading = f"It was read as Windows-1252, which gives {', '.join(map(shown, list(words)[:3]))}"
+        doubt = f"{basename(name)} is not Unicode. {reading}. Are its letters wrong? {advice}"
+        _heard.get({})[name] = doubt
+        warnings.warn(doubt, EncodingGuessed, stacklevel=1)
+    return told
 
 
 def read_toml(content: str | bytes, name: str, field: str, advice: str) -> dict[str, Any]:
     """tomllib's time and memory grow with the square of a key's depth, so nesting is measured first."""
     with within(name, field):
-        text = content if isinstance(content, str) else "".join(decoded([content], None, "Save it as UTF-8.", False))
+        text = content if isinstance(content, str) else "".join(decoded([content], name))
         bare = _STRINGS_AND_COMMENTS.sub("_", text)
         if len(re.findall(r"\.(?=[\w \t-]*+[.=])", bare)) > MAX_KEY_DOTS:
             raise InputError(f"its keys nest too deep: the limit is {MAX_KEY_DOTS} dots in all. {advice}")

@@ -11,14 +11,15 @@ from typing import Any
 
 from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
-from surefoot.errors import InputError, suggestion
+from surefoot.errors import InputError, blaming, suggestion
 from surefoot.features.feature import Point, shown
+from surefoot.features.text import guesses_heard
 from surefoot.inputs.explanations import files
 from surefoot.inputs.explanations.facts import column_named
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.explanations.matching import NO_GROUP
 from surefoot.inputs.scratch import Scratch
-from surefoot.inputs.tables import read_rows
+from surefoot.inputs.tables import Row, read_rows
 from surefoot.inputs.tables.frames import frame_rows, is_frame, opened_frame
 
 
@@ -57,27 +58,31 @@ def read_applicants(
     model: Classifier, points: Any, by: Sequence[str], encoding: str | None, max_rows: int | None
 ) -> Iterator[Applicants]:
     with TemporaryDirectory() as folder, closing(Scratch()) as kept:
-        path, columns, fault = _as_file(points, Path(folder)), dict[str, None](), None
-        try:
-            for row in read_rows(
-                path, model.features, path.name, encoding if isinstance(points, str | PathLike) else None
-            ):
-                if max_rows is not None and row.number > max_rows:
-                    raise InputError(f"{path.name} has more than the limit of {max_rows:,} rows. Split it.")
-                cells = {"id": row.id, **row.extra, **(row.point or {})}
-                groups = {name: group_of(cells, name) for name in by}
-                person = Applicant(row=row.number, id=row.id, point=row.point, error=row.error, groups=groups)
-                kept[str(row.number)], fault = vars(person), fault or row.error
-                columns |= dict.fromkeys(cells if row.point else ())
-            if not columns:
-                raise InputError(f"No row can be read. {fault}")
-        except InputError as error:
-            raise InputError(str(error), "points") from None
-        for name in by:
-            if column_named(name, columns) is None:
-                raise InputError(f"{path.name} has no column {shown(name)}.{suggestion(name, columns)}", "by")
-        inputs = {"points": path, "features": files.feature_file(model)}
-        yield Applicants(kept, {role: files.hashed(file) for role, file in inputs.items() if file})
+        path, encoding = _as_file(points, Path(folder)), encoding if isinstance(points, str | PathLike) else None
+        with guesses_heard() as guesses:
+            with blaming("points"):
+                columns = _keep(kept, read_rows(path, model.features, path.name, encoding), by, max_rows, path.name)
+            for name in by:
+                if column_named(name, columns) is None:
+                    raise InputError(f"{path.name} has no column {shown(name)}.{suggestion(name, columns)}", "by")
+            inputs = {"points": path, "features": files.feature_file(model)}
+        yield Applicants(kept, {role: files.hashed(file, guesses) for role, file in inputs.items() if file})
+
+
+def _keep(kept: Scratch, rows: Iterator[Row], by: Sequence[str], max_rows: int | None, table: str) -> dict[str, None]:
+    """Gives the columns of the rows that could be read."""
+    columns, fault = dict[str, None](), None
+    for row in rows:
+        if max_rows is not None and row.number > max_rows:
+            raise InputError(f"{table} has more than the limit of {max_rows:,} rows. Split it.")
+        cells = {"id": row.id, **row.extra, **(row.point or {})}
+        groups = {name: group_of(cells, name) for name in by}
+        person = Applicant(row=row.number, id=row.id, point=row.point, error=row.error, groups=groups)
+        kept[str(row.number)], fault = vars(person), fault or row.error
+        columns |= dict.fromkeys(cells if row.point else ())
+    if not columns:
+        raise InputError(f"No row can be read. {fault}")
+    return columns
 
 
 def group_of(cells: Json, by: str) -> str:

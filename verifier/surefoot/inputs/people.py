@@ -11,6 +11,7 @@ import hashlib
 import math
 import pickle
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -26,9 +27,11 @@ from surefoot.claims.classifier import Classifier
 from surefoot.errors import InputError
 from surefoot.features.feature import DUST, Feature, Point, Value
 from surefoot.features.points import named_after
+from surefoot.features.text import EncodingGuessed, guesses_heard
 from surefoot.graph.layers import Floats
 from surefoot.inputs.explanations.files import as_file
 from surefoot.inputs.tables import read_rows
+from surefoot.inputs.tables.source import ADVICE
 
 MAX_CELLS = 20_000_000
 PERCENTILE = 95
@@ -109,7 +112,13 @@ def with_people(model: Classifier, table: Any, encoding: str | None = None, name
         else:
             name, table = "The table of people", list(table) if hasattr(table, "__next__") else table
             content = pickle.dumps(table)
-        return _loaded(model, _Table(hashlib.sha256(content).digest(), encoding, name, [table, Path(scratch)]))
+        known = _Table(hashlib.sha256(content).digest(), encoding, name, [table, Path(scratch)])
+        # A guess at the encoding quotes cells. Only features' values are read, and a garbled one is an error.
+        with guesses_heard() as guesses, warnings.catch_warnings(action="ignore", category=EncodingGuessed):
+            try:
+                return _loaded(model, known)
+            finally:
+                guesses |= dict.fromkeys(guesses, f"It is not Unicode, and was read as Windows-1252. {ADVICE}")
 
 
 def peers_of(model: Classifier, target: int) -> People:

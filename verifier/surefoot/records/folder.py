@@ -50,7 +50,8 @@ def _identity(terms: Json) -> Json:
 
 
 def _unnamed(file: object) -> Json | None:
-    return file | {"name": None} if isinstance(file, dict) else None
+    """A file that was read on a guess at its encoding may give other rows once that is named."""
+    return file | {"name": None, "warning": "warning" in file} if isinstance(file, dict) else None
 
 
 def _occupied(out: Path, fault: str) -> InputError:

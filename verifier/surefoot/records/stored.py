@@ -26,6 +26,10 @@ class _File(_Strict):
     sha256: str
 
 
+class _Input(_File):
+    warning: str | None = None
+
+
 class _Model(_File):
     external: dict[str, str]
 
@@ -51,10 +55,10 @@ class _Head(_Strict):
 
 
 class _AuditInputs(_Strict):
-    explanations: _File
-    originals: _File | None = None
-    scaler: _File | None = None
-    features: _File | None = None
+    explanations: _Input
+    originals: _Input | None = None
+    scaler: _Input | None = None
+    features: _Input | None = None
 
 
 class _AuditHead(_Head):
@@ -75,7 +79,7 @@ class _Other(_Model):
 class _PeopleHead(_Head):
     """A record with a row for each applicant."""
 
-    inputs: dict[Literal["points", "features", "like"], _File]
+    inputs: dict[Literal["points", "features", "like"], _Input]
     others: list[_Other]
     by: list[str]
     target: str

@@ -39,7 +39,7 @@ class Layout:
             if path.stat().st_size > MAX_TEMPLATE_BYTES:
                 raise InputError(f"The template {path} is larger than 16 MiB.", "template")
             with within(f"The template {path}", "template"):
-                text = "".join(decoded([path.read_bytes()], None, "Save it as UTF-8."))
+                text = "".join(decoded([path.read_bytes()], str(path)))
                 if not text.strip():
                     raise InputError("it is empty.")
             return cls(str(path), is_page, jinja.from_string(text))

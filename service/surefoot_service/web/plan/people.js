@@ -7,7 +7,7 @@ import { recall, remember } from "../lib/memory.js";
 import { Problem } from "../lib/problem.js";
 import { fileField } from "../ui/drop.js";
 import { encodingField, options, selectField, showAtField, textField } from "../ui/fields.js";
-import { messageOf } from "../ui/states.js";
+import { messageOf, warnings } from "../ui/states.js";
 import { keepTable, KEPT_BYTES, tableOf } from "../ui/tables.js";
 import { originOf } from "../ui/upload.js";
 
@@ -19,6 +19,7 @@ const TOO_LARGE = "After a reload, choose this large table again. Your edits and
 /** `onChoice` gets each chosen person: a `key` that is theirs under any model, a `name`, a `point` and any `id`. */
 export function peopleFields(onChoice) {
   const [tally, status, encoding] = [h("span"), h("span"), encodingField()];
+  const doubt = h("div");
   const chooser = selectField({ name: "point", label: "Applicant", hint: tally });
   const search = textField({ name: "search", label: "Search by id" });
   const table = fileField({
@@ -71,6 +72,7 @@ export function peopleFields(onChoice) {
     chooser.select.ariaBusy = file ? "true" : null;
     offer(file ? [] : model.examples);
     fill(status, file && "Reading the table…");
+    fill(doubt);
     if (!file) return;
     try {
       const rows = await post("/points", formOf({ model: model.id, points: file, encoding: encoding.read() }), signal);
@@ -81,6 +83,7 @@ export function peopleFields(onChoice) {
         rows.map((row) => (model.feature_file || !row.point ? row : { ...row, point: named(row.point) })),
         file,
       );
+      fill(doubt, warnings([rows[0].warning]));
       chooser.select.dispatchEvent(new Event("input", { bubbles: true }));
     } catch (error) {
       if (signal.aborted) return;
@@ -116,7 +119,7 @@ export function peopleFields(onChoice) {
   encoding.input.addEventListener("change", readTable);
 
   return {
-    element: [table.element, search.element, chooser.element],
+    element: [table.element, doubt, search.element, chooser.element],
     encoding: encoding.element,
     isReading: () => Boolean(chooser.select.ariaBusy),
     /** A table that was chosen here stays, until another is uploaded with a model. That one goes with its model. */

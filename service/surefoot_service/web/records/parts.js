@@ -5,7 +5,7 @@ import { download } from "../lib/files.js";
 import { count, grouped, percent } from "../lib/format.js";
 import { modelName, withoutFeatureFile } from "../ui/models.js";
 import { actionButton, actions, card, table } from "../ui/parts.js";
-import { warning } from "../ui/states.js";
+import { warning, warnings } from "../ui/states.js";
 
 export const startOf = ({ created_at: at }) =>
   new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -34,6 +34,7 @@ export function findings(kind, record, ...content) {
     "Findings",
     h("p", { class: "remark" }, [filesOf(record), modelOf(record), startOf(record)].join(" · ")),
     !record.inputs.features && withoutFeatureFile(),
+    warnings(Object.values(record.inputs).map((file) => file.warning)),
     content,
     actions(
       actionButton("Download report", saving("report", "html")),

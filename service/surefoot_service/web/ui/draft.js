@@ -9,7 +9,7 @@ import { dialog } from "./dialog.js";
 import { checkField, field, intervalField, readNumber, selectField, textField } from "./fields.js";
 import { amountField, readAmount } from "./goal.js";
 import { actionButton, actions } from "./parts.js";
-import { warning } from "./states.js";
+import { warnings } from "./states.js";
 
 const FILE = "features.toml";
 const CHANGES = { any: "Freely", none: "Not at all", up: "Only up", down: "Only down" };
@@ -19,7 +19,7 @@ const WAITING = "time";
  * Gives a function that opens the form, with every correction so far. That resolves with what
  * `register(file, signal)` gives for the corrected file, or with null.
  */
-export function draftForm({ tables, warnings }) {
+export function draftForm({ tables, warnings: doubts }) {
   const goal = tables.model.target_range ? amountGoal(tables.model) : classGoal(tables.model);
   const features = tables.feature.map(featureFields);
   const rules = h(
@@ -43,7 +43,7 @@ export function draftForm({ tables, warnings }) {
       {},
       "These are guesses from the table. Data cannot show what a person is able to change, and every proof rests on what you save here.",
     ),
-    warnings.map((words) => warning(words)),
+    warnings(doubts),
     goal.element,
     features.map((one) => one.element),
     field({ name: "rules", label: "Rules that every plan must obey", hint }, rules),

@@ -7,7 +7,7 @@ import { Problem } from "../lib/problem.js";
 import { may } from "../lib/role.js";
 import { dialog } from "./dialog.js";
 import { field, options, showAtField, textField } from "./fields.js";
-import { messageOf, warning } from "./states.js";
+import { messageOf, warning, warnings } from "./states.js";
 import { keepTable } from "./tables.js";
 import { originOf, uploadModel } from "./upload.js";
 
@@ -80,7 +80,8 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
     may("admin") && link("Remove this model", removeModel),
   );
   const caution = withoutFeatureFile(link("Draft one now", (id) => adopt(uploadModel(kind, originOf(id).onnx))));
-  const element = field({ name, label }, select, [select, may("analyst") && upload, manage, caution]);
+  const doubts = h("div");
+  const element = field({ name, label }, select, [select, may("analyst") && upload, manage, caution, doubts]);
   select.value = shared && isOnServer(recall("model")) ? recall("model") : initial;
   let model = select.value ? await describeModel(select.value) : null;
   let inUse = model;
@@ -95,6 +96,7 @@ export async function modelPicker({ name = "model", label = "Model", kind, initi
     manage.hidden = !model || model.bundled || !may("analyst");
     correct.hidden = !originOf(model?.id).correct;
     caution.hidden = !shared || model.kind !== kind || model.feature_file;
+    fill(doubts, warnings(model?.warnings ?? []));
   }
 
   async function choose(event) {

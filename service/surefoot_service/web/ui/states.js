@@ -41,6 +41,9 @@ export const note = (...content) => h("p", { class: "note" }, content);
 
 export const warning = (...content) => h("p", { class: "note warning" }, content);
 
+/** The server's warnings, of which any may be absent. */
+export const warnings = (texts) => texts.filter(Boolean).map((text) => warning(withoutFlags(text)));
+
 export function failure(error, retry) {
   const again = h("button", { type: "button", onclick: retry }, "Try again");
   const title = h("p", { class: "title" }, "That did not work");

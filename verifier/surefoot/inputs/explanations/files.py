@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from inspect import signature
 from os import PathLike, fspath
@@ -67,12 +67,15 @@ def explanation_files(path: Path) -> list[Path]:
     raise InputError(f"The folder {path} holds neither an audit nor JSON files. Give a file of explanations.")
 
 
-def hashed(path: Path, parts: list[Path] | None = None) -> Json:
-    """Several files get the hash of their hashes, one a line."""
-    hashes = [sha256_of(part) for part in parts or [path]]
-    if len(hashes) == 1:
-        return {"name": (parts or [path])[0].name, "sha256": hashes[0]}
-    return {"name": path.name, "sha256": hashlib.sha256("".join(f"{one}\n" for one in hashes).encode()).hexdigest()}
+def hashed(path: Path, guesses: Mapping[str, str], parts: list[Path] | None = None) -> Json:
+    """A record's entry for an input, with any guess at its encoding. Several files get the hash of their hashes."""
+    parts = parts or [path]
+    hashes = [sha256_of(part) for part in parts]
+    entry = {"name": parts[0].name, "sha256": hashes[0]}
+    if len(parts) > 1:
+        entry = {"name": path.name, "sha256": hashlib.sha256(("\n".join(hashes) + "\n").encode()).hexdigest()}
+    doubts = [guesses[name] for name in map(str, parts) if name in guesses]
+    return entry | ({"warning": doubts[0]} if doubts else {})
 
 
 def feature_file(classifier: Classifier) -> Path | None:

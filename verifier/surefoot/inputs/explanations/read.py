@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,9 +11,10 @@ from typing import Any
 
 from surefoot.choices import Kind
 from surefoot.claims.classifier import Classifier
-from surefoot.errors import InputError
+from surefoot.errors import InputError, blaming
 from surefoot.features import fields
 from surefoot.features.feature import shown
+from surefoot.features.text import guesses_heard
 from surefoot.inputs.explanations import files
 from surefoot.inputs.explanations.formats import desired_range, read_entries
 from surefoot.inputs.explanations.item import Item, Json
@@ -21,6 +23,8 @@ from surefoot.inputs.explanations.originals import Originals
 from surefoot.inputs.explanations.repeats import Twins
 from surefoot.inputs.explanations.scaling import read_scaler
 from surefoot.inputs.scratch import Scratch
+
+_blaming = partial(blaming, unless=("by", "kind", "scaler"))
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,8 @@ def read_explanations(
     if sum(isinstance(source, str) and source == "-" for source in given.values()) > 1:
         raise InputError("Only one file can come from standard input.", "originals")
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
+        folder, reading = Path(stack.enter_context(TemporaryDirectory())), stack.enter_context(ExitStack())
+        guesses = reading.enter_context(guesses_heard())
         paths = {role: files.as_file(source, role, folder) for role, source in given.items() if source is not None}
         encodings = {role: encoding if isinstance(source, str | PathLike) else None for role, source in given.items()}
         with _blaming("explanations"):
@@ -101,17 +106,12 @@ def read_explanations(
             if not row:
                 raise InputError(f"{parts[0].name} holds no explanation.")
             matcher.finish(parts[0].name, row, first_error if errors == row else None)
-        inputs = {role: files.hashed(path, parts if role == "explanations" else None) for role, path in paths.items()}
         if feature_file := files.feature_file(given_classifier):
-            inputs["features"] = files.hashed(feature_file)
+            paths["features"] = feature_file
+        reading.close()
+        inputs = {
+            role: files.hashed(path, guesses, parts if role == "explanations" else None) for role, path in paths.items()
+        }
         overruled = own and desired and tuple(desired) != own
         notes = [f"The tool aimed at the range {shown(desired)}, and the audit holds it to another."] * bool(overruled)
         yield Explanations(items, twins, inputs, matcher.notes() + notes, classifier, None if stated else desired)
-
-
-@contextmanager
-def _blaming(role: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error), error.field if error.field in ("by", "kind", "scaler") else role) from None

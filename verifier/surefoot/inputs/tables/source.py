@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF file",
     b"\x93NUMPY": "a NumPy file",
 }
-_ADVICE = "Name its encoding, such as --encoding cp1250, or save it as UTF-8."
+ADVICE = "Name its encoding, such as --encoding cp1250, or save it as UTF-8."
 
 
 class _Joined(io.RawIOBase):
@@ -66,7 +66,7 @@ def read_records(
         elif head.startswith(PARQUET):
             records = parquet_records(_chunks(head, stream))
         else:
-            values, text = _text(head, stream, encoding)
+            values, text = _text(head, stream, source_name(source), encoding)
             records = json_records(values, wanted) if values else delimited_records(text, wanted)
         yield from (record for record in records if blanks or not record.blank)
 
@@ -78,7 +78,7 @@ def read_json(source: Source, encoding: str | None = None) -> Generator[tuple[st
     """
     with _opened(source) as stream:
         if not (head := stream.read(_HEAD)).startswith((_ZIP, PARQUET)):
-            yield from _text(head, stream, encoding)[0] or ()
+            yield from _text(head, stream, source_name(source), encoding)[0] or ()
 
 
 @contextmanager
@@ -100,13 +100,13 @@ def _chunks(head: bytes, stream: IO[bytes]) -> Iterator[bytes]:
         yield chunk if chunk[-1:].isascii() else chunk + stream.read(4)
 
 
-def _text(head: bytes, stream: IO[bytes], encoding: str | None) -> tuple[Iterator[Any] | None, IO[str]]:
+def _text(head: bytes, stream: IO[bytes], name: str, encoding: str | None) -> tuple[Iterator[Any] | None, IO[str]]:
     """The values in the text, if it is JSON; and the text."""
     for mark, kind in _OTHER_FORMATS.items():
         if head.startswith(mark):
             raise InputError(f"it is {kind}. Save it as CSV, xlsx, Parquet or JSON.")
-    parts = decoded(_chunks(head, stream), encoding, _ADVICE)
-    start = next(parts).removeprefix("\ufeff")
+    parts = decoded(_chunks(head, stream), name, encoding, ADVICE)
+    start = next(parts, "").removeprefix("\ufeff")
     if _WRAPPED_JSON.match(start):
         raise InputError("its first line is a comment or a Markdown fence, which JSON does not allow. Remove those.")
     whole = _Joined(part.encode(errors="replace") for part in chain([start], parts))

@@ -91,7 +91,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"it holds more than the limit of {MAX_BYTES:,} bytes. Split it into several properties.")
-    return "".join(decoded([data], None, "Save it as UTF-8.", wary=False))
+    return "".join(decoded([data], str(path)))
 
 
 def parse_assertions(text: str) -> tuple[dict[str, int], Cases, bool]:
