@@ -1,3 +1,4 @@
+import inspect
 import json
 import subprocess
 import sys
@@ -14,6 +15,13 @@ from tests.networks import save_onnx
 @pytest.fixture
 def model(tmp_path):
     return make_model(tmp_path / "m.onnx", linear([1, 0.5], 0), favourable="yes")
+
+
+def test_every_public_method_spells_out_its_options():
+    for function in (verify, *(member for _, member in inspect.getmembers(Model, inspect.isroutine))):
+        if not function.__name__.startswith("_"):
+            assert inspect.getfullargspec(inspect.unwrap(function)).varkw is None
+            assert not hasattr(function, "__signature__")
 
 
 def test_a_point_may_be_a_mapping_a_sequence_or_a_pandas_row(model):

@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 from surefoot import Model, verify
+from surefoot.features.file import FeatureSet
 from surefoot.proof.document import MAX_BYTES
 from tests.classifiers import linear
 from tests.networks import save_onnx
@@ -214,3 +215,12 @@ def test_verifying_loads_no_engine_and_no_solver(format1):
     )
     files = [format1 / name for name in ("model.onnx", "certificates", "features.toml")]
     assert subprocess.run([sys.executable, "-c", code, *files], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_statement_leaves_out_no_rule(tmp_path):
+    rules = [{"require": f"a <= {100 + at}"} for at in range(120)]
+    features = FeatureSet.from_mapping({"feature": [{"name": "a", "range": [0, 10]}], "rule": rules})
+    model = Model.load(save_onnx(tmp_path / "m.onnx", [([[1]], [-5])]), features)
+    plan = model.generate([1], 0.01, target="1", certificate=True)
+    statement = str(verify(model.classifier.file, plan.certificate))
+    assert all(rule.describe() in statement for rule in features.rules)

@@ -1,4 +1,4 @@
-"""Proofs that explanations of ReLU networks survive noise.
+"""Proofs that explanations of ONNX models survive noise.
 
 The public names load on first use, so that verifying a certificate never loads the engine or a solver.
 """

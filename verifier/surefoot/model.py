@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
 from functools import partial, wraps
 from os import PathLike
 from pathlib import Path
@@ -16,11 +15,12 @@ from surefoot.claims.load import FilePath, load_classifier, load_features, locat
 from surefoot.errors import InputError
 from surefoot.explain.results import CheckResult, NoticeResult, PlanResult, RadiusResult, ReasonsResult
 from surefoot.features.file import FeatureSet
-from surefoot.inputs.tables.frames import frame_rows, is_frame, opened_frame, plain_id
+from surefoot.inputs.tables.frames import frame_rows, id_of, is_frame, opened_frame
 from surefoot.jobs.audit.settings import AuditSettings
 from surefoot.jobs.comparison import ComparisonSettings
+from surefoot.jobs.job import Question
 from surefoot.jobs.notice import Notice
-from surefoot.jobs.options import Options, refuse_unknown
+from surefoot.jobs.options import refuse_unknown, request
 from surefoot.jobs.pictures import CheckImage
 from surefoot.jobs.plans import Frontier, Generate
 from surefoot.jobs.points import Check, Radius, decide
@@ -138,9 +138,7 @@ class Model:
         progress: bool | None = None,
     ) -> CheckResult:
         """Whether every input within noise `delta` gets the target. `original` serves noise="changed"."""
-        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
-        job = Check(id=_id(point), point=point, delta=delta, target=target, original=original, options=options)
-        return self._ask(job, workers, progress)
+        return self._ask(Check, locals())
 
     @_job
     def radius(
@@ -161,9 +159,7 @@ class Model:
         progress: bool | None = None,
     ) -> RadiusResult:
         """The largest δ at which the point is robust, as a bracket at most `tolerance` wide."""
-        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
-        job = Radius(id=_id(point), point=point, tolerance=tolerance, target=target, original=original, options=options)
-        return self._ask(job, workers, progress)
+        return self._ask(Radius, locals())
 
     @_job
     def generate(
@@ -202,25 +198,7 @@ class Model:
         frame, who gets the target. A semi-factual moves the features in `vary`, each as NAME, NAME:up or NAME:down.
         `bands` widens the room around each change as far as can be proved.
         """
-        job = Generate(
-            id=_id(point),
-            point=point,
-            delta=delta,
-            kind=kind,
-            target=target,
-            budget=budget,
-            optimal=optimal,
-            radius=radius,
-            bands=bands,
-            count=count,
-            vary=vary,
-            limits=limits,
-            like=like is not None,
-            within=within,
-            max_changes=max_changes,
-            options=Options(timeout, certificate, noise, engine, solver, threads, drift),
-        )
-        return self._ask(job, workers, progress, also, like)
+        return self._ask(Generate, locals())
 
     @_job
     def frontier(
@@ -246,20 +224,7 @@ class Model:
         progress: bool | None = None,
     ) -> list[PlanResult]:
         """Cost against δ for one person: a plan for each of `deltas`."""
-        options = Options(timeout, certificate, noise, engine, solver, threads, drift)
-        job = Frontier(
-            id=_id(point),
-            point=point,
-            deltas=deltas,
-            target=target,
-            optimal=optimal,
-            limits=limits,
-            like=like is not None,
-            within=within,
-            max_changes=max_changes,
-            options=options,
-        )
-        found = self._ask(job, workers, progress, also, like)
+        found = self._ask(Frontier, locals())
         return getattr(found, "plans", found)
 
     @_job
@@ -282,11 +247,7 @@ class Model:
 
         `picture` is a file, its bytes, a PIL image or an array. With `map`, a range that is not proved whole is mapped.
         """
-        options = Options(timeout, certificate, noise, engine, solver, threads)
-        job = CheckImage(
-            picture=picture, contrast=contrast, brightness=brightness, target=target, map=map, options=options
-        )
-        return job.answer(self.classifier)
+        return request(CheckImage, locals()).answer(self.classifier)
 
     def relight(self, picture: Source, contrast: float = 1.0, brightness: float = 0.0) -> View:
         """The picture in one light as an 8-bit PNG, with its class before and after that rounding."""
@@ -310,10 +271,8 @@ class Model:
         threads: int = 1,
     ) -> PolicyResult:
         """A tree of proved rules for what this policy does, or for where it departs from `contrast`."""
-        options = Options(timeout, certificate, noise, engine, solver, threads)
-        other = contrast.classifier if isinstance(contrast, Model) else contrast
-        job = ExplainPolicy(contrast=other, data=data, max_leaves=max_leaves, encoding=encoding, options=options)
-        return job.answer(self.classifier)
+        contrasted = {"contrast": contrast.classifier} if isinstance(contrast, Model) else {}
+        return request(ExplainPolicy, locals() | contrasted).answer(self.classifier)
 
     @_job
     def audit(
@@ -379,9 +338,7 @@ class Model:
         Its figures are also given for the groups of each column in `by`. For a `sample` of the refused, plans are also
         sought at `deltas`. Each plan is put to the `later` models. It runs and resumes as an audit does.
         """
-        return _record(
-            PortfolioSettings, self._with(later, like), {"points": points}, {**locals(), "like": like is not None}
-        )
+        return _record(PortfolioSettings, self._with(later, like), {"points": points}, locals())
 
     @_job
     def compare(
@@ -425,12 +382,35 @@ class Model:
         progress: bool | None = None,
     ) -> ReasonsResult:
         """What counts most against the person, beside those in `like`, a path or a frame, who get the target."""
-        options = Options(timeout, certificate, noise, engine, solver, threads)
-        job = Reasons(id=_id(point), point=point, delta=delta, target=target, options=options)
-        return self._ask(job, workers, progress, like=like)
+        return self._ask(Reasons, locals())
 
+    @_job
     def letter(
-        self, point: Any, delta: float | None = None, *, template: FilePath | None = None, **asked: Any
+        self,
+        point: Any,
+        delta: float | None = None,
+        *,
+        kind: Kind = "counterfactual",
+        target: str | None = None,
+        budget: float | None = None,
+        optimal: bool = False,
+        radius: bool = False,
+        bands: bool = False,
+        count: int = 1,
+        vary: str | Sequence[str] | None = None,
+        also: _Also = None,
+        limits: _Limits | None = None,
+        like: Any = None,
+        within: float | None = None,
+        max_changes: int | None = None,
+        drift: float = 0.0,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        certificate: bool = False,
+        noise: Noise = "all",
+        engine: Engine = "auto",
+        solver: Solver = "highs",
+        threads: int = 1,
+        template: FilePath | None = None,
     ) -> Letter:
         """The notice to the person, with the plan that `generate` finds for the same options, and reasons if `like`.
 
@@ -438,36 +418,22 @@ class Model:
         """
         from surefoot.reports.letter import Layout, Letter, written
 
-        refuse_unknown(asked, inspect.signature(self.letter).parameters)
         if is_frame(point):
             raise InputError("A letter is for one person. Give one row, or use `surefoot letter` for a table.", "point")
         layouts = [Layout.read(Path(template))] if template else []
-        like, also = asked.pop("like", None), asked.pop("also", None)
-        options = Options(**{one.name: asked.pop(one.name) for one in fields(Options) if one.name in asked})
-        near = like is not None and asked.get("kind") != "semifactual"
-        job = Notice(id=_id(point), point=point, delta=delta, like=near, options=options, **asked)
+        job = request(Notice, locals() | {"id": id_of(point), "like": like is not None and kind != "semifactual"})
         result = cast(NoticeResult, job.answer(*self._with(also, like)))
         return Letter.of(written(result, self.classifier, point, *layouts))
 
-    letter.__signature__ = inspect.signature(generate).replace(  # type: ignore[attr-defined]
-        parameters=[
-            *(
-                one
-                for one in inspect.signature(generate).parameters.values()
-                if one.name not in ("workers", "progress")
-            ),
-            inspect.signature(letter).parameters["template"],
-        ],
-        return_annotation="Letter",
-    )
-
-    def _ask(self, job: Any, workers: int | None, progress: bool | None, also: _Also = None, like: Any = None) -> Any:
-        """The answer for the job's point, or for each row if that is a frame."""
-        if not is_frame(job.point):
-            return job.answer(*self._with(also, like))
+    def _ask(self, kind: type[Question[Any]], given: dict[str, Any]) -> Any:
+        """The answer for the `point`, or for each row if that is a frame. `given` has the method's arguments."""
+        job = request(kind, given | {"id": id_of(given["point"]), "like": given.get("like") is not None})
+        models = self._with(given.get("also"), given.get("like"))
+        if not is_frame(given["point"]):
+            return job.answer(*models)
         from surefoot.run.frames import ask_frame
 
-        return ask_frame(job, self._with(also, like), workers, progress)
+        return ask_frame(job, models, given["workers"], given["progress"])
 
     def _with(self, also: _Also, like: Any = None) -> list[Classifier]:
         """This model, with the people in `like`, and then the others. A path is read under this one's features."""
@@ -487,15 +453,6 @@ def _record(
     from surefoot.recording import run_record
     from surefoot.run.frames import progress_bar
 
-    settings = kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
+    settings = request(kind, given | {"like": given.get("like") is not None})
     running = {name: given[name] for name in ("out", "encoding", "workers", "scheduler")}
     return run_record(models, settings, sources, **running, progress=partial(progress_bar, shown=given["progress"]))
-
-
-def _id(given: Any) -> int | str:
-    """The `id` of a mapping or a pandas row; else the label that the row had in its frame's index."""
-    if hasattr(type(given), "columns"):
-        return 1
-    name = given.get("id") if hasattr(given, "get") else getattr(given, "id", getattr(given, "Index", None))
-    name = given.name if name is None and hasattr(given, "iloc") else name
-    return 1 if name is None else plain_id(name)

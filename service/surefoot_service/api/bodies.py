@@ -1,6 +1,5 @@
 """The JSON bodies. These check types and the service's limits, and the verifier checks the meaning."""
 
-from dataclasses import fields
 from typing import Annotated, Any, TypeVar
 
 from fastapi.exceptions import RequestValidationError
@@ -9,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 from surefoot.choices import DEFAULT_TIMEOUT, DEFAULT_TOLERANCE, Engine, Kind, Noise, Solver
 from surefoot.errors import InputError, suggestion
 from surefoot.jobs.job import Job
-from surefoot.jobs.options import Options
+from surefoot.jobs.options import request
 from surefoot_service.api.limits import MAX_FURTHER_MODELS, MAX_TIMEOUT
 
 SYNONYMS = {"certificates": "certificate", "originals": "original"}
@@ -70,12 +69,8 @@ class Question(Body):
 
     def job(self, kind: type[_Job], threads: int = 1, **more: Any) -> _Job:
         """The job, and its options, take this body's fields of the same names."""
-
-        def own(record: type) -> dict[str, Any]:
-            return {item.name: given[item.name] for item in fields(record) if item.name in given}
-
-        given = {name: value for name, value in self if value is not None} | more
-        return kind(options=Options(**own(Options), threads=threads), **own(kind))
+        given = {name: value for name, value in self if value is not None}
+        return request(kind, given | more | {"threads": threads})
 
 
 class DecideBody(Body):

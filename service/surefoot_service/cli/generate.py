@@ -56,7 +56,8 @@ def generate(
 ) -> None:
     """Find a plan for each person that reaches the target class, proved to survive noise."""
     from surefoot.jobs.plans import Frontier, Generate
-    from surefoot_service.cli.rows import Tasks, run_rows
+    from surefoot_service.cli.row_inputs import RowInputs
+    from surefoot_service.cli.rows import run_rows
 
     given = {
         "--kind semifactual": kind == "semifactual",
@@ -81,10 +82,10 @@ def generate(
             kind=kind, delta=delta, budget=budget, radius=radius, count=count, vary=vary, bands=bands, **asked
         )
     )
-    tasks = Tasks(
+    inputs = RowInputs(
         points, None, shared.encoding, needs_delta=from_table, limits=limit or (), limits_column=limits_column
     )
-    run_rows(job, [model, *(also or ())], tasks, shared, near.like)
+    run_rows(job, [model, *(also or ())], inputs, shared, near.like)
 
 
 def _refuse_clashes(given: dict[str, bool]) -> None:

@@ -37,11 +37,11 @@ def letter(
     from surefoot.jobs.audit.stored_plan import recall_plan
     from surefoot.jobs.notice import Notice
     from surefoot_service.cli.notices import Chosen, Desk
+    from surefoot_service.cli.row_inputs import RowInput
     from surefoot_service.cli.rows import run_rows
-    from surefoot_service.cli.tasks import Task
 
     desk = Desk(out, html, shared.as_json, template or ())
-    tasks = Chosen(source, None, shared.encoding, needs_delta=delta is None, name=name, alone=desk.prints_page)
+    inputs = Chosen(source, None, shared.encoding, needs_delta=delta is None, name=name, alone=desk.prints_page)
     narrowing = near.for_job() if kind == "counterfactual" else {}
     if Path(source).is_dir():
         if delta is not None or shared.target or kind != "counterfactual" or shared.noise != "all":
@@ -55,6 +55,6 @@ def letter(
             common.finish([common.STATUSES[plan.status]])
         kind, narrowing, target = plan.kind, {}, plan.target if plan.kind == "counterfactual" else None
         shared = replace(shared, features=stated.features, noise=noise, target=target)  # type: ignore[arg-type]
-        tasks = replace(tasks, given=Task(plan.id, source, {"id": plan.id, "point": person, "plan": plan}))
+        inputs = replace(inputs, given=RowInput(plan.id, source, {"id": plan.id, "point": person, "plan": plan}))
     job = Notice(kind=kind, delta=delta or 0.0, **narrowing, **shared.for_job())
-    run_rows(job, [model], tasks, shared, like=near.like, view=desk.deliver)
+    run_rows(job, [model], inputs, shared, like=near.like, view=desk.deliver)

@@ -13,25 +13,25 @@ from surefoot.features.file import FeatureSet
 from surefoot.records.file_names import Stems
 from surefoot.records.folder import write_whole
 from surefoot.reports.letter import Layout, written
+from surefoot_service.cli.row_inputs import RowInput, RowInputs
 from surefoot_service.cli.screen import Screen
-from surefoot_service.cli.tasks import Task, Tasks
 
 
 @dataclass(frozen=True)
-class Chosen(Tasks):
+class Chosen(RowInputs):
     """All the table's rows, or the one of that `name`; or the one `given`. With `alone`, there may be only one."""
 
     name: str | None = None
     alone: bool = False
-    given: Task | None = None
+    given: RowInput | None = None
 
-    def read(self, features: FeatureSet) -> Iterator[Task]:
+    def read(self, features: FeatureSet) -> Iterator[RowInput]:
         if self.given:
             return iter([self.given])
-        tasks = (task for task in super().read(features) if self.name in (None, str(task.id)))
+        inputs = (given for given in super().read(features) if self.name in (None, str(given.id)))
         if self.name is None and not self.alone:
-            return tasks
-        if len(found := list(islice(tasks, 2))) == 1:
+            return inputs
+        if len(found := list(islice(inputs, 2))) == 1:
             return iter(found)
         if self.name is None:
             raise InputError("--html prints one page. Name the applicant with --id, or give --out DIR.", "html")
@@ -46,23 +46,23 @@ class Desk:
         self._prints, self._printed, self._warned = out is None and not as_json, False, False
         self.prints_page = self._prints and (html or {one.is_page for one in self._layouts} == {True})
 
-    def deliver(self, result: Result, model: Classifier, task: Task, screen: Screen) -> Result | None:
+    def deliver(self, result: Result, model: Classifier, given: RowInput, screen: Screen) -> Result | None:
         """The row that is left to show, if any."""
         text = page = None
         if isinstance(result, NoticeResult):
-            result = written(result, model, task.fields["point"], *self._layouts)
+            result = written(result, model, given.fields["point"], *self._layouts)
             text, page = result.letter, result.letter_html
             if result.withheld:
-                screen.note(f"No notice for {task.id}: {result.withheld}.")
+                screen.note(f"No notice for {given.id}: {result.withheld}.")
             elif result.reasons == []:
-                screen.note(f"The notice for {task.id} states no reasons: none was found beside a typical peer.")
+                screen.note(f"The notice for {given.id} states no reasons: none was found beside a typical peer.")
             elif model.people is None and result.decision != model.features.favourable and not self._warned:
                 self._warned = True
                 screen.note("These notices state no reasons. For those, give --like DATA, a table of real people.")
         elif self._prints and isinstance(result, BadRow) and sys.stdout.isatty() and sys.stderr.isatty():
             screen.note(f"Error: {result.error}")
         if self._out:
-            self._file(self._out, self._stems.take(task.id), {"txt": text, "html": page})
+            self._file(self._out, self._stems.take(given.id), {"txt": text, "html": page})
         if not self._prints:
             return result
         if notice := page if self.prints_page else text:

@@ -17,10 +17,11 @@ def check(
 ) -> None:
     """Prove that each point keeps its class under noise, or find a counterexample."""
     from surefoot.jobs.points import Check
-    from surefoot_service.cli.rows import Tasks, run_rows
+    from surefoot_service.cli.row_inputs import RowInputs
+    from surefoot_service.cli.rows import run_rows
 
-    tasks = Tasks(points, originals, shared.encoding, needs_delta=delta is None)
-    run_rows(Check(delta=delta or 0.0, **shared.for_job()), [model], tasks, shared)
+    inputs = RowInputs(points, originals, shared.encoding, needs_delta=delta is None)
+    run_rows(Check(delta=delta or 0.0, **shared.for_job()), [model], inputs, shared)
 
 
 def radius(
@@ -32,8 +33,8 @@ def radius(
 ) -> None:
     """Bracket the largest noise δ under which each point keeps its class."""
     from surefoot.jobs.points import Radius
-    from surefoot_service.cli.rows import Tasks, run_rows
+    from surefoot_service.cli.row_inputs import RowInputs
+    from surefoot_service.cli.rows import run_rows
 
-    run_rows(
-        Radius(tolerance=tolerance, **shared.for_job()), [model], Tasks(points, originals, shared.encoding), shared
-    )
+    inputs = RowInputs(points, originals, shared.encoding)
+    run_rows(Radius(tolerance=tolerance, **shared.for_job()), [model], inputs, shared)

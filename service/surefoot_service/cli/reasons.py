@@ -17,7 +17,8 @@ def reasons(
 ) -> None:
     """Say what counts most against each person, and whether the decision depends on a protected feature."""
     from surefoot.jobs.reasons import Reasons
-    from surefoot_service.cli.rows import Tasks, run_rows
+    from surefoot_service.cli.row_inputs import RowInputs
+    from surefoot_service.cli.rows import run_rows
 
-    tasks = Tasks(points, None, shared.encoding, takes_delta=delta is None)
-    run_rows(Reasons(delta=delta or 0.0, **shared.for_job()), [model], tasks, shared, like=like)
+    inputs = RowInputs(points, None, shared.encoding, takes_delta=delta is None)
+    run_rows(Reasons(delta=delta or 0.0, **shared.for_job()), [model], inputs, shared, like=like)

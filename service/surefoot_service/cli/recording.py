@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
@@ -15,6 +14,7 @@ from surefoot.features.file import FeatureSet
 from surefoot.inputs.explanations.facts import OUTCOMES
 from surefoot.inputs.explanations.item import Json
 from surefoot.inputs.record_files import CERTIFICATES
+from surefoot.jobs.options import request
 from surefoot.jobs.recorded import RecordSettings
 from surefoot.recording import RecordResult, run_record
 from surefoot.records.audit.statement import untested_reach
@@ -32,8 +32,7 @@ def record(
     kind: type[RecordSettings], models: list[Classifier], sources: Json, shared: Recording, /, **asked: Any
 ) -> tuple[Screen, RecordResult]:
     """The settings are the `shared` options of the same names, and those that are `asked`."""
-    screen, given = Screen(), vars(shared) | asked
-    settings = kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
+    screen, settings = Screen(), request(kind, vars(shared) | asked)
 
     @contextmanager
     def progress(rows: int) -> Iterator[Callable[[], None]]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from surefoot_service.cli.common import STATUSES
 from surefoot_service.cli.screen import COLOURS, Screen
 
 if TYPE_CHECKING:
-    from surefoot.proof.verify import Verification, Verifier
+    from surefoot.proof.verify import Verification
 
 
 _Paths = Annotated[
@@ -46,22 +46,20 @@ def verify(
 ) -> None:
     """Re-check certificates without trusting the engine, and say what each proves."""
     from surefoot.proof.document import MAX_BYTES
-    from surefoot.proof.verify import Verifier, certificate_files
-    from surefoot.verifying import is_record, verify_record
+    from surefoot.proof.verify import certificate_files
+    from surefoot.verifying_folders import FolderVerifier, is_record
 
     if redraw is not None and (len(paths) > 1 or not is_record(paths[0])):
         raise InputError("--redraw needs the folder of one record.", "redraw")
-    verifier, screen, tally = Verifier(model, features, also=also or (), timeout=timeout), Screen(), Counter[str]()
+    verifier, screen, tally = FolderVerifier(model, features, also or (), timeout, workers), Screen(), Counter[str]()
 
     def all_findings() -> Generator["Verification", None, None]:
         for path in paths:
             if path == "-":
                 yield verifier.check(sys.stdin.buffer.read(MAX_BYTES + 1))
             elif is_record(path):
-                whole = verify_record(verifier.files, Path(path), features, timeout, screen.advance, redraw, workers)
+                whole = verifier.check_record(Path(path), screen.advance, redraw)
                 yield from [*whole.parts, replace(whole, parts=[])]
-            elif workers and len(files := certificate_files(path)) > 1:
-                yield from _on_workers(verifier, files, min(workers, len(files)))
             else:
                 yield from verifier.check_all(path)
 
@@ -77,19 +75,6 @@ def verify(
     if tally.total() > 1 and not as_json:
         screen.say_tally(tally)
     common.finish(STATUSES[status] for status in tally)
-
-
-def _on_workers(verifier: "Verifier", files: list[Path], workers: int) -> Iterator["Verification"]:
-    from surefoot.claims.classifier import Classifier
-    from surefoot.jobs.options import Options
-    from surefoot.jobs.verify import Verify
-    from surefoot.run.rows import open_runner
-
-    job = Verify(features=verifier.features, options=Options(verifier.timeout))
-    with closing(open_runner(list(map(Classifier, verifier.files)), job, workers)) as runner:
-        for _, finding in runner.map((None, replace(job, certificate=file)) for file in files):
-            assert not isinstance(finding, InputError)
-            yield finding
 
 
 def _show(screen: Screen, finding: "Verification", brief: bool) -> None:

@@ -67,9 +67,9 @@ def unzip(archive: Path, folder: Path, most_bytes: int, most_files: int) -> list
 
 def record_finding(models: list[Path], folder: Path, features: Path | None) -> dict[str, Any]:
     """Its `reason` tells the first fault, and nothing says where the folder lies."""
-    from surefoot.verifying import verify_record
+    from surefoot.verifying_folders import FolderVerifier
 
-    found = verify_record(models, folder, features, DEFAULT_TIMEOUT)
+    found = FolderVerifier(models[0], features, models[1:], DEFAULT_TIMEOUT).check_record(folder)
     first = [f"{Path(str(part.source)).relative_to(folder)}: {part.reason}" for part in found.parts[:1]]
     reason = found.reason and ". First, ".join([found.reason, *first]).replace(f"{folder}/", "")
     return replace(found, source=None, parts=[], reason=reason).to_dict()

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from surefoot import verify
 from tests.service.cli.running import FRAGILE, SAFE, invoke
 from tests.service.lender import save_lender
 
@@ -35,6 +36,7 @@ def test_workers_keep_the_order(desk, folder):
     (folder / "a2.json").write_text("[]")
     rows = desk.rows("verify", folder, "--workers", 2, status=2)
     assert [row["status"] for row in rows] == ["verified", "unreadable", "verified"]
+    assert [part.status for part in verify(desk.model, folder, workers=1).parts] == [row["status"] for row in rows]
 
 
 def test_another_model_is_rejected(desk, folder):

@@ -12,7 +12,7 @@ from surefoot.features.feature import Point
 from surefoot.graph.query import Query
 
 
-class AroundPoint(Claim):
+class NoiseClaim(Claim):
     """The fields that fix a family of noise boxes, one for each δ. A counterexample is run with the `model_changes`."""
 
     target: str
@@ -51,7 +51,7 @@ class AroundPoint(Claim):
         return f"the counterexample lies within noise δ = {number(delta)} of the point and does not get {self.target!r}"
 
 
-class CheckClaim(AroundPoint):
+class CheckClaim(NoiseClaim):
     """The point is δ-robust for the target, or a counterexample shows that it is not."""
 
     kind: Literal["check"] = "check"
@@ -70,7 +70,7 @@ class CheckClaim(AroundPoint):
         return [f"Not robust: {self.one_misses(self.delta)}.", *self.setting(classifier)]
 
 
-class RadiusClaim(AroundPoint):
+class RadiusClaim(NoiseClaim):
     """The point is robust at `proved` and not at `refuted`. A missing end claims nothing."""
 
     kind: Literal["radius"] = "radius"

@@ -8,6 +8,7 @@ from surefoot.features.feature import Feature, Point, Value
 from surefoot.graph.layers import Floats
 
 MAX_LISTED = 100
+"""Of the lists that have an entry for each input. All that narrows a claim, such as a rule, is listed in full."""
 
 
 def number(value: Value) -> str:
@@ -16,13 +17,16 @@ def number(value: Value) -> str:
 
 
 def listing(items: Iterable[str]) -> str:
+    return ", ".join(items) or "none"
+
+
+def abridged(items: Iterable[str]) -> str:
     listed = list(items)
-    rest = f", and {len(listed) - MAX_LISTED} more" if len(listed) > MAX_LISTED else ""
-    return ", ".join(listed[:MAX_LISTED]) + rest if listed else "none"
+    return listing(listed[:MAX_LISTED]) + (f", and {len(listed) - MAX_LISTED} more" if len(listed) > MAX_LISTED else "")
 
 
 def point_words(point: Point) -> str:
-    return listing(f"{name} = {number(value)}" for name, value in point.items())
+    return abridged(f"{name} = {number(value)}" for name, value in point.items())
 
 
 def noise_words(classifier: Classifier, scales: Floats, noise: Noise) -> list[str]:
@@ -31,12 +35,12 @@ def noise_words(classifier: Classifier, scales: Floats, noise: Noise) -> list[st
     exact = [name for name in classifier.features.names if name not in moving]
     lines = [] if noise == "all" else ["Noise applies only to the features that differ from the original."]
     if not moving:
-        return [*lines, f"No feature gets any noise, whatever δ is: {listing(exact)}."]
+        return [*lines, f"No feature gets any noise, whatever δ is: {abridged(exact)}."]
     kinds: dict[str, list[str]] = {}
     for name, feature in moving.items():
         ends = "" if feature.range is None else f" ({number(feature.range[0])} to {number(feature.range[1])})"
         kinds.setdefault(_reach(feature), []).append(name + ends)
-    lines += [f"Noise moves these by up to {reach}: {listing(names)}." for reach, names in kinds.items()]
+    lines += [f"Noise moves these by up to {reach}: {abridged(names)}." for reach, names in kinds.items()]
     return lines + noise_gaps(classifier.features.features, exact)
 
 
@@ -55,7 +59,7 @@ def noise_gaps(features: Sequence[Feature], exact: Sequence[str] | None = None) 
 def decision_words(classifier: Classifier) -> list[str]:
     """How inputs reach the model and its outputs become a class, as the feature definitions have it."""
     features = classifier.features
-    classes = listing(map(repr, classifier.classes))
+    classes = abridged(map(repr, classifier.classes))
     if features.target_range:
         rule = "'inside' means an output from {} to {}".format(*map(number, features.target_range))
     elif features.threshold is not None:
@@ -66,13 +70,13 @@ def decision_words(classifier: Classifier) -> list[str]:
         rule = "the strictly largest output wins"
     lines = [f"The classes are {classes}, in the model's order, and {rule}."]
     if not features.unnamed:
-        lines.append(f"The model's inputs, in order: {listing(map(_input_words, features.features))}.")
+        lines.append(f"The model's inputs, in order: {abridged(map(_input_words, features.features))}.")
     scaled = [
         f"({item.name} − {number(item.offset)}) / {number(item.scale)}"
         for item, _ in classifier.scales.numbers
         if (item.offset, item.scale) != (0, 1)
     ]
-    return [*lines, f"The model is given {listing(scaled)}."] if scaled else lines
+    return [*lines, f"The model is given {abridged(scaled)}."] if scaled else lines
 
 
 def _input_words(feature: Feature) -> str:

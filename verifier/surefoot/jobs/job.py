@@ -49,6 +49,16 @@ class Job(ABC, Generic[Answer]):
         return self.unknown(reason, model)
 
 
+def wanted_class(model: Classifier, target: str | int | None, who_needs: str) -> int:
+    """The target, or else the favourable class."""
+    if target is not None:
+        return model.class_index(target)
+    if model.favourable is None:
+        advice = f"Name one of {', '.join(map(repr, model.classes[:12]))}, or set `favourable` in the feature file."
+        raise InputError(f"{who_needs} a target. {advice}", "target")
+    return model.favourable
+
+
 @dataclass(frozen=True, kw_only=True)
 class Question(Job[Row]):
     """A job for the engine. `target` is the name of a class."""

@@ -2,17 +2,19 @@
 
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import get_args
+from typing import Any, TypeVar, get_args
 
 from surefoot.choices import DEFAULT_TIMEOUT, MAX_DRIFT, Engine, Noise, Solver
 from surefoot.engine.settings import Settings
 from surefoot.errors import InputError, suggestion
 
 MAX_THREADS = 1024
+
+_Request = TypeVar("_Request")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class Options:
         """Start the clock."""
         deadline = time.monotonic() + self.seconds
         return Settings(deadline, self.engine, self.solver, int(self.threads), proof=bool(self.certificate))
+
+
+def request(kind: type[_Request], given: Mapping[str, Any]) -> _Request:
+    """A job or a record's settings, whose fields and `options` are a door's arguments of the same names."""
+    names = [one.name for one in fields(kind)]  # type: ignore[arg-type]
+    options = {"options": request(Options, given)} if "options" in names else {}
+    return kind(**{name: given[name] for name in names if name in given} | options)
 
 
 def refuse_unknown(given: Iterable[str], known: Iterable[str]) -> None:

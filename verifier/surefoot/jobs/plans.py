@@ -15,7 +15,7 @@ from surefoot.explain.semifactual import semifactual
 from surefoot.features.actions import with_limits
 from surefoot.features.feature import Point
 from surefoot.features.file import MAX_FEATURES
-from surefoot.jobs.job import Question, Row
+from surefoot.jobs.job import Question, Row, wanted_class
 from surefoot.jobs.options import amount, choice, count
 
 if TYPE_CHECKING:
@@ -57,11 +57,8 @@ class ForPerson(Question[Row]):
 
     def check_against(self, model: Classifier, *others: Classifier) -> None:
         super().check_against(model, *others)
-        if self.needs_plans and self.target is None and model.favourable is None:
-            listed = ", ".join(map(repr, model.classes[:12]))
-            message = f"A plan needs a target. Name one of {listed}, or set `favourable` in the feature file."
-            raise InputError(message, "target")
         if self.needs_plans:
+            wanted_class(model, self.target, "A plan needs")
             self._nearness(model)
 
     def _nearness(self, model: Classifier) -> dict[str, Any]:
@@ -83,7 +80,7 @@ class ForPerson(Question[Row]):
 
                 evidence.warm_up(model, *others)
 
-    def task(self, model: Classifier, others: Sequence[Classifier]) -> "Task":
+    def task(self, model: Classifier, others: Sequence[Classifier], delta: float, budget: float = math.inf) -> "Task":
         """The other models are read under the main one's features."""
         from surefoot.plans.task import Task
 
@@ -92,7 +89,7 @@ class ForPerson(Question[Row]):
         models = _under_its_features(model, others)
         targets = tuple(each.class_index(model.classes[model.target(self.target, point)]) for each in models)
         features = with_limits(model.features, self.limits, self.max_changes)
-        return Task(models, targets, features, point, 0.0, self.options.noise, **asked)
+        return Task(models, targets, features, point, delta, self.options.noise, budget, **asked)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +154,7 @@ class Generate(ForPerson[PlanResult]):
             )
         from surefoot.plans.generate import generate
 
-        task = replace(self.task(model, others), delta=delta, budget=math.inf if self.budget is None else self.budget)
+        task = self.task(model, others, delta, math.inf if self.budget is None else self.budget)
         return generate(task, settings, optimal=self.optimal, radius=radius, count=self.count, near=self.near)
 
     def unknown(self, reason: str, model: Classifier | None = None) -> PlanResult:
@@ -180,7 +177,7 @@ class Frontier(ForPerson[FrontierResult]):
     def search(self, settings: Settings, model: Classifier, *others: Classifier) -> FrontierResult:
         from surefoot.plans.generate import frontier
 
-        plans = frontier(self.task(model, others), settings, list(self.deltas or ()), optimal=self.optimal)
+        plans = frontier(self.task(model, others, 0.0), settings, list(self.deltas or ()), optimal=self.optimal)
         return FrontierResult(plans=[replace(plan, id=self.id) for plan in plans])
 
     def unknown(self, reason: str, model: Classifier | None = None) -> FrontierResult:

@@ -5,12 +5,11 @@ from typing import Any
 
 from surefoot.claims.classifier import Classifier
 from surefoot.engine.settings import TIMED_OUT, Settings
-from surefoot.errors import InputError
 from surefoot.explain.protected import depends_on_protected
 from surefoot.explain.reasons import Mixtures, with_enough
 from surefoot.explain.results import ProtectedResult, ReasonsResult
 from surefoot.inputs.people import peers_of
-from surefoot.jobs.job import Question
+from surefoot.jobs.job import Question, wanted_class
 from surefoot.jobs.options import amount
 
 PROTECTED_SHARE = 0.5
@@ -48,11 +47,7 @@ class Reasons(Question[ReasonsResult]):
         return ReasonsResult(delta=self.delta, reason=reason)
 
     def _target(self, model: Classifier) -> int:
-        if self.target is not None:
-            return model.class_index(self.target)
-        if model.favourable is None:
-            raise InputError("Reasons need a target. Name one, or set `favourable` in the feature file.", "target")
-        return model.favourable
+        return wanted_class(model, self.target, "Reasons need")
 
 
 @dataclass(frozen=True, kw_only=True)

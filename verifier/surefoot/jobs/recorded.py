@@ -17,7 +17,7 @@ from surefoot.features import fields
 from surefoot.features.feature import Point, folded
 from surefoot.inputs.applicants import Applicant
 from surefoot.inputs.explanations.item import Json
-from surefoot.jobs.job import Job
+from surefoot.jobs.job import Job, wanted_class
 from surefoot.jobs.options import Options
 from surefoot.records.folder import certificate_text
 
@@ -140,10 +140,7 @@ class PeopleSettings(RecordSettings):
 
     def for_models(self, model: Classifier, *others: Classifier) -> Self:
         model.require_classes()
-        if (target := model.features.favourable if self.target is None else self.target) is None:
-            listed = ", ".join(map(repr, model.classes[:12]))
-            message = f"A {self.record} needs a target. Name one of {listed}, or set `favourable` in the feature file."
-            raise InputError(message, "target")
+        target = model.classes[wanted_class(model, self.target, f"A {self.record} needs")]
         for each in (model, *others):
             each.class_index(target)
             if set(each.classes) != set(model.classes):

@@ -62,6 +62,15 @@ def _cells(column: Any) -> list[Any]:
     )
 
 
+def id_of(given: Any) -> int | str:
+    """The `id` of a mapping or a pandas row; else the label that the row had in its frame's index."""
+    if hasattr(type(given), "columns"):
+        return 1
+    name = given.get("id") if hasattr(given, "get") else getattr(given, "id", getattr(given, "Index", None))
+    name = given.name if name is None and hasattr(given, "iloc") else name
+    return 1 if name is None else plain_id(name)
+
+
 def plain_id(name: Any) -> int | str:
     name = name.item() if hasattr(name, "item") else name
     return int(name) if isinstance(name, int) or (isinstance(name, float) and name.is_integer()) else str(name)

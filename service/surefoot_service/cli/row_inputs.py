@@ -18,7 +18,7 @@ ROWS_WITHOUT_DELTA = 10_000
 
 
 @dataclass(frozen=True)
-class Task:
+class RowInput:
     """The `fields` that one row gives its job, or the `error` that keeps it from being answered."""
 
     id: int | str
@@ -28,7 +28,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Tasks:
+class RowInputs:
     """The tables, and the options that are read row by row. With `needs_delta`, each row brings its own δ.
 
     With `takes_delta`, it may.
@@ -42,8 +42,8 @@ class Tasks:
     limits_column: str | None = None
     takes_delta: bool = False
 
-    def read(self, features: FeatureSet) -> Iterator[Task]:
-        """A table that breaks off keeps the rows before the break, and ends with a task that holds the error."""
+    def read(self, features: FeatureSet) -> Iterator[RowInput]:
+        """A table that breaks off keeps the rows before the break, and ends with one that holds the error."""
         if self.points == self.originals == "-":
             raise InputError("Only one table can come from standard input. Give --originals as a file.", "originals")
         if (limits := parse_limits(self.limits)) and not features.unnamed:
@@ -53,29 +53,29 @@ class Tasks:
         try:
             for row in _with_deltas(rows) if self.needs_delta else rows:
                 number = row.number
-                yield self._task(row, starts)
+                yield self._input(row, starts)
         except InputError as error:
             if not number:
                 raise
-            yield Task(number + 1, source_name(self.points), error=str(error))
+            yield RowInput(number + 1, source_name(self.points), error=str(error))
 
-    def _task(self, row: Row, starts: dict[str, Row] | None) -> Task:
-        task = Task(row.id, f"{source_name(self.points)}, row {row.number}", {"id": row.id, "point": row.point})
+    def _input(self, row: Row, starts: dict[str, Row] | None) -> RowInput:
+        given = RowInput(row.id, f"{source_name(self.points)}, row {row.number}", {"id": row.id, "point": row.point})
         if error := row.error or ((self.needs_delta or self.takes_delta) and row.delta_error):
-            return replace(task, error=error)
+            return replace(given, error=error)
         try:
             if starts is not None:
-                task.fields["original"] = _original(row, starts.get(str(row.id)))
+                given.fields["original"] = _original(row, starts.get(str(row.id)))
             if self.needs_delta or (self.takes_delta and row.delta is not None):
                 if row.delta is None:
                     raise InputError("delta is empty. Fill it in, or give --delta.")
-                task.fields["delta"] = row.delta
+                given.fields["delta"] = row.delta
             own = [] if self.limits_column is None else limits_in_row(row.extra, self.limits_column)
             if limits := parse_limits([*self.limits, *own]):
-                task.fields["limits"] = limits
+                given.fields["limits"] = limits
         except InputError as error:
-            return replace(task, error=f"{task.place}: {error}")
-        return task
+            return replace(given, error=f"{given.place}: {error}")
+        return given
 
 
 def _with_deltas(rows: Iterator[Row]) -> Iterator[Row]:
