@@ -4,8 +4,9 @@ from decimal import Decimal
 import pytest
 
 from surefoot.errors import InputError
-from surefoot.features.actions import cost, room, unreachable, with_limits, without_dust
+from surefoot.features.actions import cost, room, unreachable, with_limits
 from surefoot.features.file import FeatureSet
+from surefoot.inputs.feasibility import without_dust
 
 
 def test_cost_counts_units_levels_and_new_categories(loan, person):

@@ -5,7 +5,8 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.features.feature import Feature
 from surefoot.features.file import FeatureSet
-from surefoot.features.points import named_after, problems, read_point
+from surefoot.features.points import named_after, read_point
+from surefoot.inputs.feasibility import problems
 
 UNNAMED = FeatureSet((Feature("x0"), Feature("x1")), unnamed=True)
 

@@ -7,8 +7,8 @@ import pytest
 from surefoot.errors import InputError
 from surefoot.features.actions import unreachable
 from surefoot.features.file import FeatureSet, parse_features
-from surefoot.features.points import problems
 from surefoot.features.rule_parser import RuleParser
+from surefoot.inputs.feasibility import problems
 
 SMALL = """feature = [
     {name = "a", type = "integer", range = [0, 3]},

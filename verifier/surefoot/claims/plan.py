@@ -1,8 +1,10 @@
 """Claims about what a person can do: this plan works; none is cheaper; no plan can work."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +13,6 @@ from surefoot.choices import Noise
 from surefoot.claims.bands import Bands, band_box, band_words, check_ends
 from surefoot.claims.claim import Amount, Claim, FalseClaim, exact_point
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.moves import NoneWithin
 from surefoot.claims.noise import noise_box, noise_scales
 from surefoot.claims.words import listing, noise_words, number, point_words
 from surefoot.features.actions import Room, changed, cost, room_in_time, unreachable, waited, with_limits
@@ -19,6 +20,9 @@ from surefoot.features.feature import Feature, Point
 from surefoot.features.file import FeatureSet
 from surefoot.features.waiting import aged, wait_words
 from surefoot.graph.query import Query, Region
+
+if TYPE_CHECKING:
+    from surefoot.claims.moves import NoneWithin
 
 Limits: TypeAlias = dict[str, dict[str, Any]]
 
@@ -196,6 +200,8 @@ def _rooms(classifier: Classifier, claim: PlanClaim | NoPlanClaim) -> list[tuple
 def _none_within(
     classifier: Classifier, claim: PlanClaim | NoPlanClaim, noise: Noise, delta: float, ceiling: float
 ) -> NoneWithin:
+    from surefoot.claims.moves import NoneWithin
+
     features = with_limits(classifier.features, claim.limits, claim.max_changes)
     return NoneWithin(
         features, exact_point(classifier, claim.original, "starting point"), claim.target, delta, noise, ceiling

@@ -11,8 +11,8 @@ from surefoot.engine.settings import Settings
 from surefoot.explain.counterexamples import prove_or_flip
 from surefoot.explain.results import CheckResult
 from surefoot.features.feature import Point
-from surefoot.features.points import problems
 from surefoot.graph.query import Outcome, Proved, Unknown
+from surefoot.inputs.feasibility import problems
 from surefoot.proof.certificate import Draft
 
 

@@ -52,7 +52,7 @@ def room(feature: Feature, value: Value) -> Room:
         return Room(value, choices=tuple(new for new in feature.values if not _refusal(feature, value, new)))
     here = feature.number(value)
     if feature.change != "none" and not feature.holds_code(value):
-        low, high = _on_grid_inside(feature, *_reach(feature, here))
+        low, high = _on_grid_inside(feature, *reach_of(feature, here))
         if low <= high:
             return _between(feature, value, low, high)
     return Room(value, here, here)
@@ -67,7 +67,7 @@ def full_room(feature: Feature, value: Value) -> Room:
     free = room(feature, value)
     if feature.step is None or value is None:
         return free
-    reach = filter(math.isfinite, _reach(feature, float(value)))
+    reach = filter(math.isfinite, reach_of(feature, float(value)))
     missed = [end for end in reach if end not in (value, free.low, free.high) and not _refusal(feature, value, end)]
     if not missed:
         return free
@@ -83,14 +83,14 @@ def room_in_time(features: FeatureSet, feature: Feature, value: Value) -> Room:
     here, latest = feature.number(value), feature.number(latest)
     if feature.change == "none":
         return Room(value, here, latest)
-    return Room(value, min(here, _reach(feature, here)[0]), max(latest, _reach(feature, latest)[1]))
+    return Room(value, min(here, reach_of(feature, here)[0]), max(latest, reach_of(feature, latest)[1]))
 
 
 def _between(feature: Feature, value: Value, low: float, high: float) -> Room:
     return Room(value, low, high, tuple(code for code in feature.codes if low - DUST <= code <= high + DUST))
 
 
-def _reach(feature: Feature, value: float) -> tuple[float, float]:
+def reach_of(feature: Feature, value: float) -> tuple[float, float]:
     """The interval that the ranges, the direction and the largest move leave."""
     intervals = [interval for interval in (feature.range, feature.plan_range) if interval]
     intervals.append((value if feature.change == "up" else -math.inf, value if feature.change == "down" else math.inf))
@@ -206,20 +206,6 @@ def _refusal(feature: Feature, old: Value, new: Value) -> str | None:
     if feature.holds_code(new):
         return "that is a code for no data"
     return None if feature.on_grid(there) == there else f"that is {off_grid(feature)}"
-
-
-def without_dust(features: FeatureSet, original: Point, point: Point) -> Point:
-    """Another tool's point as it was meant, for `unreachable`, which forgives no dust.
-
-    A number within dust of the original, a code, an end of its room or the grid is moved onto it.
-    """
-    cleaned = dict(point)
-    for feature in changed(features, original, point):
-        if feature.is_number and None not in (original[feature.name], point[feature.name]):
-            old, new = feature.number(original[feature.name]), feature.number(point[feature.name])
-            marks = (old, *feature.codes, *_reach(feature, old), feature.on_grid(new))
-            cleaned[feature.name] = feature.typed(next((mark for mark in marks if abs(mark - new) <= DUST), new))
-    return cleaned
 
 
 def with_limits(

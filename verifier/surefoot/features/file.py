@@ -20,7 +20,6 @@ from surefoot.features import fields
 from surefoot.features.feature import Change, Encoding, Feature, FeatureType, shown
 from surefoot.features.rule_parser import RuleParser
 from surefoot.features.rules import Rule
-from surefoot.features.text import read_toml
 from surefoot.graph.file import MISSING, Column, ModelFile
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -165,6 +164,8 @@ def read_features(path: str | PathLike[str], *, check_rules: bool = True) -> Fea
 
 def parse_features(text: str | bytes, name: str = "the feature file", *, check_rules: bool = True) -> FeatureSet:
     """Read TOML. With `check_rules`, refuse rules that nobody could obey; finding those may load a solver."""
+    from surefoot.features.text import read_toml  # A certificate brings its features as JSON.
+
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_FILE_BYTES >> 20} MB for feature files.", "features")
     mapping = read_toml(text, name, "features", "`surefoot init` drafts a valid one.")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from surefoot.errors import InputError, suggestion
-from surefoot.features.feature import DUST, Feature, Point, Value, folded, shown
+from surefoot.features.feature import Feature, Point, Value, folded, shown
 from surefoot.features.file import FeatureSet
 
 NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -173,27 +173,6 @@ def _read_word(feature: Feature, given: Any) -> Value:
     hint = suggestion(word, words) or f" Its values are {', '.join(words[:12])}{', ...' if len(words) > 12 else '.'}"
     fault = f"has no value {shown(word)}" if word.strip() else "is empty"
     raise InputError(f"{feature.name} {fault}.{hint}", feature.name)
-
-
-def problems(features: FeatureSet, point: Point) -> list[str]:
-    """Why no person could be at `point`, allowing for float dust. Rules about change need `actions.unreachable`."""
-    found = []
-    for feature in features.features:
-        value = point[feature.name]
-        if isinstance(value, str | None) or not feature.is_number or value in feature.codes:
-            continue
-        if feature.range and not feature.range[0] - DUST <= value <= feature.range[1] + DUST:
-            fault = f"outside its range of {shown(feature.range[0])} to {shown(feature.range[1])}"
-        elif (type(value) is int and feature.step is None) or abs(value - feature.on_grid(value)) <= DUST:
-            continue
-        else:
-            fault = off_grid(feature)
-        if not feature.holds_code(value):
-            found.append(f"{feature.name} is {shown(value)}, {fault}")
-    for rule in features.rules:
-        if not (rule.about_change or rule.holds(point, point, DUST)):
-            found.append(f"the rule {rule.describe()} is broken")
-    return found
 
 
 def off_grid(feature: Feature) -> str:

@@ -11,8 +11,9 @@ from surefoot.explain.check import check, check_result
 from surefoot.explain.radius import radius
 from surefoot.explain.results import CheckResult, RadiusResult
 from surefoot.features.feature import Point
-from surefoot.features.points import problems, read_point
+from surefoot.features.points import read_point
 from surefoot.graph.query import Proved, Unknown
+from surefoot.inputs.feasibility import problems
 from surefoot.jobs.job import Question, Row
 from surefoot.jobs.options import amount
 

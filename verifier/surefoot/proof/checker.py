@@ -13,7 +13,7 @@ import time
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,12 +21,13 @@ from surefoot.graph.curves import Curve
 from surefoot.graph.layers import Floats, Relu
 from surefoot.graph.query import Polyhedron, Query, Region
 from surefoot.graph.stages import rest_of
-from surefoot.proof.batches import all_close
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
-from surefoot.proof.folded import Folded
 from surefoot.proof.forest import Tolls
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
 from surefoot.proof.packed import MAX_NUMBER, Packed
+
+if TYPE_CHECKING:
+    from surefoot.proof.folded import Folded
 
 MAX_DEPTH = 4096
 MAX_STACKED_VALUES = 2**25
@@ -240,6 +241,9 @@ class Replay:
         except (TypeError, ValueError) as error:
             raise ProofMalformed(f"the packed steps cannot be read: {error}") from None
         if index in part.open and _workable(part):
+            from surefoot.proof.batches import all_close
+            from surefoot.proof.folded import Folded
+
             marked = self._by_layer(np.bincount(self.neurons, minlength=self.starts[-1]) > 0)
             folded = folded or Folded(part.bounds, marked)
             goal = folded.rows_of(len(self.query.network.layers), polyhedron.rows, polyhedron.limits)

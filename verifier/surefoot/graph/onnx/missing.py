@@ -8,7 +8,6 @@ import numpy as np
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Wire
 from surefoot.graph.onnx.operators.arithmetic import imputing
-from surefoot.graph.onnx.piecewise.layers import takes_nan
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.tensor import Indices, Tensor
 
@@ -72,6 +71,8 @@ class _Walk:
         tensor = wire.value
         if not isinstance(tensor, Piecewise) or any(argument.source > 0 for argument in tensor.arguments):
             return self.held[wire]
+        from surefoot.graph.onnx.piecewise.layers import takes_nan
+
         columns = [(block, argument) for _, block in tensor.parts for argument in block.grid if not argument.source]
         for block, argument in columns:
             if not takes_nan(block, argument):

@@ -10,8 +10,6 @@ import onnx
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.builder import Builder
-from surefoot.graph.onnx.mixtures import inner_scores
-from surefoot.graph.onnx.piecewise.layers import as_tensor
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.runtime import run_node
 from surefoot.graph.onnx.tensor import Indices, Tensor, constant
@@ -43,8 +41,12 @@ class Context:
     def numbers(self, value: Value) -> Tensor:
         """A value that depends on the input, as an expression over layers."""
         if isinstance(value, Piecewise) and value not in self.layered:
+            from surefoot.graph.onnx.piecewise.layers import as_tensor
+
             self.layered[value] = as_tensor(self.builder, value)
         if isinstance(value, Scores | Total) and value not in self.layered:
+            from surefoot.graph.onnx.mixtures import inner_scores
+
             self.layered[value] = inner_scores(self.builder, value)
         if not isinstance(tensor := self.layered.get(value, value), Tensor):
             raise InputError("it computes with text or a label. Text works through an encoder, and votes as soft ones.")

@@ -13,7 +13,6 @@ from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
 from surefoot.graph.onnx.batches import COUPLED, batch_size, check_constants
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.final import are_probabilities, undressed
-from surefoot.graph.onnx.folded_tables import check_tables
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
 from surefoot.graph.onnx.missing import missing_columns
@@ -55,6 +54,8 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
     if again:
+        from surefoot.graph.onnx.folded_tables import check_tables
+
         check_tables(context)
     else:
         check_pieces(context, [*values, output.name])

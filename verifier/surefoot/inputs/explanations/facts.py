@@ -8,9 +8,9 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.features import actions
 from surefoot.features.feature import Point, folded
-from surefoot.features.points import problems
 from surefoot.inputs.explanations.item import Item, Json
 from surefoot.inputs.explanations.rounding import is_dust, rounded, within_limits
+from surefoot.inputs.feasibility import problems, without_dust
 
 OUTCOMES = {
     "robust": "Proved robust",
@@ -48,7 +48,7 @@ def point_facts(
     Format 1 held no semi-factual of the favourable class to the rules, and missed the last of 11 steps of 1/11.
     """
     features, original = classifier.features, item.original
-    meant = point if original is None else actions.without_dust(features, original, point)
+    meant = point if original is None else without_dust(features, original, point)
     possible, faults = rounded(features, meant, original), problems(features, point)
     exempt = format_1 and item.kind == "semifactual" and target == classifier.favourable
     bound = original if not exempt and has_limits(classifier, item, target) else None

@@ -10,12 +10,13 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.words import number
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Point, shown
-from surefoot.features.points import NUMBER, named_after, problems, read_point
+from surefoot.features.points import NUMBER, named_after, read_point
 from surefoot.inputs.explanations.facts import column_named, own_group
 from surefoot.inputs.explanations.item import EMPTY_ROW, Entry, Item
 from surefoot.inputs.explanations.originals import Originals
 from surefoot.inputs.explanations.rounding import dusted, rounded, same_in_float32
 from surefoot.inputs.explanations.scaling import Scaler, looks_scaled, looks_unscaled_twice
+from surefoot.inputs.feasibility import problems
 from surefoot.inputs.tables import Row
 
 ZERO_ROW = "its row is all zeros, which nobody could be, so the tool found no explanation"

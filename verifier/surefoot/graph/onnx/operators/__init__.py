@@ -1,33 +1,36 @@
 """The table from ONNX operator to the function that reads it."""
 
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 
 import numpy as np
 import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
-from surefoot.graph.onnx.operators import (
-    activations,
-    arithmetic,
-    categories,
-    curves,
-    heads,
-    linear,
-    pooling,
-    steps,
-    structure,
-    trees,
-)
+from surefoot.graph.onnx.operators import activations, arithmetic, categories, heads, linear, steps, structure
 from surefoot.graph.onnx.piecewise.cells import Unfit
-from surefoot.graph.onnx.piecewise.layers import on_one_category
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Codes, IsMissing, Label, Value
 
-FAMILIES = (linear, arithmetic, activations, curves, pooling, structure, heads, trees)
+FAMILIES = (linear, arithmetic, activations, structure, heads)
+ON_DEMAND = {
+    "curves": "Tanh Erf Softplus Exp Log Sqrt Reciprocal Pow Gelu Elu Selu Mul Div",
+    "pooling": "MaxPool AveragePool GlobalMaxPool GlobalAveragePool ReduceSum ReduceMean ReduceMax ReduceMin",
+    "trees": "TreeEnsembleClassifier TreeEnsembleRegressor TreeEnsemble",
+}
+"""Families that load only for a file with one of their operators, so that no other file's proof rests on them."""
+
+
+def _read_on_demand(family: str, node: Node) -> Value | list[Value]:
+    return import_module(f"{__name__}.{family}").READERS[node.proto.op_type](node)
+
+
 READERS: dict[str, Reader] = {name: read for family in FAMILIES for name, read in family.READERS.items()}
+READERS |= {name: partial(_read_on_demand, family) for family, names in ON_DEMAND.items() for name in names.split()}
 
 SUPPORTED = (
     "Surefoot supports linear models, networks, tree ensembles and score tables, with their encoders, transforms and "
@@ -105,6 +108,8 @@ def _is_piecewise(node: Node) -> bool:
 
 
 def _read_piecewise(node: Node) -> Value | list[Value]:
+    from surefoot.graph.onnx.piecewise.layers import on_one_category
+
     operator = node.proto.op_type
     for afresh in (False, True):
         with suppress(Unfit):
