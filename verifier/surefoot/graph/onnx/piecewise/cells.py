@@ -74,6 +74,10 @@ class Block:
     def width(self) -> int:
         return int(self.level.shape[1])
 
+    def __post_init__(self) -> None:
+        for argument, starts in self.grid.items():
+            assert argument.source < 0 or starts[1] == starts[0] + 1, "NaN must keep a cell of its own"
+
     @cached_property
     def argument(self) -> Argument:
         if len(self.grid) != 1 or next(iter(self.grid)).source < 0:
@@ -90,6 +94,12 @@ class Block:
     def span(self) -> Floats:
         """The `ends` as numbers, with an axis for the functions."""
         return self.argument.number(self.ends).astype(np.float64)[:, :, None]
+
+    @property
+    def sloped_span(self) -> Floats:
+        """The `span` for each function, or 0 where its line is level: that may reach to infinity, or hold NaN."""
+        slope, _, drift, *_ = self.as_lines()
+        return np.where(self.varies & ((slope != 0) | (drift != 0)), self.span, 0)
 
     @cached_property
     def varies(self) -> Mask:
@@ -117,7 +127,7 @@ class Block:
     def bounds(self) -> Floats:
         """At both ends of each cell, a number that the result is not below, and one that it is not above."""
         slope, intercept, drift, error, _ = self.as_lines()
-        span = np.where(self.varies, self.span, 0)
+        span = self.sloped_span
         return slope * span + intercept + np.multiply.outer([-1, 1], drift * span + error)
 
     def chosen(self, functions: Indices) -> "Block":

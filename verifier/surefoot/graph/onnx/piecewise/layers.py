@@ -145,6 +145,9 @@ def _forest(builder: Builder, blocks: Sequence[Block]) -> Tensor:
         return len(splits) - 1
 
     roots = [grown(at, _reached(each), [_cells(each, one)[1] for one in each.grid]) for at, each in enumerate(blocks)]
+    for unit in {at for at, each in enumerate(arguments) if each.source > 0} - {split[0] for split in splits}:
+        splits.append((unit, 0.0, roots[0], roots[0]))  # a value that may be NaN stays, so that proofs rule that out
+        roots[0] = len(splits) - 1
     firsts = np.cumsum([0, *(block.width for block in blocks)])
     limits.WEIGHTS.check(len(leaves) * int(firsts[-1]))
     values = np.zeros((len(leaves), firsts[-1]))
@@ -181,7 +184,7 @@ def _pieces(block: Block) -> Floats:
     argument, lines = block.argument, block.as_lines()[:4, :, 0]
     starts, smooth = block.grid[argument], block.varies[1:, 0] & block.varies[:-1, 0]
     goes_on = smooth & (lines[:, 1:] == lines[:, :-1]).all(axis=0) & (starts[1:] != 0)
-    block = block.on({argument: starts[np.append(True, ~goes_on)]})
+    block = block.on({argument: starts[np.append([True, True], ~goes_on[1:])]})
     low, high = block.span[:, :, 0]
     long = block.varies[:, 0] & (np.maximum(-low, high) > 16 * np.minimum(np.abs(low), np.abs(high)))
     ranks = argument.rank(SCALES)
@@ -189,7 +192,7 @@ def _pieces(block: Block) -> Floats:
     block = merged(block.on({argument: np.union1d(block.grid[argument], ranks)}))
     (cells, cuts), kind = _cells(block, argument), np.finfo(f"f{argument.bits // 8}")
     slope, intercept, drift, error, _ = block.as_lines()[:, cells, 0]
-    span = np.where(block.varies[cells, 0], block.span[:, cells, 0], 0)
+    span = block.sloped_span[:, cells, 0]
     error = (drift * span + error + np.abs(slope) * (np.abs(span) * float(kind.eps) / 2 + float(kind.tiny))).max(axis=0)
     pieces = np.array([slope, intercept, error * (1 + 2.0**-20)])
     pieces[:, undefined(block)[cells, 0] | ~(error < UNKNOWN)] = [[0], [0], [UNKNOWN]]
