@@ -13,6 +13,9 @@ from surefoot.graph.onnx.runtime import Runner
 from surefoot.graph.onnx.tensor import Indices, Tensor, added, constant, exact_sum, negated, same_function, take
 from surefoot.graph.onnx.values import Label, Scores, Value, as_scores, in_order, unmirrored
 
+CLASHING = ({"sigmoid", "softmax"}, {"sigmoid", "log_softmax"})
+"""Heads that make other probabilities, and other ties, of the same logits."""
+
 TIE = 33
 """For each class, the roundings of 1 by which a logit must be free to move, to cover the ties of a head."""
 
@@ -53,7 +56,8 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
     name = max(scored, key=lambda each: scored[each].head != "none")
     scores = scored[name]
     for other, ranking in (scored | {each: label.scores for each, label in labels.items()}).items():
-        if not _rank_alike(scores, ranking):
+        other_head = other in scored and {scores.head, ranking.head} in CLASHING
+        if other_head or not _rank_alike(scores, ranking):
             raise InputError(
                 f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
             )

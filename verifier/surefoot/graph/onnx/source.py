@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -30,7 +31,7 @@ NOT_ONNX = "this is not an ONNX file, or it is damaged. Export the model with to
 class Source:
     """`model` holds all its weights itself. `external` has the hash of each file that some came from.
 
-    `expanded` is the same model with the bodies of its own functions written out.
+    `expanded` is the same model with the bodies of its own functions written out, and no name used in two branches.
     """
 
     model: onnx.ModelProto
@@ -51,7 +52,7 @@ def read_source(path: Path) -> Source:
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=model.ByteSize())
-    return Source(model, with_functions_expanded(model), hashlib.sha256(data).hexdigest(), external)
+    return Source(model, _with_own_names(with_functions_expanded(model)), hashlib.sha256(data).hexdigest(), external)
 
 
 def _unzipped(data: bytes) -> bytes:
@@ -81,12 +82,44 @@ def with_functions_expanded(model: onnx.ModelProto) -> onnx.ModelProto:
             raise InputError(
                 f"its function {name!r} is in a domain where a runtime prefers its own. Rename the domain."
             )
+    if len({key[:2] for key in functions}) < len(model.functions):
+        raise InputError("two of its functions share a name, and runtimes mix them up. Export it without functions.")
     try:
         limits.NODES.check(_expanded_size(model.graph.node, {key: each.node for key, each in functions.items()}, {}))
         _fill_in_defaults(list(inside(model, onnx.NodeProto)), functions)
         return onnx.inliner.inline_local_functions(model)
     except (RuntimeError, onnx.checker.ValidationError):
         raise InputError("its functions cannot be expanded. Export it without functions.") from None
+
+
+def _with_own_names(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Branches that lie side by side may each define the same name. A name that hides an outer one is refused."""
+    if not (branches := list(inside(model.graph, onnx.GraphProto))):
+        return model
+    copy, taken = onnx.ModelProto.FromString(model.SerializeToString()), defined(model.graph)
+    everywhere = taken.union(*map(defined, branches))
+    for place, graph in enumerate([copy.graph, *inside(copy.graph, onnx.GraphProto)]):
+        own, inner = defined(graph), list(inside(graph, onnx.GraphProto))
+        if hidden := own & set().union(*map(defined, inner)):
+            raise InputError(f"{min(hidden)!r} is defined twice. Export the model again.")
+        if place:
+            fresh = (name for number in count() if (name := f"branch{number}") not in everywhere | taken)
+            _rename([graph, *inner], dict(zip(sorted(own & taken), fresh, strict=False)))
+            taken |= defined(graph)
+    return copy
+
+
+def defined(graph: onnx.GraphProto) -> set[str]:
+    named = (each.name for each in (*graph.input, *graph.initializer))
+    return {*named, *(name for node in graph.node for name in node.output if name)}
+
+
+def _rename(graphs: Iterable[onnx.GraphProto], names: Mapping[str, str]) -> None:
+    for graph in graphs:
+        for each in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+            each.name = names.get(each.name, each.name)
+        for listed in (listed for node in graph.node for listed in (node.input, node.output)):
+            listed[:] = [names.get(name, name) for name in listed]
 
 
 def _fill_in_defaults(nodes: Nodes, functions: Mapping[Call, onnx.FunctionProto]) -> None:

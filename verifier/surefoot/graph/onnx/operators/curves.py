@@ -106,6 +106,11 @@ def _close(terms: Polynomial | None, expected: Polynomial, scale: float) -> bool
     return all(math.isclose(terms[power], scale * expected[power], rel_tol=2.0**-22) for power in terms)
 
 
+def _is_modest(factor: float) -> bool:
+    """So that no step overflows or underflows where the curve does not."""
+    return 2.0**-8 < abs(factor) < 2.0**8
+
+
 @dataclass
 class _Spelling:
     """Reads wires as polynomials in `x` and one `gate`. Like terms are never added, so no rounding is hidden."""
@@ -135,13 +140,13 @@ class _Spelling:
         if operator == "Div":
             second = {(-i, -j): 1 / factor for (i, j), factor in second.items() if second.keys() == {(0, 0)}}
         terms = {(i + k, j + m): a * b for ((i, j), a), ((k, m), b) in pairs(first.items(), second.items())}
-        return terms if len(terms) == len(first) * len(second) else None
+        return terms if len(terms) == len(first) * len(second) and all(map(_is_modest, terms.values())) else None
 
     def _operand(self, wire: Wire, place: int, depth: int) -> Polynomial | None:
         if place in wire.sources:
             return self.expand(wire.sources[place], depth - 1)
         number = wire.node and wire.node.operand(place)
-        usable = isinstance(number, np.ndarray) and number.size == 1 and 2.0**-8 < abs(number.item()) < 2.0**8
+        usable = isinstance(number, np.ndarray) and number.size == 1 and _is_modest(number.item())
         return {(0, 0): float(np.asarray(number).item())} if usable else None
 
 
