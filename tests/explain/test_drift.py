@@ -19,6 +19,7 @@ from surefoot.graph.onnx.weights import weighted
 from surefoot.graph.query import Proved
 from surefoot.inputs.draft import draft_features
 from surefoot.inputs.tables import read_rows
+from tests.graph.onnx.graphs import Graph
 from tests.networks import random_weights, save_onnx
 from tests.plans.worlds import build, linear, numbers
 
@@ -165,6 +166,69 @@ def test_a_table_that_is_only_scaled_and_shifted_drifts(tmp_path):
     path = save_tables(tmp_path / "m.onnx", [("Mul", "p two", "m"), ("Sub", "m one", "y")])
     model = Model.load(path, target_range=[3.8, np.inf])
     assert [model.check([1], 0.1, drift=drift).verdict for drift in (0.199, 0.201)] == ["robust", "not_robust"]
+
+
+def looked_up(graph, table, operator="Gather"):
+    bins = graph.ReduceSum(graph.Cast(graph.Greater(graph.Gather("x", [0], axis=1), [2.0, 3.0]), to=7), [1])
+    return graph.Reshape(getattr(graph, operator)(table, bins), [-1, 1])
+
+
+def dot(graph, x="x"):
+    return graph.MatMul(x, [[0.001], [0.001]])
+
+
+WEIGHT_IN = {
+    "a bias after two products": lambda g, w: g.Add(g.Add(dot(g), dot(g, g.Relu("x"))), [w]),
+    "a bias after a join": lambda g, w: g.Add(g.Gather(g.Concat(dot(g), "x", axis=1), [0], axis=1), [w]),
+    "a bias that is cast": lambda g, w: g.Add(dot(g), g.CastLike([w], "x")),
+    "a bias that is spread": lambda g, w: g.Gemm("x", [[0.001], [0.001]], g.Expand([w], g.Shape(dot(g)))),
+    "a matrix that is cast": lambda g, w: g.MatMul("x", g.CastLike([[w], [0.001]], "x")),
+    "a list beside a product": lambda g, w: g.Add(looked_up(g, [w, 1.0, 2.0]), dot(g)),
+    "an extracted list": lambda g, w: g.Add(looked_up(g, [w, 1.0, 2.0], "ArrayFeatureExtractor"), dot(g)),
+}
+
+
+@pytest.mark.parametrize("case", WEIGHT_IN)
+def test_a_weight_drifts_however_it_enters(tmp_path, case):
+    for weight in (96.0, 100.0):
+        WEIGHT_IN[case](graph := Graph(tmp_path, ["N", 2]), weight)
+        graph.read()
+        assert (graph.run(np.ones((1, 2))).item() > 98) == (weight == 100)
+    model = Model.load(graph.path, target_range=[98, np.inf])
+    assert [model.check([1, 1], 0.001, drift=drift).verdict for drift in (0.01, 0.04)] == ["robust", "not_robust"]
+
+
+def test_drift_is_refused_for_weights_inside_a_branch(tmp_path):
+    graph = Graph(tmp_path, [1, 2])
+    node = helper.make_node("MatMul", ["x", graph.constant(np.eye(2))], ["inner"])
+    branch = helper.make_graph([node], "branch", [], [helper.make_empty_tensor_value_info("inner")])
+    dot(graph, graph.If(graph.Equal(graph.Size("x"), 2), then_branch=branch, else_branch=branch))
+    graph.read()
+    with pytest.raises(InputError, match="drift cannot reach into"):
+        Model.load(graph.path).check([1, 1], 0.1, drift=0.01)
+
+
+@pytest.mark.parametrize("shift", [1.0, 600.0])
+def test_an_entry_that_drifts_across_a_rounding(tmp_path, shift):
+    """The entry is just above the middle between two floats, once it is shifted. The last step shows which it took."""
+    unit = float(np.spacing(np.float32(shift)))
+    for entry in (16.4 * unit, 16.51 * unit):
+        graph = Graph(tmp_path, ["N", 2])
+        graph.Sub(graph.Sub(graph.Add(looked_up(graph, [entry, 3.0, 4.0]), shift), shift), 16.5 * unit)
+        graph.read()
+        assert (graph.run(np.ones((1, 2))).item() > 0) == (entry > 16.5 * unit)
+    with pytest.raises(InputError, match="rounds them away"):
+        Model.load(graph.path).check([1, 1], 0.1, drift=0.01)
+
+
+def test_the_rounding_of_a_shifted_entry_adds_to_its_drift(tmp_path):
+    unit = 2.0**-14
+    for entry in (4096.49 * unit, 4096.51 * unit):
+        graph = Graph(tmp_path, ["N", 2])
+        graph.Sub(graph.Add(looked_up(graph, [entry, 3.0, 4.0]), 600.0), 600.0)
+        graph.read()
+        assert (graph.run(np.ones((1, 2))).item() > 4096.1 * unit) == (entry > 4096.5 * unit)
+    assert Model.load(graph.path, target_range=[4096.1 * unit, 9]).check([1, 1], 0.1, drift=1e-5).verdict != "robust"
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,10 +1,12 @@
-"""Graphs that onnxruntime fuses although their constants differ, where no sample would show it."""
+"""Graphs that onnxruntime rewrites, rightly or not, where no sample of the whole would show it."""
 
 import numpy as np
 import onnx
 import pytest
+from onnx import numpy_helper
 
 from surefoot import InputError, Model
+from surefoot.graph.onnx import rewrites
 
 
 def loaded(graph):
@@ -23,14 +25,130 @@ def normalised(graph, exponent):
     return graph
 
 
-@pytest.mark.parametrize("exponent", [4.0, 2.0001])
-def test_a_normalisation_with_another_exponent_is_refused(graph_of, exponent):
-    with pytest.raises(InputError, match="as a square"):
+@pytest.mark.parametrize("exponent", [2.0, 4.0, 2.0001])
+def test_a_normalisation_that_onnxruntime_fuses_is_refused(graph_of, exponent):
+    with pytest.raises(InputError, match=r"\(Sqrt\).*runs them as LayerNormalization"):
         loaded(normalised(graph_of(["N", 4]), exponent))
 
 
-def test_a_true_normalisation_is_read(graph_of):
-    assert loaded(normalised(graph_of(["N", 4]), 2.0)).check([1, 2, 4, 500], 0.01).verdict == "not_robust"
+def out_of_sight(graph, z):
+    """Nothing of z reaches the output on any sample."""
+    return graph.Relu(graph.Sub(graph.Relu(z), 1e15))
+
+
+def wrongly(monkeypatch, change):
+    """An optimiser with one more fault, which shows only in the whole graph."""
+
+    def optimised(*arguments):
+        change((model := real(*arguments)).graph)
+        return model
+
+    real = rewrites.optimised
+    monkeypatch.setattr(rewrites, "optimised", optimised)
+
+
+def first(graph, operator):
+    return next(node for node in graph.node if node.op_type == operator)
+
+
+def lose_the_slope(graph):
+    next(each for each in first(graph, "FusedGemm").attribute if each.name == "activation_alpha").f = 0.01
+
+
+def merge_unlike_branches(graph):
+    first(graph, "Max").input[1] = first(graph, "Max").input[0]
+
+
+def move_a_constant(graph):
+    tensor = next(each for each in graph.initializer if each.name == first(graph, "Mul").input[1])
+    tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor) * np.float32(1.00001), tensor.name))
+
+
+@pytest.mark.parametrize("batch", ["N", 1, 4])
+@pytest.mark.parametrize(
+    ("change", "named"), [(lose_the_slope, "LeakyRelu"), (merge_unlike_branches, "Max"), (move_a_constant, "Mul")]
+)
+def test_a_wrong_rewrite_is_caught_where_nothing_shows_it(graph_of, monkeypatch, batch, change, named):
+    graph = graph_of([batch, 3])
+    z = graph.LeakyRelu(graph.dense(out_of_sight(graph, "x"), 3, 3), alpha=0.3)
+    out_of_sight(graph, graph.Mul(graph.Max(graph.Tanh(z), graph.Elu(z)), 3.0))
+    graph.read()
+    wrongly(monkeypatch, change)
+    with pytest.raises(InputError, match=rf"\({named}\): onnxruntime gives"):
+        graph.read()
+
+
+REWRITTEN = {
+    "common branches": lambda g, x: g.Sub(g.Relu(x), g.Mul(g.Relu(x), 2.0)),
+    "a factor that is shared": lambda g, x: g.Add(g.MatMul(half := g.Mul(x, 0.5), g.normal(4, 4)), half),
+    "transposes that cancel": lambda g, x: g.Transpose(g.Relu(g.Transpose(x, perm=[0, 1, 3, 2])), perm=[0, 1, 3, 2]),
+    "a computed shape": lambda g, x: g.Reshape(x, g.Concat(g.Gather(g.Shape(x), [0]), [-1], axis=0)),
+    "a residual block": lambda g, x: g.Relu(
+        g.Add(g.Conv(y := g.Conv(x, g.normal(8, 8, 1, 1)), g.normal(8, 8, 1, 1)), y)
+    ),
+    "a clipped ReLU": lambda g, x: g.Clip(g.Relu(x), -1.0, 6.0),
+    "padding before a cast": lambda g, x: g.Conv(
+        g.Cast(g.Pad(g.Cast(x, to=11), [0, 0, 1, 1] * 2), to=1), g.normal(2, 8, 3, 3), pads=[0] * 4
+    ),
+    "a normalisation behind a reshape": lambda g, x: g.BatchNormalization(
+        g.Reshape(g.MatMul(g.Flatten(x), g.normal(64, 4)), [-1, 4, 1]), *g.normal(3, 4), np.ones(4), epsilon=0.1
+    ),
+}
+
+
+@pytest.mark.parametrize("batch", ["N", 2])
+@pytest.mark.parametrize("case", REWRITTEN)
+def test_a_right_rewrite_is_accepted(graph_of, batch, case):
+    graph = graph_of([batch, 8, 2, 4])
+    graph.Neg(REWRITTEN[case](graph, graph.Abs("x")))
+    file, points = graph.read(), graph.normal(4, 64)
+    assert np.allclose(file.network(points), file.run(points), atol=1e-4)
+
+
+@pytest.mark.parametrize("between", ["Identity", None])
+def test_a_product_with_a_reciprocal_may_be_a_division(graph_of, between):
+    """21 · (1 / 7) is not 3 in float32, and no other product is, but 21 / 7 is."""
+    graph = graph_of(["N", 1])
+    seventh = graph.Div([1.0], [7.0])
+    third = graph.Mul("x", graph.Identity(seventh) if between else seventh)
+    graph.Where(graph.Equal(third, 3.0), 1.0, -1.0)
+    model = loaded(graph)
+    assert [graph.run(np.array([[21]]), optimise).item() for optimise in (True, False)] == [-1 if between else 1, -1]
+    assert model.check([20.9], 0.37).verdict != "robust"
+    assert model.check([20.5], 0.37).verdict == "robust"
+
+
+def test_a_tree_behind_a_reciprocal_is_not_cut_exactly(graph_of):
+    graph = graph_of(["N", 1])
+    nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [0] * 3, "values": [1.0, 0.0, 0.0]}
+    nodes |= {"modes": ["BRANCH_LT", "LEAF", "LEAF"], "truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+    graph.TreeEnsembleRegressor(
+        graph.Mul("x", graph.Div([1.0], [41.0])),
+        **{f"nodes_{name}": each for name, each in nodes.items()},
+        **{"n_targets": 1, "target_treeids": [0, 0], "target_nodeids": [1, 2], "target_ids": [0, 0]},
+        target_weights=[1.0, -1.0],
+    )
+    graph.read()
+    assert graph.run(np.array([[41]])).item() == -1 == -graph.run(np.array([[41]]), optimise=False).item()
+    model = Model.load(graph.path, target_range=[0, 2])
+    assert [model.check([x], 1).verdict == "robust" for x in (39.9, 40)] == [True, False]
+
+
+def test_whole_numbers_times_a_reciprocal_are_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    graph.Cast(graph.Equal(graph.Mul("x", graph.Div([1], [1000])), [50]), to=1)
+    with pytest.raises(InputError, match="mul1"):
+        graph.read()
+
+
+def test_two_encoders_that_lose_a_default_are_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    graph.ml = 4
+    rare = graph.LabelEncoder("x", keys_int64s=range(1000), values_int64s=[int(at == 7) for at in range(1000)])
+    default = numpy_helper.from_array(np.array([5]))
+    graph.Cast(graph.LabelEncoder(rare, keys_int64s=[0], values_int64s=[1], default_tensor=default), to=1)
+    with pytest.raises(InputError, match="loses a default_tensor"):
+        graph.read()
 
 
 @pytest.mark.parametrize("gate", ["Erf", "Tanh"])
@@ -53,3 +171,13 @@ def test_a_gelu_is_read_only_with_its_own_constants(graph_of, gate, half_last, h
     else:
         with pytest.raises(InputError, match="as a GELU's"):
             loaded(graph)
+
+
+def test_a_silu_whose_spelling_overflows_is_no_silu(graph_of):
+    graph = graph_of(["N", 1])
+    y = "x"
+    for operator in ["Mul"] * 4 + ["Div"] * 4:
+        y = getattr(graph, operator)(y, 255.0)
+    graph.Sub(1.0, graph.Mul(graph.Mul(y, graph.Sigmoid("x")), 1e-30))
+    assert loaded(graph).check([1e29], 1).verdict != "robust"
+    assert graph.run(np.array([[1e29]])).item() == -np.inf

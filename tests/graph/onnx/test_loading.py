@@ -11,7 +11,7 @@ from onnx import AttributeProto, TensorProto, helper
 from surefoot.errors import InputError
 from surefoot.graph.onnx import operators, read_onnx, runtime
 from surefoot.graph.onnx.tensor import times
-from tests.graph.onnx.graphs import assert_covered
+from tests.graph.onnx.graphs import assert_covered, session_for
 
 HIDERS = {"relu": lambda g, z: g.Relu(g.Sub(z, 1e9)), "sigmoid": lambda g, z: g.Sigmoid(g.Add(z, 1e9))}
 hidden = pytest.mark.parametrize("hide", HIDERS.values(), ids=HIDERS)
@@ -100,6 +100,14 @@ def test_an_old_runtime_is_refused(graph_of, monkeypatch):
         graph.read()
 
 
+def count(graph):
+    return graph.Shape("x", end=1)
+
+
+def real(graph, number):
+    return graph.Cast(number, to=TensorProto.FLOAT)
+
+
 COUPLINGS = {
     "largest": lambda g: g.Sub("x", g.ReduceMax("x", axes=[0])),
     "behind a relu": lambda g: g.Add("x", g.ReduceMean(HIDERS["relu"](g, "x"), axes=[0])),
@@ -113,6 +121,12 @@ COUPLINGS = {
     "a column by the count": lambda g: g.Gather("x", g.Add([0, 1], g.Div(g.Shape("x", end=1), 100)), axis=1),
     "by the row's number": lambda g: g.Mul("x", g.CumSum(g.Expand([[1.0]], g.Shape("x")), 0)),
     "rows in pairs": lambda g: g.Reshape(g.ReduceMax(g.Reshape(g.Tile("x", [2, 1]), [-1, 2, 2]), axes=[1]), [-1, 2]),
+    "a hundredth of the count": lambda g: g.Add("x", real(g, g.Cast(g.Mul(real(g, count(g)), 0.0101), to=7))),
+    "a count of a hundred": lambda g: g.Add(
+        "x", real(g, g.Equal(g.ReduceProd(g.Concat(count(g), [-1], axis=0)), -100))
+    ),
+    "a count that wraps": lambda g: g.Add("x", real(g, g.Cast(g.Mul(count(g), 2**31), to=TensorProto.INT32))),
+    "the count in each row": lambda g: g.Add("x", g.Mul(g.Expand([[1.0]], g.Shape("x")), real(g, count(g)))),
     "softmax of the batch": lambda g: g.Reshape(g.Softmax(g.Reshape("x", [-1])), [-1, 2]),
 }
 
@@ -185,3 +199,76 @@ def test_a_name_that_is_defined_twice(graph_of):
 def test_reported_files_are_refused(shared, case, message):
     with pytest.raises(InputError, match=message):
         read_onnx(shared / "cases" / "faults" / case / "model.onnx")
+
+
+def test_a_graph_that_takes_only_some_batches_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    even = graph.ReduceSum(graph.Reshape(np.zeros(64), graph.Concat(count(graph), [-1], axis=0)), [1])
+    graph.Add(graph.Sub("x", graph.ReduceMean("x", axes=[0])), even)
+    with pytest.raises(InputError, match="runs on one row but not on 3"):
+        graph.read()
+    assert session_for(graph.path).run(None, {"x": np.float32([[1], [3]])})[0].tolist() == [[-1], [1]]
+
+
+def test_a_graph_that_takes_no_batch_runs_row_by_row(graph_of):
+    graph = graph_of(["N", 2])
+    flat = graph.Reshape("x", [1, 2])
+    graph.dense(graph.Reshape(graph.Relu(flat), graph.Shape(flat)), 2, 1)
+    assert assert_covered(graph).run.fixed == 1
+
+
+def test_overloaded_functions_are_refused(graph_of):
+    """Called from another function, onnxruntime takes the plain one, and onnx's inliner the overload."""
+    graph, opsets = graph_of(["N", 1]), [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    graph.Relu(graph.Sub(graph.outer("x", domain="own"), 1e9))
+    model = graph.model()
+    model.opset_import.append(opsets[1])
+    for name, overload, node in (
+        ("outer", "", helper.make_node("inner", ["a"], ["b"], domain="own", overload="other")),
+        ("inner", "other", helper.make_node("Identity", ["a"], ["b"])),
+        ("inner", "", helper.make_node("Neg", ["a"], ["b"])),
+    ):
+        model.functions.append(helper.make_function("own", name, ["a"], ["b"], [node], opsets, overload=overload))
+    onnx.save(model, graph.path)
+    with pytest.raises(InputError, match="two of its functions share a name"):
+        read_onnx(graph.path)
+
+
+def taken(graph, *nodes):
+    branch = helper.make_graph(nodes, "branch", [], [helper.make_empty_tensor_value_info(nodes[-1].output[0])])
+    return graph.If(np.array(True), then_branch=branch, else_branch=branch)
+
+
+@pytest.mark.parametrize("first", ["Identity", "Neg"])
+def test_a_name_means_what_its_own_branch_made(graph_of, first):
+    graph = graph_of([1, 2])
+    label = taken(graph, helper.make_node(first, ["x"], ["t"]), helper.make_node("ArgMax", ["t"], ["u"], axis=1))
+    scores = taken(graph, helper.make_node("Softmax", ["x"], ["t"]))
+    if first == "Identity":
+        assert graph.read(label, scores).classes == ("0", "1")
+    else:
+        with pytest.raises(InputError, match="do not stand for the same decision"):
+            graph.read(label, scores)
+
+
+def test_two_heads_on_the_same_logits_are_refused(graph_of):
+    graph = graph_of(["N", 2])
+    with pytest.raises(InputError, match="do not stand for the same decision"):
+        graph.read(graph.Softmax("x"), graph.Sigmoid("x"))
+
+
+def test_a_normalizer_gives_float32(graph_of):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    chance = graph.Sigmoid("x")
+    both = graph.Normalizer(graph.Concat(graph.Sub(1.0, chance), chance, axis=1), norm="L1")
+    graph.MatMul(graph.Gather(both, [1, 1, 0, 1], axis=1), np.float32([[200], [1], [-1], [-200]]))
+    assert graph.read().network.layers[-1].precision is np.float32
+
+
+def test_a_misread_precision_is_caught(graph_of, monkeypatch):
+    graph = graph_of(["N", 2], dtype=np.float64)
+    graph.Relu(graph.Cast("x", to=TensorProto.FLOAT))
+    read = operators.READERS["Cast"]
+    monkeypatch.setitem(operators.READERS, "Cast", lambda node: replace(read(node), dtype=np.dtype(np.float64)))
+    with pytest.raises(InputError, match=r"cast0.*onnxruntime gives float32"):
+        graph.read()

@@ -173,7 +173,9 @@ CASES = {
     "depth to space": lambda g: g.SpaceToDepth(g.DepthToSpace("x", blocksize=2, mode="CRD"), blocksize=2),
     "dropout": lambda g: g.Identity(g.Dropout("x", 0.5, False, results=2)[0]),
     "cast": lambda g: g.CastLike(g.Cast("x", to=TensorProto.DOUBLE), 0.0),
-    "shape": lambda g: g.Reshape("x", g.Concat(g.Shape("x", end=1), g.Unsqueeze(g.Size("x"), [0]), axis=0)),
+    "shape": lambda g: g.Reshape(
+        g.Reshape("x", g.Unsqueeze(g.Size("x"), [0])), g.Concat(g.Shape("x", end=1), [-1], axis=0)
+    ),
     "constants": lambda g: g.Mul("x", g.Tanh(g.Div(g.Constant(value_floats=[1.0, 2.0, 3.0]), 3.0))),
     "constant cancels": lambda g: g.Add("x", g.Sub(g.Add(g.normal(3), 1e7), 1e7)),
     "scaler": lambda g: g.Scaler(g.Flatten("x"), offset=g.normal(24).tolist(), scale=g.normal(24).tolist()),

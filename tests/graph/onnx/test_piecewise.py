@@ -358,3 +358,51 @@ def test_a_property_of_real_numbers_allows_for_the_lines_that_stand_for_a_curve(
     table = graph.read().network.layers[-1]
     outline = table.outline(*np.full((3, 1), at), covered=False)
     assert outline.least <= np.log1p(at) <= outline.most
+
+
+def as_model(graph, **options):
+    graph.read()
+    return Model.load(graph.path, **options)
+
+
+@pytest.mark.parametrize("curve", [lambda g, z: g.Log(z), lambda g, z: g.Mul(g.Pow(z, 0.5), 2.0)])
+@pytest.mark.parametrize(("filling", "floor", "shift"), [(-9999.0, -1000.0, 1001.0), (0.0, 1.0, 0.0), (0.0, 1e3, 0.0)])
+def test_a_floor_before_a_curve_holds(graph_of, curve, filling, floor, shift):
+    graph = graph_of(["N", 1])
+    curve(graph, graph.Add(graph.Max(graph.Where(graph.IsNaN("x"), filling, "x"), floor), shift))
+    points = floor + np.array([[-1e6], [-10], [-0.5], [0], [0.5], [10]])
+    assert np.allclose(graph.read().network(points), graph.run(points), atol=1e-3)
+    level = graph.run(points)[0, 0]
+    assert as_model(graph, target_range=[level - 0.01, level + 0.01]).check([floor - 10], 1).verdict == "robust"
+
+
+def test_a_curve_of_a_value_that_never_varies(graph_of):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    graph.Pow(graph.Clip(graph.Where(graph.IsNaN("x"), 1.0, "x"), 41.0, 41.0), 2.0)
+    assert np.allclose(graph.read().network(np.array([[-5.0], [0], [99]])), 41**2)
+
+
+@pytest.mark.parametrize("test", ["IsNaN", "IsInf"])
+def test_a_computed_value_that_is_only_tested_for_being_finite(graph_of, test):
+    graph = graph_of(["N", 2], dtype=np.float64)
+    inner = graph.Gemm("x", [[1.0], [-1]], [50000.0])
+    graph.Where(getattr(graph, test)(graph.Log(inner if test == "IsNaN" else graph.Relu(inner))), -1.0, 1.0)
+    model = as_model(graph)
+    assert graph.run(np.array([[0, 50005]])).item() == -1
+    assert [model.check([0, 49990], delta).verdict == "robust" for delta in (2, 20)] == [True, False]
+
+
+def test_a_comparison_with_a_whole_number_that_float64_skips_is_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    graph.Cast(graph.Less("x", [2**53 + 1]), to=1)
+    with pytest.raises(InputError, match="less0"):
+        graph.read()
+
+
+def test_an_encoder_with_a_key_twice_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.LabelEncoder(
+        graph.Cast(graph.Greater("x", 3.0), to=7), keys_int64s=[0, 1, 1], values_floats=[-1.0, 1.0, -1.0]
+    )
+    with pytest.raises(InputError, match="lists a key twice"):
+        graph.read()

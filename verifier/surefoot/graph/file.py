@@ -39,7 +39,8 @@ class ModelFile:
     `sha256` is the hash of the file, and `external` that of each external data file, by name. The file's own scores
     are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
     It gives `gain` · head(logits) + `shift`, which `run` undoes. Without a head, the outputs may be `probabilities`
-    themselves, or the amount that a `regressor` predicts.
+    themselves, or the amount that a `regressor` predicts. In a file that is read for its drift, rounding moves a
+    table's entry by at most `blur` of its size.
     """
 
     name: str
@@ -57,3 +58,4 @@ class ModelFile:
     probabilities: bool = False
     gain: float = 1.0
     shift: float = 0.0
+    blur: float = 0.0

@@ -33,15 +33,18 @@ COUPLED = (
 )
 
 SHAPE_OPERANDS = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0}
-ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "ReduceProd", "Shape", "Size")
+ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "Shape", "Size")
 """What may take the batch's size as its first operand. After these, a number that depends on it still shows that."""
+
+EXACT, FEW = 2**24, 64
+"""The largest multiple of the size, so that float32 holds it; and of one that is compared, so that it cannot wrap."""
 
 
 def batch_size(context: Context, layout: Layout, output: str) -> int:
     """How many rows each run must have, or 0 for any number. A free batch axis may work for one row only."""
     if context.batch == 1:
         return 1
-    rows, feeds = context.batch or ROWS, layout.feeds(_points(context.batch or ROWS, layout))
+    rows, feeds = context.batch or ROWS, layout.feeds(some_points(context.batch or ROWS, layout))
     made = {
         name: each for node, results in context.read for name, each in zip(node.proto.output, results, strict=False)
     }
@@ -49,29 +52,48 @@ def batch_size(context: Context, layout: Layout, output: str) -> int:
     limits.ALL_ELEMENTS.check(
         rows * sum(math.prod(each.value.shape) for each in context.made if hasattr(each.value, "shape"))
     )
-    session = open_session(exposing(_as_read(context), list(made)), optimise=False)
+    session = open_session(exposing(as_read(context), list(made)), optimise=False)
     try:
         real = feeds | dict(zip(made, map(_as_array, run_session(session, list(made), feeds)), strict=False))
     except RuntimeRefusal:
         if context.batch:
             raise
-        return 1
+        return _single_rows(context, layout, output)
     if not context.batch and real[output].size != rows * math.prod(_shape(made.get(output, real[output][:1]))):
-        return 1
+        return _single_rows(context, layout, output)
     for node, results in context.read:
         if not _keeps_rows_apart(node, results, real, rows):
             raise InputError(f"{describe(node.proto)}: {COUPLED}")
     return context.batch
 
 
-def _as_read(context: Context) -> onnx.ModelProto:
+def _single_rows(context: Context, layout: Layout, output: str) -> int:
+    """1, for a graph that fails on a batch, if its shapes show that no batch of another size gets a result a row."""
+    model = onnx.ModelProto.FromString(as_read(context).SerializeToString())
+    del model.graph.output[:], model.graph.value_info[:]  # what the file declares may be wrong
+    inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
+    shapes = {each.name: each.type.tensor_type.shape for each in inferred if each.type.tensor_type.HasField("shape")}
+    fixed = {name for name, shape in shapes.items() if all(axis.dim_value > 0 for axis in shape.dim)}
+    free, sizes = {each.name for each in layout.inputs}, set[str]()
+    for node in model.graph.node:
+        if sizes.intersection(node.input) or (node.op_type in ("Shape", "Size") and node.input[0] in free):
+            sizes.update(name for name in node.output if name not in context.wires)
+        if (free | sizes).intersection(node.input):
+            free.update(set(node.output) - fixed)
+    if output in free:
+        raise InputError(f"it runs on one row but not on {ROWS}. Export it with a fixed batch size of 1.")
+    return 1
+
+
+def as_read(context: Context) -> onnx.ModelProto:
     """The model with the branches that are taken written out."""
     whole = context.model
     if all(node.proto.op_type != "If" for node, _ in context.read):
         return whole
     tensors = {each.name: each for graph in inside(whole, onnx.GraphProto) for each in graph.initializer}
     nodes = [node.proto for node, _ in context.read if node.proto.op_type != "If"]
-    graph = onnx.GraphProto(node=nodes, input=whole.graph.input, initializer=tensors.values())
+    graph = onnx.GraphProto(node=nodes, input=whole.graph.input, output=whole.graph.output)
+    graph.initializer.extend(tensors.values())
     return onnx.ModelProto(ir_version=whole.ir_version, opset_import=whole.opset_import, graph=graph)
 
 
@@ -88,8 +110,14 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
             if not node.sources and node.proto.op_type not in READERS | RULES:  # such as a CumSum of ones
                 return False
             outers.add(math.prod(shape[:axis]))
-        elif isinstance(operand, np.ndarray) and not _same(operand, real[name]) and not _takes_size(node, place):
-            return False
+        if isinstance(operand, np.ndarray):
+            expected = (
+                operand
+                if axis is None
+                else np.concatenate([operand.reshape(*shape[:axis], -1, *shape[axis + 1 :])] * rows, axis)
+            )
+            if not _same(expected, real[name]) and not (axis is None and _takes_size(node, place, real[name], rows)):
+                return False
     for name, result in zip(node.proto.output, results, strict=False):
         if name in real and hasattr(result, "shape") and (node.sources or _shape(result) != real[name].shape):
             axis = _batch_axis(_shape(result), real[name].shape, rows)
@@ -146,15 +174,23 @@ def _worked_axes(node: Node, place: int, shape: Shape) -> Iterable[int]:
     return [axis, *(range(axis % rank + 1 - rank, 0) if onwards else ())]
 
 
-def _takes_size(node: Node, place: int) -> bool:
-    """Whether the node may have the size of the batch in this operand. torch compares a new shape with −1."""
-    operator = node.proto.op_type
+def _takes_size(node: Node, place: int, real: Constant, rows: int) -> bool:
+    """Whether the node may have the size of the batch in this operand, which is `real` in a run of so many rows.
+
+    The size may only be moved, or multiplied by a whole number, so that a run of any one size shows where it stands.
+    torch compares a new shape with −1.
+    """
+    operator, one = node.proto.op_type, node.constant(place)
     if SHAPE_OPERANDS.get(operator) == place:
         return True
-    if node.sources:
+    if node.sources or one.shape != real.shape or not np.all((real == one) | (real == rows * one)):
         return False
-    if operator in ("Equal", "Mul"):
-        return bool(np.all((node.constant(1 - place) < 0) == (operator == "Equal")))
+    if operator == "Equal":
+        return bool(np.all(node.constant(1 - place) == -1) and one[real != one].max() <= FEW)
+    if operator in ("Mul", "ReduceProd"):
+        factors = [node.constant(0), node.constant(1)] if operator == "Mul" else list(one.ravel())
+        whole = all(np.all((each >= 0) & (each % 1 == 0)) for each in factors)
+        return whole and math.prod(max(float(each.max()), 1) for each in factors) <= EXACT
     if operator == "Cast":
         return node.attribute("to") in (onnx.TensorProto.INT32, onnx.TensorProto.INT64, onnx.TensorProto.FLOAT)
     return operator == "Concat" or (operator == "Where" and place > 0) or (operator in ON_SIZES and not place)
@@ -172,7 +208,7 @@ def check_constants(context: Context, layout: Layout) -> None:
     if not read:
         return
     session = open_session(exposing(context.model, list(read)))
-    results = run_session(session, list(read), layout.feeds(_points(context.batch or 1, layout)))
+    results = run_session(session, list(read), layout.feeds(some_points(context.batch or 1, layout)))
     for (name, constant), result in zip(read.items(), results, strict=True):
         if not (np.isin(result, constant).all() if result.size > constant.size else _same(result, constant)):
             raise InputError(f"onnxruntime computes the constant {name!r} otherwise. Export it folded, in float32.")
@@ -186,7 +222,7 @@ def _shape(value: Any) -> Shape:
     return tuple(value.shape)
 
 
-def _points(count: int, layout: Layout) -> Floats:
+def some_points(count: int, layout: Layout) -> Floats:
     rng = np.random.default_rng(0)
     return feasible(rng.normal(size=(count, layout.size)) * 100, layout, rng)
 

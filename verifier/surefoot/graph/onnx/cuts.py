@@ -139,7 +139,7 @@ def _step(node: Node, result: Tensor) -> _Step | None:
     if operator == "Imputer" and floats and np.isnan(node.attribute("replaced_value_float", 0.0)):
         filling = flat(node.attribute("imputed_value_floats"))
         return lambda numbers, at: np.where(np.isnan(numbers), filling[at], numbers)
-    if operator in _ARITHMETIC and floats and not (operator == "Div" and node.is_constant(0)):
+    if operator in _ARITHMETIC and floats and not (node.may_divide or (operator == "Div" and node.is_constant(0))):
         order, apply = -1 if node.is_constant(0) else 1, _ARITHMETIC[operator]
         other = flat(node.constant(int(order > 0)), result.dtype)
         if other.all() or operator != "Mul":

@@ -1,42 +1,94 @@
-"""Refuses drift where the reader folds a table's entries into numbers that do not tell how far those can move.
+"""What folding a table's entries into other numbers does to their drift.
 
 Drift is measured by reading the file again with all its weights grown. That bounds a number which is one entry times a
-factor plus a constant. It does not bound a sum of two entries, which may cancel, or a clipped or compared entry.
+factor plus a constant, once their rounding is allowed for. It does not bound a sum of two entries, which may cancel, or
+a clipped or compared entry.
 """
+
+import math
+from typing import NamedTuple
+
+import numpy as np
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import Context, Node, Wire, describe
+from surefoot.graph.onnx.operators import arithmetic
 from surefoot.graph.onnx.operators.steps import ENCODERS, LOOK_UPS, RULES
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
+from surefoot.graph.onnx.values import Constant
 
 DRIFTED = " (drifted)"
 """Ends the name of each tensor of weights in a file that is read again."""
 
+MOST_BLUR = 2.0**-8
+"""Beyond this share of an entry, rounding would drown the growth that measures its drift."""
 
-def check_tables(context: Context) -> None:
-    held: set[Wire] = set()
+
+class _Held(NamedTuple):
+    """Numbers that each hold one entry's part, which is 0 or at least `least`.
+
+    In any drifted model, such a number is at most `size` times its part, and rounded by at most `blur` times it.
+    """
+
+    least: float
+    size: float = 1.5
+    blur: float = 0.0
+
+    def rounded(self) -> "_Held":
+        return self._replace(blur=self.blur + 2.0**-24 * (self.size + self.blur))
+
+    def plus(self, constant: Constant) -> "_Held":
+        most = float(np.abs(constant).max())
+        return self._replace(size=self.size + most / max(self.least, 1e-300)).rounded() if most else self
+
+    def times(self, factors: Constant) -> "_Held":
+        return self._replace(least=self.least * _least(factors)).rounded()
+
+
+def blur_of_tables(context: Context) -> float:
+    """The largest share of an entry that rounding may add to its drift. Raises InputError where there is no bound."""
+    held: dict[Wire, _Held] = {}
     for wire in context.made:
         assert wire.node
         node, operator = wire.node, wire.node.proto.op_type
-        places = [place for place, source in wire.sources.items() if source in held]
+        given = {place: held[source] for place, source in wire.sources.items() if source in held}
         folded = isinstance(wire.value, Piecewise) or context.views.get(wire) or operator in LOOK_UPS + ENCODERS
-        if places and folded and operator in RULES and not (node.moves or _is_linear(node, places)):
-            raise InputError(
-                f"drift cannot be bounded, as {describe(node.proto)} merges, clips or compares the entries of score "
-                "tables. Export it with one table for each feature, or leave drift out."
-            )
-        if (places and (folded or node.moves)) or (operator in LOOK_UPS and node.proto.input[0].endswith(DRIFTED)):
-            held.add(wire)
+        if given and (folded or node.moves):
+            least, size, blur = zip(*given.values(), strict=True)
+            worst = _Held(min(least), max(size), max(blur))
+            result = _after(node, list(given), worst) if operator in RULES and not node.moves else worst
+            if result is None or not result.blur <= MOST_BLUR:
+                raise InputError(
+                    f"drift cannot be bounded, as {describe(node.proto)} merges, clips or compares the entries of "
+                    "score tables, or rounds them away. Export it with one table for each feature, or leave drift out."
+                )
+            held[wire] = result
+        elif operator in LOOK_UPS and node.proto.input[0].endswith(DRIFTED):
+            held[wire] = _Held(_least(node.constant(0)) / 1.5)
+    return max((each.blur for each in held.values()), default=0.0)
 
 
-def _is_linear(node: Node, places: list[int]) -> bool:
-    """Whether each result is linear in one entry, when the operands at these places hold entries."""
+def _after(node: Node, places: list[int], held: _Held) -> _Held | None:
+    """If each result is linear in one entry, when the operands at these places hold entries."""
+    alone = len(node.sources) == 1
     match node.proto.op_type:
-        case "Where":
-            return 0 not in places
-        case "Div":
-            return places == [0]
-        case "Cast":
-            return node.attribute("to") in (1, 11)
-        case operator:
-            return len(places) == 1 and operator in ("Identity", "Neg", "Scaler", "Add", "Sub", "Sum", "Mul")
+        case "Where" if 0 not in places:
+            return held
+        case "Identity" | "Neg":
+            return held
+        case "Cast" if node.attribute("to") in (1, 11):
+            return held.rounded()
+        case "Scaler":
+            offset, scale = arithmetic.scaling(node, getattr(node.operand(0), "shape", ()))
+            return held.plus(offset).times(scale).rounded()
+        case "Add" | "Sub" | "Sum" if alone:
+            return held.plus(node.constant(1 - places[0])) if len(node.operands) > 1 else held
+        case "Mul" if len(places) == 1:
+            return held.times(node.constant(1 - places[0])) if alone else held._replace(least=0).rounded()
+        case "Div" if places == [0]:
+            return held.times(1 / node.constant(1)) if alone else held._replace(least=0).rounded()
+    return None
+
+
+def _least(numbers: Constant) -> float:
+    return float(np.abs(numbers[numbers != 0]).min(initial=math.inf))

@@ -1,4 +1,4 @@
-"""Refuses graphs that only resemble a GELU or a normalisation, since onnxruntime runs them as the real thing."""
+"""The optimiser's loose matches whose effect is too small, or too rare, for samples to show."""
 
 import math
 from collections.abc import Collection
@@ -13,19 +13,19 @@ SAME, ALIKE = 2.0**-22, 1e-4
 """A constant is one of those to within float32 rounding; and it is taken for one within a tenth of `ALIKE`."""
 
 LONGEST = 12
-"""More nodes than either pattern has, from its last back to its first."""
+"""More nodes than the pattern has, from its last back to its first."""
 
 _GATES = ("Erf", "Tanh")
+_COPIES = ("Cast", "CastLike", "Identity", "Dropout")
 
 
 def refuse_loose_fusion(node: Node) -> None:
-    """`node` may be the end of such a pattern."""
-    if node.proto.op_type == "Sqrt":
-        for mean in _feeding(node, ("Add", "ReduceMean")):
-            for power in _feeding(mean, ("Pow",))[1:] if mean.proto.op_type == "ReduceMean" else ():
-                if not (power.is_constant(1) and np.all(power.constant(1) == 2)):
-                    raise InputError("onnxruntime may run the Pow before this mean as a square. Use the exponent 2.")
-    elif node.proto.op_type == "Mul":
+    """A graph that ends in `node` may only resemble a GELU, or be two encoders whose fusion forgets a default."""
+    if node.proto.op_type == "LabelEncoder":
+        chain = _feeding(node, ("LabelEncoder",))
+        if chain[1:] and any(each.name == "default_tensor" for one in chain for each in one.proto.attribute):
+            raise InputError("onnxruntime loses a default_tensor when it fuses two encoders. Export them as one.")
+    if node.proto.op_type == "Mul":
         nodes = _feeding(node, ("Add", "Mul", "Div", "Pow", *_GATES))
         gated = any(one.proto.op_type in _GATES for one in nodes)
         if gated and any(one.proto.op_type == "Mul" and len(one.sources) == 2 for one in nodes):
@@ -36,12 +36,23 @@ def refuse_loose_fusion(node: Node) -> None:
                         raise InputError(f"onnxruntime may run {number:.9g} as a GELU's {usual:.9g}. Use that value.")
 
 
+def note_reciprocal(node: Node) -> None:
+    """The optimiser first drops the steps that change nothing, so a Div of 1 may still be one behind those."""
+    operator, known = node.proto.op_type, node.context.reciprocals
+    of_one = operator == "Div" and node.is_constant(0) and node.constant(0).size == 1 and node.constant(0).item() == 1
+    neutral = any(isinstance(each, np.ndarray) and each.size == 1 and each.item() in (0, 1) for each in node.operands)
+    passes = operator in (*_COPIES, "Expand", "Slice") or (neutral and operator in ("Add", "Sub", "Mul", "Div"))
+    if of_one or (passes and not known.isdisjoint(node.proto.input)):
+        known.update(node.proto.output)
+
+
 def _feeding(node: Node, operators: Collection[str]) -> list[Node]:
     """The node, and those that lead to it through these operators and copies alone."""
     found, latest = {id(node): node}, [node]
     for _ in range(LONGEST):
         sources = {id(wire.node): wire.node for one in latest for wire in one.sources.values() if wire.node}
-        kept = (*operators, "Cast", "Identity", "Dropout")
-        latest = [one for key, one in sources.items() if key not in found and one.proto.op_type in kept]
+        latest = [
+            one for key, one in sources.items() if key not in found and one.proto.op_type in (*operators, *_COPIES)
+        ]
         found |= {id(one): one for one in latest}
     return [one for one in found.values() if one is node or one.proto.op_type in operators]

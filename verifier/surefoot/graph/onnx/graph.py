@@ -9,7 +9,7 @@ import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import Affine
-from surefoot.graph.onnx.fusions import refuse_loose_fusion
+from surefoot.graph.onnx.fusions import note_reciprocal, refuse_loose_fusion
 from surefoot.graph.onnx.node import Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import read_node
 from surefoot.graph.onnx.operators.heads import ON_LABELS
@@ -60,6 +60,7 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
         )
         return [_read_node(copy, taken, context)[0] for copy in copies]
     refuse_loose_fusion(node)
+    note_reciprocal(node)
     node, layers = for_one_sample(node), len(context.builder.layers)
     results = read_node(node)
     if node.unhandled():
@@ -76,9 +77,7 @@ def _record(node: Node, results: list[Value], curved: bool) -> None:
     shapes = {each.shape for each in node.operands if isinstance(each, Tensor)}
     curved = curved and not node.attribute("kernel_shape")  # pooling is no activation, even if it keeps the shape
     for place, (name, result) in enumerate(zip(node.proto.output, results, strict=False)):
-        if isinstance(result, np.ndarray):
-            wires.pop(name, None)  # another branch may have used the name
-        elif name:
+        if name and not isinstance(result, np.ndarray):
             bends = not isinstance(result, Tensor | Piecewise) or (curved and result.shape in shapes)
             wires[name] = Wire(result, len(made), node, place, bends)
             made.append(wires[name])
@@ -106,7 +105,7 @@ def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     while waiting:
         place = waiting.pop()
         if place not in needs:
-            needs[place] = [makers[name] for name in _names_read(graph.node[place]) if name in makers]
+            needs[place] = [makers[name] for name in names_read(graph.node[place]) if name in makers]
             waiting += needs[place]
     order = sorted(needs)
     if any(need >= place for place in order for need in needs[place]):
@@ -123,11 +122,11 @@ def _only_relabelled(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> set
     for node in reversed(nodes):
         scores = floats.intersection(node.input) or any(each.name == "values_floats" for each in node.attribute)
         if scores or node.op_type not in ON_LABELS or used.intersection(node.output):
-            used.update(_names_read(node))
+            used.update(names_read(node))
     return {name for node in graph.node for name in node.output} - used
 
 
-def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+def names_read(node: onnx.NodeProto) -> Iterator[str]:
     yield from node.input
     for graph in inside(node, onnx.GraphProto):
         yield from (output.name for output in graph.output)

@@ -25,7 +25,7 @@ class Context:
     `wires` holds, by name, all that depends on the input; and `made` those of them that nodes gave, in order.
     `read` has every node with its results, constant or not.
     `views` has the piecewise form of wires that were read again, and `layered` the layers' form of other values than
-    tensors. `labels` are the names that could hold a label.
+    tensors. `labels` are the names that could hold a label, and `reciprocals` those that could hold a Div of 1.
     """
 
     model: onnx.ModelProto
@@ -37,6 +37,7 @@ class Context:
     views: dict["Wire", Piecewise | None] = field(default_factory=dict)
     layered: dict[Value, Tensor] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
+    reciprocals: set[str] = field(default_factory=set)
 
     def numbers(self, value: Value) -> Tensor:
         """A value that depends on the input, as an expression over layers."""
@@ -77,6 +78,11 @@ class Node:
     @property
     def opset(self) -> int:
         return next(each.version for each in self.context.model.opset_import if each.domain in STANDARD_DOMAINS)
+
+    @property
+    def may_divide(self) -> bool:
+        """Whether this is a product with 1 / c, which onnxruntime may run as a division by c."""
+        return self.proto.op_type == "Mul" and not self.context.reciprocals.isdisjoint(self.proto.input)
 
     def attribute(self, name: str, default: Any = None) -> Any:
         self._asked.add(name)

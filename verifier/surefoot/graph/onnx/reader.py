@@ -19,6 +19,7 @@ from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
 from surefoot.graph.onnx.pieces import check_pieces
+from surefoot.graph.onnx.rewrites import check_rewrites
 from surefoot.graph.onnx.runtime import exposing
 from surefoot.graph.onnx.source import Source, read_source
 
@@ -54,13 +55,16 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
     if again:
-        from surefoot.graph.onnx.folded_tables import check_tables
+        from surefoot.graph.onnx.folded_tables import blur_of_tables
 
-        check_tables(context)
+        blur = blur_of_tables(context)
     else:
+        blur = 0.0
         check_pieces(context, [*values, output.name])
     check_constants(context, layout)
     fixed = batch_size(context, layout, output.name)
+    if not again:
+        check_rewrites(context, layout)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
     points = samples(network, output.head, layout)
     alone = np.vstack([runner(point) for point in points])
@@ -89,4 +93,5 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
         probabilities=bare and not regressor and are_probabilities(network, alone),
         gain=output.scores.gain,
         shift=output.scores.shift,
+        blur=blur,
     )

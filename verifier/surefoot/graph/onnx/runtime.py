@@ -30,17 +30,33 @@ class RuntimeRefusal(InputError):
         )
 
 
-def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSession:
+def _options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     options.add_session_config_entry("session.load_model_format", "ONNX")
+    return options
+
+
+def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSession:
+    options = _options()
     if not optimise:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:
         raise RuntimeRefusal(error) from None
+
+
+def optimised(model: bytes, layouts: bool) -> onnx.ModelProto:
+    """The graph that onnxruntime runs for the model: with its convolutions' `layouts` changed, or just before that."""
+    levels = onnxruntime.GraphOptimizationLevel
+    level = levels.ORT_ENABLE_ALL if layouts else levels.ORT_ENABLE_EXTENDED
+    try:
+        data = onnxruntime.ModelCompiler(_options(), model, graph_optimization_level=level).compile_to_bytes()
+    except Exception as error:
+        raise RuntimeRefusal(error) from None
+    return onnx.ModelProto.FromString(data)
 
 
 def exposing(model: onnx.ModelProto, names: Sequence[str]) -> bytes:
@@ -97,6 +113,11 @@ class Runner:
 
     def __post_init__(self) -> None:
         self._session = open_session(self.model, self.optimise)
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the output holds float32."""
+        return any((each.name, each.type) == (self.output, "tensor(float)") for each in self._session.get_outputs())
 
     def __reduce__(self) -> tuple[type["Runner"], tuple[Any, ...]]:
         return Runner, tuple(getattr(self, each.name) for each in fields(self))

@@ -1,8 +1,9 @@
 """The weights of an ONNX file, and the same file with them changed.
 
-Weights are the constants of a matrix product, a convolution, a linear model, a table or a PRelu, a constant
-added straight to a product, the scale and shift of a batch normalisation, and a tree's leaf values. Products that feed
-a tree ensemble are preprocessing. So is a plain list that is looked up, such as quantiles, beside any other weights.
+Weights are the constants of a matrix product, a convolution, a linear model, a table or a PRelu, a constant added to a
+product or to a sum that holds one, the scale and shift of a batch normalisation, and a tree's leaf values. Products
+that feed a tree ensemble are preprocessing. So is a plain list, such as quantiles, that is looked up before other
+weights; and one that is looked up after them is calibration.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -22,9 +23,13 @@ from surefoot.graph.drift import UNBOUNDED, Spans, differences
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.onnx.folded_tables import DRIFTED
+from surefoot.graph.onnx.graph import names_read
+from surefoot.graph.onnx.node import describe
+from surefoot.graph.onnx.operators.steps import LOOK_UPS
+from surefoot.graph.onnx.operators.structure import MOVERS
 from surefoot.graph.onnx.reader import read_onnx
 from surefoot.graph.onnx.runtime import Runner, open_session, run_session
-from surefoot.graph.onnx.source import with_functions_expanded
+from surefoot.graph.onnx.source import defined, inside, with_functions_expanded
 
 Changes: TypeAlias = Mapping[str, str]
 """For each tensor of weights that changes, a sign for each entry w: + is w + E·|w|, − is w − E·|w|, and 0 is w."""
@@ -36,10 +41,15 @@ _PRODUCTS = ("Gemm", "MatMul", "Conv")
 _OPERANDS = dict.fromkeys(_PRODUCTS, (0, 1, 2)) | {
     "BatchNormalization": (1, 2),
     "PRelu": (1,),
-    "Gather": (0,),
-    "GatherND": (0,),
+    **dict.fromkeys(LOOK_UPS, (0,)),
 }
-_PASSING = ("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Identity", "Cast")
+_LIST_LOOK_UPS = ("Gather", "ArrayFeatureExtractor")
+_WEIGHTED = (*_PRODUCTS, "Linear", "TreeEnsemble")
+_FITTING = (*MOVERS, "Identity", "Slice", "Cast", "CastLike")
+_PASSING = (*_FITTING, "Concat", "Pad", "Dropout", "Neg", "If")
+_SUMS = ("Add", "Sub", "Sum")
+_IN_BRANCHES = ("Identity", "Squeeze", "Unsqueeze", "Constant", "If")
+_FOLD = "Export it with its constants folded, or leave drift out."
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
 _OWNERS = {"class_weights": "class_ids", "target_weights": "target_ids", "leaf_weights": "leaf_targetids"}
 
@@ -79,7 +89,7 @@ class Weighted:
         self.model = with_functions_expanded(onnx.ModelProto.FromString(file.run.model))
         self.model.ir_version = max(self.model.ir_version, 4)
         attributes = dict(_attributes(self.model.graph))
-        self.weights = dict(_tensors(self.model, bool(attributes))) | attributes
+        self.weights = dict(_tensors(self.model)) | attributes
         if not self.weights:
             raise InputError(f"{file.name} has no weights or leaves that could drift. Leave drift out.", "drift")
 
@@ -91,10 +101,15 @@ class Weighted:
         """
         step, network = max(drift, PROBE), network_of(self.file)
         grown = self.read({name: np.sign(own.values) for name, own in self.weights.items()}, step)
-        spans = differences(network, network_of(grown), drift / step * (1 + self._rounding))
+        blur = 2 * grown.blur  # that of the file's own reading, and that of the other
+        spans = differences(network, network_of(grown), (drift + blur) / (step - blur) * (1 + self._rounding))
         random = np.random.default_rng(0)
         tensors = {name: random.choice([-1, 1], own.values.size) for name, own in self.weights.items() if not own.place}
-        mixed = differences(network, network_of(self.read(tensors, step)), drift / step * 0.99) if tensors else {}
+        mixed = (
+            differences(network, network_of(self.read(tensors, step)), drift / step * 0.99 * (1 - 4 * blur / step))
+            if tensors
+            else {}
+        )
         for value, (gaps, bias) in mixed.items():
             if value not in spans or any(
                 (new - old).max() > 0
@@ -127,7 +142,7 @@ class Weighted:
             changed = read_onnx(path, again=True)
         if len({(one.head, one.gain, one.shift, one.columns, one.network.outputs) for one in (self.file, changed)}) > 1:
             raise InputError(UNBOUNDED, "drift")
-        return replace(self.file, network=changed.network, run=changed.run)
+        return replace(self.file, network=changed.network, run=changed.run, blur=changed.blur)
 
     def worst(
         self,
@@ -188,25 +203,10 @@ def _input(name: str) -> str:
     return name + DRIFTED
 
 
-def _tensors(model: onnx.ModelProto, has_others: bool) -> Iterator[tuple[str, Weights]]:
+def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     """The weights that are operands. Their nodes are made to read `_input` in their place."""
-    graph, constant = model.graph, {"", *(tensor.name for tensor in model.graph.initializer)}
-    before_trees, products, folded, uses = set[str](), set[str](), [], []
-    for node in reversed(graph.node):
-        if node.op_type.startswith("TreeEnsemble") or before_trees.intersection(node.output):
-            before_trees.update(node.input)
-    for node in graph.node:
-        places, after_product = _OPERANDS.get(node.op_type, ()), bool(products.intersection(node.input))
-        if constant.issuperset(node.input):
-            constant.update(node.output)
-            folded.append(node)
-        elif not before_trees.intersection(node.output):
-            if node.op_type in _PRODUCTS and not constant.intersection(node.input[:2]):
-                raise InputError("drift needs weights that are plain constants. Export it with them folded.", "drift")
-            if node.op_type in _PRODUCTS or (after_product and node.op_type in _PASSING):
-                products.update(node.output)
-            chosen = range(len(node.input)) if after_product and node.op_type in ("Add", "Sub", "Sum") else places
-            uses += [(node, at) for at, name in enumerate(node.input) if at in chosen and name and name in constant]
+    graph = model.graph
+    folded, uses = _weights_in_use(graph)
     if not (names := list(dict.fromkeys(node.input[at] for node, at in uses))):
         return
     outputs = list(map(helper.make_empty_tensor_value_info, names))
@@ -218,12 +218,76 @@ def _tensors(model: onnx.ModelProto, has_others: bool) -> Iterator[tuple[str, We
     found = {
         name: own for name, own in zip(names, run_session(session, names, {}), strict=True) if own.dtype.kind == "f"
     }
-    tables = {node.input[at] for node, at in uses if node.op_type != "Gather"}
-    kept = {name: own for name, own in found.items() if own.ndim > 1 or name in tables}
-    found = kept if kept or has_others else found
+    chained = _chained_to_weights(graph)
+    tables = {
+        node.input[at]
+        for node, at in uses
+        if node.op_type not in _LIST_LOOK_UPS
+        or node.output[0] not in chained
+        or (node.op_type == "Gather" and node.input[at] in found and found[node.input[at]].ndim > 1)
+    }
+    found = {name: own for name, own in found.items() if name in tables}
     for node, at in uses:
         node.input[at] = _input(node.input[at]) if node.input[at] in found else node.input[at]
     yield from ((name, Weights(values)) for name, values in found.items())
+
+
+def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[tuple[onnx.NodeProto, int]]]:
+    """The nodes that compute constants; and each node and place at which a constant enters as a weight.
+
+    A constant may first be `fitted` to the shape or the type of a tensor, and then drifts where it enters that node.
+    """
+    constant, fitted = {"", *(tensor.name for tensor in graph.initializer)}, dict[str, onnx.NodeProto]()
+    before_trees, products, folded, uses = set[str](), set[str](), [], list[tuple[onnx.NodeProto, int]]()
+    for node in reversed(graph.node):
+        if node.op_type.startswith("TreeEnsemble") or before_trees.intersection(node.output):
+            before_trees.update(names_read(node))
+    for node in graph.node:
+        operator, given = node.op_type, constant | fitted.keys()
+        read = set(node.input[:1] if operator == "CastLike" else [] if operator in ("Shape", "Size") else node.input)
+        if branches := list(inside(node, onnx.GraphProto)):
+            if any(inner.op_type not in _IN_BRANCHES for each in branches for inner in each.node):
+                raise InputError(f"drift cannot reach into {describe(node)}. {_FOLD}", "drift")
+            read = set(names_read(node)) - {name for each in branches for name in defined(each)}
+        if constant.issuperset(node.input) and constant >= read:
+            constant.update(node.output)
+            folded.append(node)
+        elif given >= read:
+            fitted |= dict.fromkeys(node.output, node)
+        elif not before_trees.intersection(node.output):
+            if operator in _PRODUCTS and not given.intersection(node.input[:2]):
+                raise InputError(f"drift needs weights that are plain constants. {_FOLD}", "drift")
+            after_product = bool(products & read)
+            if operator in (*_PRODUCTS, "LinearRegressor") or (after_product and operator in _PASSING + _SUMS):
+                products.update(node.output)
+            chosen = range(len(node.input)) if after_product and operator in _SUMS else _OPERANDS.get(operator, ())
+            places = (at for at, name in enumerate(node.input) if at in chosen and name and name in given)
+            uses += filter(None, (_entering(node, at, fitted) for at in places))
+    return folded, uses
+
+
+def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:
+    """The names that lead to a product, a linear model or an ensemble, or come from one."""
+    before, after = set[str](), set[str]()
+    for node in graph.node:
+        if node.op_type.startswith(_WEIGHTED) or after.intersection(names_read(node)):
+            after.update(node.output)
+    for node in reversed(graph.node):
+        if node.op_type.startswith(_WEIGHTED) or before.intersection(node.output):
+            before.update(names_read(node))
+    return before | after
+
+
+def _entering(node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto]) -> tuple[onnx.NodeProto, int] | None:
+    """Where the plain constant behind this operand enters; None if it is a shape."""
+    user = node
+    while node.input[at] in fitted:
+        node, at = fitted[node.input[at]], 0
+        if node.op_type in ("Shape", "Size"):
+            return None
+        if node.op_type not in _FITTING:
+            raise InputError(f"drift needs plain constants as the weights of {describe(user)}. {_FOLD}", "drift")
+    return node, at
 
 
 def _attributes(graph: onnx.GraphProto) -> Iterator[tuple[str, Weights]]:

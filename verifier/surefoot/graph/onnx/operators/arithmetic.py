@@ -38,7 +38,7 @@ def read_mul(node: Node) -> Tensor:
     check_kept(node, 1)
     first, second = node.tensor(0), node.tensor(1)
     tensor, factors = (second, node.weights(0)) if node.is_constant(0) else (first, node.weights(1))
-    return node.builder.scaled(tensor, factors, 1)
+    return node.builder.scaled(tensor, factors, DIVISION if node.may_divide else 1)
 
 
 def read_div(node: Node) -> Tensor:

@@ -80,7 +80,7 @@ def spelt(node: Node, operand: Piecewise | None) -> Codes:
     return Codes(columns)
 
 
-def _keys(node: Node, text: bool) -> list[Any]:
+def keys_of(node: Node, text: bool) -> list[Any]:
     """The values that an encoder knows. NaN is no category."""
     if node.proto.op_type == "OneHot":
         node.choice("axis", -1)
@@ -90,12 +90,14 @@ def _keys(node: Node, text: bool) -> list[Any]:
     lists = [*map(node.attribute, names[:: 1 if text else -1]), node.attribute("keys_tensor")]
     keys = next(each for each in lists if each)
     keys = keys if isinstance(keys, list) else numpy_helper.to_array(keys).tolist()
+    if len(set(keys)) < len(keys):
+        raise InputError("it lists a key twice, and onnxruntime and the ONNX specification take different ones.")
     return [int(key) if isinstance(key, float) and key % 1 == 0 else key for key in keys if key == key]
 
 
 def encoded(node: Node, operand: Piecewise | Codes) -> Piecewise:
     """onnxruntime itself encodes every value that the operand can take."""
-    keys = _keys(node, isinstance(operand, Codes) or operand.dtype == object)
+    keys = keys_of(node, isinstance(operand, Codes) or operand.dtype == object)
     if isinstance(operand, Piecewise) and operand.dtype != object and isinstance(keys[0], str):
         raise InputError("its input cannot hold the categories of its encoder. Export the model again.")
     operand = _texts(node, operand, keys) if isinstance(operand, Codes) else declared(node, operand, lambda _: keys)

@@ -8,8 +8,9 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.graph.file import Head
 from surefoot.graph.onnx.node import Node, Reader, describe
+from surefoot.graph.onnx.operators import categories
 from surefoot.graph.onnx.operators.linear import linear_model
-from surefoot.graph.onnx.tensor import negated
+from surefoot.graph.onnx.tensor import converted, negated
 from surefoot.graph.onnx.values import Label, Scores, Total, Value, as_scores, in_order, unmirrored
 
 POST_TRANSFORMS: dict[str, Head] = {"NONE": "none", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
@@ -61,6 +62,7 @@ def read_in_head(node: Node) -> Scores | Total | None:
         return Total(scores) if math.prod(scores.shape[at] for at in node.axes()) == scores.layout.size else None
     if operator == "Normalizer" and node.attribute("norm") == "L1":
         _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
+        scores = replace(scores, logits=converted(scores.logits, np.dtype(np.float32)))  # all that it can give
     elif not (operator == "Div" and isinstance(second, Total) and second.scores is scores):
         return None
     if scores.head == "softmax" and sorted(scores.layout.ravel()) != list(range(scores.logits.size)):
@@ -115,6 +117,8 @@ def read_relabelling(node: Node) -> Label:
         return label
     if len(node.operands) > 1 and (place != 1 or node.constant(0).ndim != 1):
         raise InputError("a label can only choose from a list of classes.")
+    if operator in ("LabelEncoder", "CategoryMapper"):
+        categories.keys_of(node, label.classes.dtype == object)
     each = label.classes[:, None] if operator == "GatherND" else label.classes
     [classes] = node.run([each if at == place else node.constant(at) for at in range(len(node.operands))])
     return replace(label, classes=classes.reshape(label.classes.shape))

@@ -209,7 +209,7 @@ def _arithmetic(operation: Any, node: Node, operand: Operands) -> Piecewise:
     arithmetic.check_kept(node, int(operation in (np.multiply, np.divide)))
     if operation in (np.subtract, np.divide) and len(set(node.proto.input)) == 1 and operand(0).dtype.kind == "f":
         return mapped(partial(operations.with_itself, operation), operand(0).dtype, operand(0))
-    if len(node.operands) > 2:  # the order of a longer sum is the runtime's choice
+    if len(node.operands) > 2 or node.may_divide:  # the order of a longer sum is the runtime's choice
         raise Unfit
     return reduce(partial(_computed, operation), map(operand, range(len(node.operands))))
 
@@ -225,7 +225,7 @@ def _imputer(node: Node, operand: Operands) -> Piecewise:
     a = operand(0)
     replaced, filling = arithmetic.imputing(node, a.shape)
     if not np.isnan(replaced):
-        return _selected(_compared(np.equal, a, _number(replaced, np.float64)), _number(filling, a.dtype), a)
+        return _selected(_compared(np.equal, a, _number(replaced, type(replaced))), _number(filling, a.dtype), a)
 
     def filled(own: Block, fill: Block) -> Block:
         return replace(operations.selected(operations.is_nan(own), fill, own), copy=own.copy)
@@ -239,7 +239,8 @@ def _clip(node: Node, operand: Operands) -> Piecewise:
     ends = np.finfo(a.dtype) if a.dtype.kind == "f" else np.iinfo(a.dtype)
     for place, name, test in ((1, "min", np.greater), (2, "max", np.less)):
         given = node.operand(place) is not None
-        a = _extreme(test, a, operand(place) if given else _number(node.attribute(name, getattr(ends, name)), a.dtype))
+        limit = operand(place) if given else _number(node.attribute(name, getattr(ends, name)), a.dtype)
+        a = _extreme(test, a, limit) if given or a.dtype.kind == "f" else a
     return a
 
 

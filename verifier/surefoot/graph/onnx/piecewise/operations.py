@@ -78,7 +78,7 @@ def _rounded(block: Block, dtype: np.dtype[Any]) -> Block:
     if block.lines is None:
         return block
     kind, (slope, intercept, drift, error, way) = np.finfo(dtype), block.lines
-    unit, ends, side = float(kind.eps) / 2, slope * block.span + intercept, np.where(block.span[0] < 0, -1, 1)
+    unit, ends, side = float(kind.eps) / 2, slope * block.sloped_span + intercept, np.where(block.span[0] < 0, -1, 1)
     sign = np.where(ends.min(axis=0) >= 0, 1, np.where(ends.max(axis=0) <= 0, -1, 0))
     drift = drift + unit * (drift + np.where(sign, sign * slope, side * np.abs(slope)))
     error = error + unit * (error + np.where(sign, sign * intercept, np.abs(intercept))) + float(kind.tiny)
@@ -117,6 +117,8 @@ def _parted(a: Block, b: Block, *tests: Binary) -> tuple[Block, Block, Mask]:
 def compared(test: Binary, a: Block, b: Block) -> Block:
     if a.lines is None and b.lines is None:
         return Block(a.grid, test(a.level, b.level), a.wild | b.wild)
+    if any(each.level.dtype.kind == "i" and np.abs(each.level.astype(float)).max() >= 2**53 for each in (a, b)):
+        raise Unfit  # an argument is a float64, which skips some whole numbers from there on
     a, b, undecided = _parted(a, b, *((np.less, np.greater) if test is np.equal else (test,)))
     level, (cells, functions) = test(a.level, b.level), np.nonzero(undecided)
     level[cells, functions] = test(a.at(a.ends[0, cells], functions), b.at(a.ends[0, cells], functions))
