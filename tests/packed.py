@@ -8,6 +8,7 @@ import numpy as np
 
 KINDS = ("close", "split", "cut", "tighten")
 TYPES = ("<u4", "<u4", "<f8", "u1")
+FORMS = {"packed": 3, "brief": 1}
 
 
 class Step(NamedTuple):
@@ -25,25 +26,25 @@ def arrays_of(packed):
 
 
 def unpack(packed):
-    heads, columns, numbers, changes = arrays_of(packed)
-    pairs, changes = zip(columns.tolist(), numbers.tolist(), strict=True), changes.reshape(3, len(heads), -1)
+    (heads, columns, numbers, changes), rows = arrays_of(packed), FORMS[packed[0]]
+    pairs, changes = zip(columns.tolist(), numbers.tolist(), strict=True), changes.reshape(rows, len(heads), -1)
     return [
         Step(KINDS[head % 4], [next(pairs) for _ in range(head // 4)], changes[:, at]) for at, head in enumerate(heads)
     ]
 
 
-def pack(polyhedron, steps):
+def pack(polyhedron, steps, form="packed"):
     heads = [KINDS.index(step.kind) + 4 * len(step.pairs) for step in steps]
     columns, numbers = np.reshape([pair for step in steps for pair in step.pairs], (-1, 2)).T
-    changes = np.stack([step.changes for step in steps], axis=1) if steps else []
-    return ["packed", polyhedron, *map(text_of, (heads, columns, numbers, changes), TYPES)]
+    changes = np.stack([step.changes[: FORMS[form]] for step in steps], axis=1) if steps else []
+    return [form, polyhedron, *map(text_of, (heads, columns, numbers, changes), TYPES)]
 
 
 def edits(proof, edit):
     """A copy of the proof for each list of steps that `edit` makes of those in one of its packed steps."""
     for at, packed in enumerate(steps := proof["steps"]):
-        for changed in edit(unpack(packed)) if packed[0] == "packed" else ():
-            yield proof | {"steps": [*steps[:at], pack(packed[1], changed), *steps[at + 1 :]]}
+        for changed in edit(unpack(packed)) if packed[0] in FORMS else ():
+            yield proof | {"steps": [*steps[:at], pack(packed[1], changed, packed[0]), *steps[at + 1 :]]}
 
 
 def without_each_leaf(steps):

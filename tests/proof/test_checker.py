@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from surefoot.engine.networks.brief_steps import in_brief
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.graph.cover import cover_of
@@ -73,8 +74,10 @@ def test_no_proof_passes_for_a_claim_that_is_just_false(kind, seed):
     check_proof(true, proofs[0])
     rng = np.random.default_rng(seed)
     proofs += [{"neurons": list(range(network.neurons)), "steps": random_steps(rng, false, 3)} for _ in range(4)]
-    packed = [pack(i, random_packed(rng, false, len(p.limits), 4)) for i, p in enumerate(false.unsafe)]
-    proofs += [{"neurons": list(range(network.neurons)), "steps": [["backward"], *packed, ["close"]]}]
+    for form in ("packed", "brief"):
+        packed = [pack(i, random_packed(rng, false, len(p.limits), 4), form) for i, p in enumerate(false.unsafe)]
+        proofs += [{"neurons": list(range(network.neurons)), "steps": [["backward"], *packed, ["close"]]}]
+    proofs += [in_brief(proofs[0])]
     for proof in proofs:
         with pytest.raises(ProofRejected):
             check_proof(false, proof)

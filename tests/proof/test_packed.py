@@ -1,17 +1,23 @@
 """Packed steps: the folded network, the steps on many parts at once, and the reading of their arrays."""
 
 import base64
+import json
 import zlib
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
+from surefoot import Model, verify
+from surefoot.engine.networks import brief_steps
+from surefoot.engine.networks.brief_steps import in_brief
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
 from surefoot.graph.curves import Smooth
 from surefoot.graph.layers import Network, Relu
 from surefoot.graph.query import Polyhedron
+from surefoot.jobs import certify
 from surefoot.proof import batches, folded, packed
 from surefoot.proof.bounds import Bounds
 from surefoot.proof.checker import MAX_DEPTH, ProofMalformed, ProofRejected, check_proof
@@ -57,22 +63,26 @@ def test_no_step_loses_a_run_from_any_part(kind, seed, monkeypatch):
     low, high = owned.min(axis=1), owned.max(axis=1)
     low[::2, n:], high[::2, n:] = small.low[n:], small.high[n:]
     parts = batches._Parts(small, np.hstack([low, high, np.zeros((20, n + 1))]))
-    for _ in range(4):
+    for brief in (False, True) * 3:
         numbers = np.hstack([rng.normal(size=(20, n + listed)) / 20, rng.random((20, 2))])
-        parts.cut(goal, numbers, *rng.random((2, 20, listed)))
-        parts.tighten(rng.integers(2, size=(20, listed)), *rng.random((2, 20, listed)))
+        parts.cut(goal, numbers, *rng.random((2 - brief, 20, listed)))
+        parts.tighten(rng.integers(2, size=(20, listed)), *rng.random((0 if brief else 2, 20, listed)))
         for run in owned.swapaxes(0, 1):
             assert np.all((np.hstack([parts.lower, parts.low]) <= run) & (run <= np.hstack([parts.upper, parts.high])))
             assert np.all(np.vecdot(parts.own_cut.rows, run[:, :n]) + parts.own_cut.constants <= 0)
     assert (parts.high - parts.low).sum() < (high - low)[:, n:].sum()
+    halves = parts.halved()
+    lower, upper = halves.lower.reshape(2, 20, 1, n), halves.upper.reshape(2, 20, 1, n)
+    assert ((lower <= owned[..., :n]) & (owned[..., :n] <= upper)).all(axis=3).any(axis=0).all()
 
 
-def test_the_minimum_over_each_of_many_corners_is_that_of_a_linear_programme():
+@pytest.mark.parametrize("inputs", [6, 120])
+def test_the_minimum_over_each_of_many_corners_is_that_of_a_linear_programme(inputs):
     from scipy.optimize import linprog
 
     rng = np.random.default_rng(0)
-    lower, slopes, rows = rng.normal(size=(4, 6)), rng.normal(size=(4, 6)), rng.normal(size=(3, 4, 6))
-    upper, slopes[0, :2], slopes[1] = lower + rng.random((4, 6)), 0.0, 0.0
+    lower, slopes, rows = *rng.normal(size=(2, 4, inputs)), rng.normal(size=(3, 4, inputs))
+    upper, slopes[0, :2], slopes[1] = lower + rng.random((4, inputs)), 0.0, 0.0
     limits = np.vecdot(slopes, (lower + upper) / 2) + np.array([0, 0, 0, 99])
     found = Linear(rows, np.zeros((3, 4))).minimum(lower, upper, Linear(slopes[None], -limits[None]))
     for (row, box), least in np.ndenumerate(found):
@@ -88,24 +98,54 @@ def proved():
     return query, proof
 
 
+@pytest.fixture(scope="module")
+def briefly_proved(proved):
+    return proved[0], in_brief(proved[1])
+
+
+@pytest.fixture(params=["proved", "briefly_proved"])
+def in_each_form(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.mark.parametrize(("parts", "waiting"), [(1, 2**24), (3, 2**24), (32, 2**24), (32, 300)])
-def test_batches_of_any_size_prove_as_much_and_no_more(proved, parts, waiting, monkeypatch):
+def test_batches_of_any_size_prove_as_much_and_no_more(in_each_form, parts, waiting, monkeypatch):
     monkeypatch.setattr(batches, "MOST_WAITING", waiting)
     monkeypatch.setattr(batches, "MOST_PARTS", parts)
-    query, proof = proved
+    query, proof = in_each_form
     check_proof(query, proof)
     with pytest.raises(ProofRejected):
         check_proof(replace(query, unsafe=shifted(query.unsafe, 1.001e-3)), proof)
 
 
-def test_no_leaf_can_be_left_out_of_the_proof_of_a_false_claim(proved):
+def test_no_leaf_can_be_left_out_of_the_proof_of_a_false_claim(in_each_form):
     """The claim is false in one spot only, so this is the leaf that a forger would drop."""
-    query, proof = proved
+    query, proof = in_each_form
     forged = list(edits(proof, without_each_leaf))
     assert len(forged) > 8
     for one in forged[:: len(forged) // 8]:
         with pytest.raises(ProofRejected):
             check_proof(replace(query, unsafe=shifted(query.unsafe, 1.001e-3)), one)
+
+
+def test_a_brief_close_goes_on_until_its_part_is_empty(briefly_proved, monkeypatch):
+    check_proof(*briefly_proved)
+    monkeypatch.setattr(batches, "LAST_ROUNDS", 0)
+    with pytest.raises(ProofRejected):
+        check_proof(*briefly_proved)
+
+
+def test_a_long_proof_is_issued_in_brief_or_else_in_full(format1, monkeypatch):
+    path, claim = format1 / "branching/model.onnx", json.loads((format1 / "branching/packed.json").read_text())["claim"]
+    ask = partial(Model.load(path).check, claim["point"], claim["delta"], certificate=True)
+    monkeypatch.setattr(certify, "LONG", 0)
+    brief = ask().certificate
+    monkeypatch.setattr(brief_steps, "DIGITS", -8)
+    full = ask().certificate
+    for certificate, form in ((brief, "brief"), (full, "packed")):
+        assert {step[0] for step in certificate["proofs"][0]["steps"]} & {"brief", "packed"} == {form}
+        assert verify(path, certificate).status == "verified"
+    assert len(json.dumps(brief)) < len(json.dumps(full))
 
 
 def test_both_halves_of_a_split_are_checked(proved):
@@ -151,7 +191,8 @@ def test_malformed_packed_steps_are_named(proved, monkeypatch):
     trees += [[split._replace(pairs=pairs), close, close] for pairs in ([], [(0, 0), (1, 0)], [(weight, 0)])]
     pairs = [(weight, -1.0), (weight + 1, 1.0), (0, np.nan), (0, np.inf), (0, 1e101)]
     trees += [[close._replace(kind="cut", pairs=[pair]), close] for pair in pairs]
-    faults = [good[:-1], [*good, good[-1]], *(pack(0, tree) for tree in trees)]
+    faults = [good[:-1], [*good, good[-1]], ["brief", *good[1:]]]
+    faults += [pack(0, tree, form) for tree in trees for form in ("packed", "brief")]
     for at, (array, kind) in enumerate(zip(arrays, TYPES, strict=True), start=2):
         raw = zlib.compress(array.tobytes())
         texts = [base64.b64encode(data).decode() for data in (raw[:-1], raw + b"0", b"no zlib")]

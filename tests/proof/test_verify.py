@@ -30,7 +30,8 @@ def test_format_1_still_verifies(format1, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "steps"), [("check", {"tighten", "split_relu", "split_unsafe"}), ("packed", {"packed"})]
+    ("name", "steps"),
+    [("check", {"tighten", "split_relu", "split_unsafe"}), ("packed", {"packed"}), ("brief", {"brief"})],
 )
 def test_a_branching_proof_of_format_1_still_verifies_and_proves_no_more(format1, name, steps):
     model, certificate = format1 / "branching/model.onnx", json.loads((format1 / f"branching/{name}.json").read_text())

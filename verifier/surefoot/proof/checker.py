@@ -149,8 +149,9 @@ class Replay:
                 self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, hints)
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
                 self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
-            case ["packed", polyhedron, *texts]:
-                self._folded = self._packed(part, _index(polyhedron, len(self.query.unsafe)), texts, folded)
+            case ["packed" | "brief" as form, polyhedron, *texts]:
+                index = _index(polyhedron, len(self.query.unsafe))
+                self._folded = self._packed(part, index, texts, form == "brief", folded)
             case _:
                 raise ProofMalformed("not a known step")
 
@@ -229,7 +230,7 @@ class Replay:
         part.bounds.narrow_some(source, unit, *((least, np.inf) if side == "low" else (-np.inf, -least)))
         part.settle()
 
-    def _packed(self, part: _Part, index: int, texts: list[Any], folded: Folded | None) -> Folded | None:
+    def _packed(self, part: _Part, index: int, texts: list[Any], brief: bool, folded: Folded | None) -> Folded | None:
         """Close one polyhedron by a whole tree of steps. The part's bounds stay, so the next one can use the fold."""
         inputs, listed, polyhedron = self.query.network.inputs, len(self.neurons), self.query.unsafe[index]
         if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
@@ -237,7 +238,7 @@ class Replay:
         if listed * (inputs + listed) > MAX_FOLDED_ENTRIES:
             raise ProofMalformed("too many neurons are listed for packed steps")
         try:
-            steps = Packed.read(texts, inputs, listed, len(polyhedron.limits), self.depth_limit)
+            steps = Packed.read(texts, inputs, listed, len(polyhedron.limits), self.depth_limit, brief)
         except (TypeError, ValueError) as error:
             raise ProofMalformed(f"the packed steps cannot be read: {error}") from None
         if index in part.open and _workable(part):

@@ -73,7 +73,7 @@ class Folded:
         held: Floats,
         constants: Floats,
         ranges: tuple[Floats, Floats],
-        below: Floats,
+        below: np.ndarray,
         above: Floats,
         multipliers: Floats | None = None,
     ) -> Linear:

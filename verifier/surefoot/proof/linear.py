@@ -18,6 +18,9 @@ import numpy as np
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Region
 
+RUNNING = np.triu(np.ones((96, 96), np.float32))
+"""Up to this size, a product with it gives running sums sooner than `cumsum` does."""
+
 
 def lowered(computed: Floats, size: Floats | float, roundings: int) -> Floats:
     """A number that is certainly not above the real value of which `computed` is the float64 result."""
@@ -64,15 +67,22 @@ class Linear:
         return lowered(least + constants, size, lower.shape[-1])
 
     def _best_multiples(self, lower: Floats, upper: Floats, cut: Linear) -> Floats:
-        """A continuous knapsack: leave the cut's lowest corner along the best dimensions until its slack is spent."""
-        slopes, inputs = cut.rows[0], lower.shape[-1]
+        """A continuous knapsack: leave the cut's lowest corner along the best dimensions until its slack is spent.
+
+        Each ratio carries its place among all the boxes in its last bits, since sorting is far quicker than `argsort`.
+        """
+        slopes, inputs, last_bits = cut.rows[0], lower.shape[-1], 2 ** lower.size.bit_length() - 1
         slack = -cut.constants[0] - np.vecdot(slopes, np.where(slopes > 0, lower, upper))
-        ratios = self.rows / np.where(slopes, slopes, np.inf)
-        order = ratios.argsort(axis=-1)
-        order += np.arange(0, lower.size, inputs).reshape(*slack.shape, 1)  # Places in all the boxes, end to end.
-        spent = (np.abs(slopes) * (upper - lower)).take(order).cumsum(axis=-1) > slack[..., None]
-        last = order.take(spent.argmax(axis=-1) + np.arange(0, order.size, inputs).reshape(order.shape[:-1]))
-        best = ratios.take(last + np.arange(0, ratios.size, lower.size).reshape(-1, *[1] * slack.ndim))
+        ratios = self.rows * (1 / np.where(slopes, slopes, np.inf))
+        bits = ratios.view(np.int64)
+        bits &= ~last_bits
+        bits |= np.arange(lower.size).reshape(lower.shape)
+        ratios.sort()
+        shares = np.fmin(np.abs(slopes) * (upper - lower) / np.fmax(slack, 1e-150)[..., None], 2.0).astype(np.float32)
+        shares = shares.take(bits & last_bits, mode="clip").reshape(-1, inputs)
+        sums = shares @ RUNNING[:inputs, :inputs] if inputs <= len(RUNNING) else shares.cumsum(axis=1, dtype=np.float64)
+        spent = sums.reshape(ratios.shape) > 1
+        best = ratios.take(spent.argmax(axis=-1) + np.arange(0, ratios.size, inputs).reshape(ratios.shape[:-1]))
         return np.fmax(-best, 0.0) * spent[..., -1]
 
 

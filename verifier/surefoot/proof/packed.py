@@ -1,6 +1,7 @@
-"""Reads the four arrays of a `packed` step: a tree of splits, cuts and tightenings. docs/proofs.md defines them."""
+"""Reads the four arrays of a `packed` or `brief` step: a tree of splits, cuts and tightenings. See docs/proofs.md."""
 
 import base64
+import math
 import zlib
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,7 +22,7 @@ MAX_NUMBER = 1e100
 class Packed:
     """Step i has the columns and numbers from `first[i]` up to `first[i + 1]`, and `changes` to three rows of hints.
 
-    The two halves of a split at i go on at i + 1 and at `second[i]`.
+    `brief` steps have one row, the slopes below. The two halves of a split at i go on at i + 1 and at `second[i]`.
     """
 
     kinds: Ints
@@ -30,16 +31,18 @@ class Packed:
     numbers: Floats
     changes: np.ndarray
     second: dict[int, int]
+    brief: bool
 
     @classmethod
-    def read(cls, texts: list[Any], inputs: int, neurons: int, rows: int, depth: int) -> Self:
+    def read(cls, texts: list[Any], inputs: int, neurons: int, rows: int, depth: int, brief: bool = False) -> Self:
         """Raises `ValueError` or `TypeError` for anything that does not follow the format."""
         if len(texts) != len(TYPES):
             raise ValueError("there must be four arrays")
         heads, columns, numbers, changes = map(_array, texts, TYPES, MAX_BYTES)
         counts, kinds = np.divmod(heads.astype(np.int64), 4)
         first, splits, weighs = np.append(0, counts.cumsum()), kinds == SPLIT, columns >= inputs + neurons
-        if not (first[-1] == len(columns) == len(numbers) and len(changes) == 3 * len(kinds) * neurons):
+        shape = 1 if brief else 3, len(kinds), neurons
+        if not (first[-1] == len(columns) == len(numbers) and len(changes) == math.prod(shape)):
             raise ValueError("the lengths of the arrays do not agree")
         if (columns >= inputs + neurons + rows).any():
             raise ValueError("a column is out of range")
@@ -47,14 +50,15 @@ class Packed:
             raise ValueError("a split needs one input or neuron")
         if not (np.abs(numbers) <= MAX_NUMBER).all() or (numbers[weighs] < 0).any():
             raise ValueError(f"a number must be at most {MAX_NUMBER:g} in size, and a weight 0 or more")
-        changes = changes.reshape(3, len(kinds), neurons).swapaxes(0, 1)
-        return cls(kinds, first, columns, numbers, changes, _second_halves(kinds, depth))
+        changes = changes.reshape(shape).swapaxes(0, 1)
+        return cls(kinds, first, columns, numbers, changes, _second_halves(kinds, depth), brief)
 
     def by_column(self, steps: Ints, width: int) -> Floats:
         """For each of these steps, a row with its numbers, and 0 elsewhere."""
-        table = np.zeros((len(steps), width))
-        for row, start, end in zip(table, self.first[steps].tolist(), self.first[steps + 1].tolist(), strict=True):
-            row[self.columns[start:end]] = self.numbers[start:end]
+        table, counts = np.zeros((len(steps), width)), self.first[steps + 1] - self.first[steps]
+        rows = np.arange(len(steps)).repeat(counts)
+        places = np.arange(len(rows)) + (self.first[steps + 1] - counts.cumsum())[rows]
+        table[rows, self.columns[places]] = self.numbers[places]
         return table
 
 

@@ -52,10 +52,10 @@ def written(pieces: Sequence[Steps], circuit: Circuit, query: Query, polyhedron:
     _prune(kinds, hints, is_read)
     names = np.concatenate([circuit.free, query.network.inputs + np.arange(columns.max(initial=0) + 1)])
     arrays = kinds + 4 * counts, names[columns], numbers, _changes(kinds, hints, is_read)
-    return [["packed", polyhedron, *map(_text, arrays, TYPES)]]
+    return [["packed", polyhedron, *map(text_of, arrays, TYPES)]]
 
 
-def _text(array: np.ndarray, kind: str) -> str:
+def text_of(array: np.ndarray, kind: str) -> str:
     """The changes to hints repeat nothing but zeros, so looking for more only takes time."""
     packer = zlib.compressobj(4, strategy=zlib.Z_RLE if array.ndim > 1 else zlib.Z_DEFAULT_STRATEGY)
     return b64encode(packer.compress(array.astype(kind, copy=False).tobytes()) + packer.flush()).decode()
