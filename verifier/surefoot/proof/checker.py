@@ -24,7 +24,7 @@ from surefoot.graph.stages import rest_of
 from surefoot.proof.bounds import Bounds, ByLayer, Hints
 from surefoot.proof.forest import Tolls
 from surefoot.proof.linear import Linear, clip_box, lowered, snap_box
-from surefoot.proof.packed import MAX_NUMBER, Packed
+from surefoot.proof.packed import MAX_NUMBER, Packed, array_of
 
 if TYPE_CHECKING:
     from surefoot.proof.folded import Folded
@@ -33,6 +33,7 @@ MAX_DEPTH = 4096
 MAX_STACKED_VALUES = 2**25
 MAX_FORWARD_ENTRIES = 2**26
 MAX_FOLDED_ENTRIES = 2**27
+MAX_SQUARED_COLUMNS = 2048
 NOT_SHOWN = "the bounds do not show that this part of the region is safe"
 
 
@@ -86,11 +87,14 @@ def query_after(query: Query, value: int, deadline: float) -> Query:
 
 @dataclass
 class _Part:
-    """The runs within `bounds` that end in one of the `open` polyhedra. With none open, the part is safe."""
+    """The runs within `bounds` that end in one of the `open` polyhedra. With none open, the part is safe.
+
+    `passed` is what the bounds were after the last forward or backward step.
+    """
 
     bounds: Bounds
     open: frozenset[int]
-    bounded: bool = False
+    passed: Bounds | None = None
 
     def settle(self) -> None:
         bounds = self.bounds
@@ -110,6 +114,7 @@ class Replay:
         self.stack = [_Part(bounds, frozenset(range(len(query.unsafe))))]
         self.stack[0].settle()
         self._folded: Folded | None = None
+        self._folded_pass: Folded | None = None
         self.depth_limit = min(MAX_DEPTH, max(64, MAX_STACKED_VALUES // sum(network.sizes)))
         self.bent = [(value, a) for value, a in enumerate(network.layers, start=1) if isinstance(a, Relu | Curve)]
         self.starts = list(accumulate((network.sizes[value] for value, _ in self.bent), initial=0))
@@ -149,6 +154,8 @@ class Replay:
                 self._cut(part, _index(polyhedron, len(self.query.unsafe)), weights, hints)
             case ["bound", neuron, "low" | "high" as side, slopes, multipliers]:
                 self._bound(part, *self._place(neuron), side, self._hints(slopes, multipliers))
+            case ["squares", polyhedron, row, factors]:
+                self._squares(part, _index(polyhedron, len(self.query.unsafe)), row, factors)
             case ["packed" | "brief" as form, polyhedron, *texts]:
                 index = _index(polyhedron, len(self.query.unsafe))
                 self._folded = self._packed(part, index, texts, form == "brief", folded)
@@ -170,7 +177,7 @@ class Replay:
 
     def _split_value(self, part: _Part, value: int, unit: int, at: float) -> None:
         for side, below in ((self._push(part), True), (part, False)):
-            side.bounds.confine(value, unit, at, below, clip=bool(value and side.open and side.bounded))
+            side.bounds.confine(value, unit, at, below, clip=bool(value and side.open and side.passed))
             side.settle()
 
     def _pass(self, part: _Part, forward: bool) -> None:
@@ -179,7 +186,7 @@ class Replay:
             raise ProofMalformed("too many inputs can move for a forward step")
         if part.open:
             (part.bounds.forward if forward else part.bounds.backward)()
-            part.bounded = True
+            part.passed = part.bounds.copy()
             part.settle()
 
     def _tighten(self, part: _Part, chosen: ByLayer, hints: Hints) -> None:
@@ -233,8 +240,7 @@ class Replay:
     def _packed(self, part: _Part, index: int, texts: list[Any], brief: bool, folded: Folded | None) -> Folded | None:
         """Close one polyhedron by a whole tree of steps. The part's bounds stay, so the next one can use the fold."""
         inputs, listed, polyhedron = self.query.network.inputs, len(self.neurons), self.query.unsafe[index]
-        if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
-            raise ProofMalformed("packed steps need a network of ReLUs, with 'neurons' in rising order")
+        marked = self._marked("packed steps")
         if listed * (inputs + listed) > MAX_FOLDED_ENTRIES:
             raise ProofMalformed("too many neurons are listed for packed steps")
         try:
@@ -245,13 +251,40 @@ class Replay:
             from surefoot.proof.batches import all_close
             from surefoot.proof.folded import Folded
 
-            marked = self._by_layer(np.bincount(self.neurons, minlength=self.starts[-1]) > 0)
             folded = folded or Folded(part.bounds, marked)
             goal = folded.rows_of(len(self.query.network.layers), polyhedron.rows, polyhedron.limits)
             if not all_close(folded, goal, steps):
                 raise ProofRejected(NOT_SHOWN)
             part.open -= {index}
         return folded
+
+    def _squares(self, part: _Part, index: int, given: object, text: object) -> None:
+        """Close one polyhedron by one of its rows. All the parts that come from one pass share that pass's fold."""
+        from surefoot.proof.folded import Folded
+        from surefoot.proof.squares import least
+
+        marked, polyhedron = self._marked("squares"), self.query.unsafe[index]
+        row, columns = [_index(given, len(polyhedron.limits))], self.query.network.inputs + len(self.neurons)
+        if columns > MAX_SQUARED_COLUMNS:
+            raise ProofMalformed("there are too many inputs and neurons for squares")
+        try:
+            factors = array_of(text, "<f4", 12 * columns + 1).reshape(3, columns)
+        except (TypeError, ValueError) as error:
+            raise ProofMalformed(f"the factors cannot be read: {error}") from None
+        if not np.all((factors >= 0) & (factors < np.inf)):
+            raise ProofMalformed("a factor must be finite, and 0 or more")
+        if index in part.open and _workable(part) and part.passed:
+            if self._folded_pass is None or self._folded_pass.bounds is not part.passed:
+                self._folded_pass = Folded(part.passed, marked)
+            folded = self._folded_pass
+            goal = folded.rows_of(len(self.query.network.layers), polyhedron.rows[row], polyhedron.limits[row])
+            if least(folded.layers, goal, *folded.ranges_in(part.bounds), factors.astype(float)) > 0:
+                part.open -= {index}
+
+    def _marked(self, steps: str) -> ByLayer:
+        if not self.query.network.kinds <= {Relu} or np.any(np.diff(self.neurons) <= 0):
+            raise ProofMalformed(f"{steps} need a network of ReLUs, with 'neurons' in rising order")
+        return self._by_layer(np.bincount(self.neurons, minlength=self.starts[-1]) > 0)
 
     def _place(self, given: object) -> tuple[int, int]:
         """The value and the position in it of a neuron's input."""
@@ -296,7 +329,7 @@ class Replay:
 
 
 def _workable(part: _Part) -> bool:
-    if part.open and not part.bounded:
+    if part.open and not part.passed:
         raise ProofRejected("a forward or backward step must come first")
     return bool(part.open)
 

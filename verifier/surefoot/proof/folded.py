@@ -38,18 +38,22 @@ class Folded:
     def __init__(self, bounds: Bounds, marked: Mapping[int, np.ndarray]) -> None:
         self.bounds, self.marked, self.region, network = bounds, marked, bounds.region, bounds.network
         sources = [layer.source for layer in network.layers if isinstance(layer, Relu)]
-        read = list(zip(sources, map(np.flatnonzero, marked.values()), strict=True))
-        self.low, self.high = (
-            np.concatenate([ends[0], *(ends[source][units] for source, units in read)])
-            for ends in (bounds.low, bounds.high)
-        )
+        self.read = list(zip(sources, map(np.flatnonzero, marked.values()), strict=True))
+        self.low, self.high = self.ranges_in(bounds)
         self.inputs, self.layers = network.inputs, list[tuple[slice, Rows]]()
         start, batch = 0, max(1, BATCH_ENTRIES // max(len(self.low), *network.sizes))
-        for source, units in read:
+        for source, units in self.read:
             for some in (units[first : first + batch] for first in range(0, len(units), batch)):
                 weights, bias, noise = self.rows_of(source, (some[:, None] == np.arange(network.sizes[source])) * 1.0)
                 earlier = weights[:, : self.inputs + start].copy()
                 self.layers.append((slice(start, start := start + len(some)), Rows(earlier, bias, noise)))
+
+    def ranges_in(self, bounds: Bounds) -> tuple[Floats, Floats]:
+        low, high = (
+            np.concatenate([ends[0], *(ends[source][units] for source, units in self.read)])
+            for ends in (bounds.low, bounds.high)
+        )
+        return low, high
 
     def rows_of(self, value: int, rows: Floats, limits: Floats | float = 0.0) -> Rows:
         """For z = rows · value − limits, from a function below it and one below its negative."""

@@ -38,7 +38,7 @@ class Packed:
         """Raises `ValueError` or `TypeError` for anything that does not follow the format."""
         if len(texts) != len(TYPES):
             raise ValueError("there must be four arrays")
-        heads, columns, numbers, changes = map(_array, texts, TYPES, MAX_BYTES)
+        heads, columns, numbers, changes = map(array_of, texts, TYPES, MAX_BYTES)
         counts, kinds = np.divmod(heads.astype(np.int64), 4)
         first, splits, weighs = np.append(0, counts.cumsum()), kinds == SPLIT, columns >= inputs + neurons
         shape = 1 if brief else 3, len(kinds), neurons
@@ -62,7 +62,7 @@ class Packed:
         return table
 
 
-def _array(text: Any, kind: str, most: int) -> np.ndarray:
+def array_of(text: Any, kind: str, most: int) -> np.ndarray:
     stream = zlib.decompressobj()
     try:
         data = stream.decompress(base64.b64decode(text, validate=True), most)

@@ -10,7 +10,7 @@ import numpy as np
 from surefoot.engine.compiled import Ints, helper, inner
 from surefoot.engine.networks.domain import box_minimum, level, snap_box, snap_point
 from surefoot.engine.networks.dual_ascent import Ascent, ascend, clip, hand_back, value_of
-from surefoot.engine.networks.problem import CUT, HIGH, LOW, MULTIPLIER, Problem
+from surefoot.engine.networks.problem import CUT, HIGH, LEVEL, LOW, MULTIPLIER, Problem
 from surefoot.engine.networks.tighten import Tightening, stake_of, tighten
 from surefoot.graph.layers import Floats
 
@@ -163,6 +163,7 @@ def _close(walk: Walk) -> None:
 def _split(problem: Problem, walk: Walk, column: int, at: float) -> None:
     """Replace the top node by its part above `at`, and push its part below. Both start from its hints."""
     above, below = walk.stack[walk.counts[DEPTH] - 1], walk.stack[walk.counts[DEPTH]]
+    above[CUT, problem.n + LEVEL] += 1
     for row in range(len(above)):
         for place in range(problem.width):
             below[row, place] = above[row, place]

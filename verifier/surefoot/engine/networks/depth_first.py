@@ -12,7 +12,7 @@ from surefoot.engine.networks.branch import DEPTH, LATEST, LOGGED, LOWEST, Walk
 from surefoot.engine.networks.circuit import Circuit
 from surefoot.engine.networks.dual_ascent import new_ascent
 from surefoot.engine.networks.lp import solve_leaf
-from surefoot.engine.networks.problem import Problem
+from surefoot.engine.networks.problem import CUT, LEVEL, Problem
 from surefoot.engine.networks.proof_steps import Steps, steps_of
 from surefoot.engine.networks.tighten import new_tightening
 from surefoot.graph.layers import Floats
@@ -54,6 +54,11 @@ class Walker:
     def depth(self) -> int:
         """How many nodes wait on the stack. 0 means that the subtree is finished."""
         return int(self.walk.counts[DEPTH])
+
+    @property
+    def waiting(self) -> float:
+        """The share of the whole tree that waits below the top node, if each split made equal halves."""
+        return float(np.exp2(-self.walk.stack[: max(self.depth - 1, 0), CUT, self.problem.n + LEVEL]).sum())
 
     def take_best(self) -> Floats | None:
         """The point with the lowest margin seen since the last call."""

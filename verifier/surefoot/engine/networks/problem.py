@@ -22,6 +22,9 @@ multiplier of each split ReLU, then the weight of each of the polyhedron's rows;
 A ReLU is split by setting an end of its range to exactly 0. If it reads only inputs, its column follows the cut's
 constant until the node has been bounded."""
 
+LEVEL = 2
+"""So many places after the cut's constant, a node counts the splits above it."""
+
 LIMIT_ROUNDING = 2.0**-44
 """The noise of a polyhedron's limit, as a share of it: room for the checker's outward rounding."""
 

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from surefoot.engine.networks import lowdim
+from surefoot.engine.networks import lowdim, semidefinite
 from surefoot.engine.networks.depth_first import Stuck
 from surefoot.engine.networks.gradient_attack import attack
 from surefoot.engine.networks.reduce import reduce
@@ -46,3 +46,4 @@ def warm_up() -> None:
     region = Region(-np.ones(1), np.ones(1), whole=np.ones(1, dtype=bool))
     query = Query(Network(1, (hidden, Relu(1), output)), region, (unsafe,), replay=lambda _: False)
     decide(query, Settings(proof=True), attack(query)[0])
+    semidefinite.warm_up()

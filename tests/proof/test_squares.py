@@ -1,0 +1,138 @@
+"""The `squares` step: no factors lift its bound over a run, and no edit of a proof passes a false claim."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from surefoot.graph.layers import Relu
+from surefoot.graph.query import Polyhedron, Region
+from surefoot.proof import checker
+from surefoot.proof.bounds import Bounds
+from surefoot.proof.checker import ProofMalformed, ProofRejected, check_proof
+from surefoot.proof.folded import Folded, Rows
+from surefoot.proof.squares import least
+from tests.networks import as_network
+from tests.oracles import make_query
+from tests.packed import text_of
+from tests.proof.test_checker import noisy_run
+from tests.proof.test_packed import points_of
+from tests.queries import random_case, shifted
+
+LIFT = 1e4
+"""Added to a goal, since `least` gives no bound below 0."""
+
+
+@pytest.mark.parametrize("kind", ["plain", "residual"])
+@pytest.mark.parametrize("seed", range(4))
+@np.errstate(all="ignore")
+def test_no_factors_lift_the_bound_over_a_run(kind, seed):
+    """Some ReLUs are split as in one run, and a random search then raises the bound as far as it can."""
+    rng, (network, region, _) = np.random.default_rng(seed), random_case(kind, seed)
+    relus = {at: layer.source for at, layer in enumerate(network.layers, start=1) if isinstance(layer, Relu)}
+    marked = {at: rng.random(network.sizes[at]) < (0.7 if seed == 1 else 1) for at in relus}
+    bounds = Bounds(network, region, covered=True)
+    bounds.backward()
+    small, n = Folded(bounds, marked), network.inputs
+    goal = small.rows_of(len(network.layers), np.eye(3)[:1], -LIFT)
+    runs = [noisy_run(rng, network, point) for point in points_of(region, rng, 200)]
+    read = np.array([np.concatenate([run[0], *(run[relus[at]][marked[at]] for at in relus)]) for run in runs])
+    split = (rng.random(read.shape[1]) < seed / 4) & (np.arange(read.shape[1]) >= n)
+    low = np.where(split & (read[0] >= 0), np.maximum(small.low, 0), small.low)
+    high = np.where(split & (read[0] < 0), np.minimum(small.high, 0), small.high)
+    lowest = min(run[-1][0] for run, z in zip(runs, read, strict=True) if np.all((low <= z) & (z <= high))) + LIFT
+
+    factors = np.full((3, len(low)), 0.1)
+    factors[0, :n] = 5.0
+    first = best = least(small.layers, goal, low, high, factors)
+    for _ in range(400):
+        tried = factors * np.exp(rng.normal(size=factors.shape) * (rng.random(factors.shape) < 0.2))
+        if (bound := least(small.layers, goal, low, high, tried)) > best:
+            factors, best = tried, bound
+    assert first < best <= lowest
+
+
+def test_the_bound_pays_for_noise_and_rounding():
+    """The goal is big − h ± 1/4, where h = max(x − big ± 1/8, 0). The best factors leave nothing but that rounding."""
+    for big in (0.0, 1e3 / 3, 1e9 / 7):
+        layers = [(slice(0, 1), Rows(np.ones((1, 1)), np.array([-big]), np.array([0.125])))]
+        goal = Rows(np.array([[0.0, -1.0]]), np.array([big + 9]), np.array([0.25]))
+        low, high = np.array([big + 1, 0.0]), np.array([big + 3, 4.0])
+        exact = Fraction(big + 9) - (Fraction(high[0]) - Fraction(big)) - Fraction(3, 8)
+        for factor in (0.0, 0.5):
+            bound = least(layers, goal, low, high, np.array([[factor, 0], [0, 0], [0, 0]]))
+            assert exact - 1e-12 * (big + 9) < bound < exact
+
+
+@pytest.fixture
+def roof():
+    """y = 1.3 − h − k on [−1, 1], with h = max(x, 0) and k = max(−x, 0). So y is at least 0.3."""
+    network = as_network([([[1], [-1]], [0, 0]), ([[-1, -1]], [1.3])])
+    return make_query(network, Region(-np.ones(1), np.ones(1)), [Polyhedron(np.ones((1, 1)), np.zeros(1))], True)
+
+
+def proof_of(*steps):
+    return {"neurons": [0, 1], "steps": [["backward"], *steps, ["close"]]}
+
+
+def squares(factors=((0.51, 1, 1), (0, 0, 0), (0, 0, 0)), row=0):
+    """By hand, the default factors leave 0.29 + (h − (1 + x) / 2)² + (k − (1 − x) / 2)² + x² / 100."""
+    return ["squares", 0, row, text_of(factors, "<f4")]
+
+
+def test_a_proof_by_hand_shows_as_much_as_its_factors_leave(roof):
+    check_proof(replace(roof, unsafe=shifted(roof.unsafe, 0.289)), proof_of(squares()))
+    with pytest.raises(ProofRejected):
+        check_proof(replace(roof, unsafe=shifted(roof.unsafe, 0.2901)), proof_of(squares()))
+
+
+@pytest.mark.parametrize("factors", [(0.49, 1, 1), (0, 1, 1), (0.51, 0, 1), (3e38, 3e38, 3e38), (1e-45, 1e-45, 1e-45)])
+def test_factors_that_leave_no_sum_of_squares_close_nothing(roof, factors):
+    with pytest.raises(ProofRejected):
+        check_proof(roof, proof_of(squares([factors, (0, 0, 0), (0, 0, 0)])))
+
+
+def test_an_input_is_not_taken_for_a_neuron():
+    """Neither x ≥ 0 nor anything like it is a fact."""
+    network = as_network([([[1]], [0.5])])
+    query = make_query(network, Region(-np.ones(1), np.ones(1)), [Polyhedron(np.ones((1, 1)), np.zeros(1))])
+    for factors in ([1e-3, 1, 0], [1e-3, 0, 1]):
+        with pytest.raises(ProofRejected):
+            check_proof(query, proof_of(squares(factors)) | {"neurons": []})
+
+
+def test_a_part_cannot_use_the_fold_of_its_sibling(roof):
+    """Where x ≤ 1/4 and x ≥ −1/4, y folds to more than 1. Elsewhere it does not."""
+    query, leaf = replace(roof, unsafe=shifted(roof.unsafe, 0.5)), [squares([0, 0, 0]), ["close"]]
+    query = replace(query, region=Region(np.full(1, -0.25), np.ones(1)))
+    steps = [["backward"], ["split_input", 0, 0.25], ["backward"], *leaf, *leaf]
+    with pytest.raises(ProofRejected, match="step 7 "):
+        check_proof(query, {"neurons": [], "steps": steps})
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        squares(row=1),
+        squares(np.zeros(8)),
+        squares(np.zeros(12)),
+        *(squares(np.r_[np.ones(8), number]) for number in (-1, np.nan, np.inf)),
+        ["squares", 0, 0, "?"],
+        ["squares", 0, 0, 7],
+        ["squares", 1, *squares()[2:]],
+    ],
+)
+def test_a_malformed_step_is_refused(roof, step):
+    with pytest.raises(ProofMalformed):
+        check_proof(roof, proof_of(step))
+
+
+def test_squares_need_a_pass_neurons_in_order_and_few_columns(roof, monkeypatch):
+    with pytest.raises(ProofRejected, match="must come first"):
+        check_proof(roof, {"neurons": [0, 1], "steps": [squares(), ["close"]]})
+    with pytest.raises(ProofMalformed, match="rising order"):
+        check_proof(roof, proof_of(squares()) | {"neurons": [1, 0]})
+    monkeypatch.setattr(checker, "MAX_SQUARED_COLUMNS", 2)
+    with pytest.raises(ProofMalformed, match="too many"):
+        check_proof(roof, proof_of(squares()))
