@@ -177,9 +177,22 @@ def dot(graph, x="x"):
     return graph.MatMul(x, [[0.001], [0.001]])
 
 
+def stump(graph, z, above):
+    nodes = {"treeids": [0] * 3, "nodeids": [0, 1, 2], "featureids": [0] * 3, "values": [98.0, 0.0, 0.0]}
+    nodes |= {"modes": ["BRANCH_LT", "LEAF", "LEAF"], "truenodeids": [1, 0, 0], "falsenodeids": [2, 0, 0]}
+    leaves = {"treeids": [0, 0], "nodeids": [1, 2], "ids": [0, 0], "weights": [0.0, above]}
+    named = {f"nodes_{key}": own for key, own in nodes.items()} | {f"target_{key}": own for key, own in leaves.items()}
+    return graph.TreeEnsembleRegressor(z, n_targets=1, **named)
+
+
 WEIGHT_IN = {
     "a bias after two products": lambda g, w: g.Add(g.Add(dot(g), dot(g, g.Relu("x"))), [w]),
     "a bias after a join": lambda g, w: g.Add(g.Gather(g.Concat(dot(g), "x", axis=1), [0], axis=1), [w]),
+    "a bias after a factor": lambda g, w: g.Add(g.Mul(dot(g), 0.5), [w]),
+    "a product beside the tree that it feeds": lambda g, w: g.Add(
+        z := g.MatMul("x", [[w], [0.001]]), stump(g, z, 0.001)
+    ),
+    "a network under a tree": lambda g, w: stump(g, g.Relu(g.MatMul("x", [[w], [0.001]])), 200.0),
     "a bias that is cast": lambda g, w: g.Add(dot(g), g.CastLike([w], "x")),
     "a bias that is spread": lambda g, w: g.Gemm("x", [[0.001], [0.001]], g.Expand([w], g.Shape(dot(g)))),
     "a matrix that is cast": lambda g, w: g.MatMul("x", g.CastLike([[w], [0.001]], "x")),
@@ -195,7 +208,8 @@ def test_a_weight_drifts_however_it_enters(tmp_path, case):
         graph.read()
         assert (graph.run(np.ones((1, 2))).item() > 98) == (weight == 100)
     model = Model.load(graph.path, target_range=[98, np.inf])
-    assert [model.check([1, 1], 0.001, drift=drift).verdict for drift in (0.01, 0.04)] == ["robust", "not_robust"]
+    broken = "unknown" if case == "a network under a tree" else "not_robust"  # a step has no slope to follow
+    assert [model.check([1, 1], 0.001, drift=drift).verdict for drift in (0.01, 0.04)] == ["robust", broken]
 
 
 def test_drift_is_refused_for_weights_inside_a_branch(tmp_path):

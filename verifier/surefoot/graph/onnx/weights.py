@@ -1,9 +1,9 @@
 """The weights of an ONNX file, and the same file with them changed.
 
 Weights are the constants of a matrix product, a convolution, a linear model, a table or a PRelu, a constant added to a
-product or to a sum that holds one, the scale and shift of a batch normalisation, and a tree's leaf values. Products
-that feed a tree ensemble are preprocessing. So is a plain list, such as quantiles, that is looked up before other
-weights; and one that is looked up after them is calibration.
+product or to a sum that holds one, the scale and shift of a batch normalisation, and a tree's leaf values. A first
+product that only feeds a tree ensemble is preprocessing. So is a plain list, such as quantiles, that is looked up
+before other weights; and one that is looked up after them is calibration.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -47,7 +47,7 @@ _LIST_LOOK_UPS = ("Gather", "ArrayFeatureExtractor")
 _WEIGHTED = (*_PRODUCTS, "Linear", "TreeEnsemble")
 _FITTING = (*MOVERS, "Identity", "Slice", "Cast", "CastLike")
 _PASSING = (*_FITTING, "Concat", "Pad", "Dropout", "Neg", "If")
-_SUMS = ("Add", "Sub", "Sum")
+_SUMS, _FACTORS = ("Add", "Sub", "Sum"), ("Mul", "Div")
 _IN_BRANCHES = ("Identity", "Squeeze", "Unsqueeze", "Constant", "If")
 _FOLD = "Export it with its constants folded, or leave drift out."
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
@@ -238,10 +238,8 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
     A constant may first be `fitted` to the shape or the type of a tensor, and then drifts where it enters that node.
     """
     constant, fitted = {"", *(tensor.name for tensor in graph.initializer)}, dict[str, onnx.NodeProto]()
-    before_trees, products, folded, uses = set[str](), set[str](), [], list[tuple[onnx.NodeProto, int]]()
-    for node in reversed(graph.node):
-        if node.op_type.startswith("TreeEnsemble") or before_trees.intersection(node.output):
-            before_trees.update(names_read(node))
+    products, unbiased, drifting = set[str](), set[str](), set[str]()
+    only_trees, folded, uses = _only_for_trees(graph), [], list[tuple[onnx.NodeProto, int]]()
     for node in graph.node:
         operator, given = node.op_type, constant | fitted.keys()
         read = set(node.input[:1] if operator == "CastLike" else [] if operator in ("Shape", "Size") else node.input)
@@ -254,16 +252,32 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
             folded.append(node)
         elif given >= read:
             fitted |= dict.fromkeys(node.output, node)
-        elif not before_trees.intersection(node.output):
+        elif drifting & read or not only_trees.issuperset(node.output):
             if operator in _PRODUCTS and not given.intersection(node.input[:2]):
                 raise InputError(f"drift needs weights that are plain constants. {_FOLD}", "drift")
-            after_product = bool(products & read)
-            if operator in (*_PRODUCTS, "LinearRegressor") or (after_product and operator in _PASSING + _SUMS):
+            after_product = bool(products & read) and operator in _PASSING + _SUMS
+            awaits_bias = bool(unbiased & read) and operator in _PASSING + _FACTORS
+            if operator in (*_PRODUCTS, "LinearRegressor") or after_product or awaits_bias:
                 products.update(node.output)
+            if (operator in _PRODUCTS and not any(node.input[2:])) or awaits_bias:
+                unbiased.update(node.output)
+            if operator.startswith(_WEIGHTED) or drifting & read:
+                drifting.update(node.output)
             chosen = range(len(node.input)) if after_product and operator in _SUMS else _OPERANDS.get(operator, ())
             places = (at for at, name in enumerate(node.input) if at in chosen and name and name in given)
             uses += filter(None, (_entering(node, at, fitted) for at in places))
     return folded, uses
+
+
+def _only_for_trees(graph: onnx.GraphProto) -> set[str]:
+    """The names that lead nowhere but into ensembles, and by affine steps alone."""
+    elsewhere = {output.name for output in graph.output}
+    for node in reversed(graph.node):
+        affine = node.op_type in (*_PRODUCTS, *_PASSING, *_SUMS, *_FACTORS, "Scaler", "Imputer", "FeatureVectorizer")
+        free = node.op_type.startswith(("TreeEnsemble", "Shape"))
+        if not free and (not affine or elsewhere.intersection(node.output)):
+            elsewhere.update(names_read(node))
+    return {name for node in graph.node for name in node.output} - elsewhere
 
 
 def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:
