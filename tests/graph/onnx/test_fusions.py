@@ -1,5 +1,7 @@
 """Graphs that onnxruntime rewrites, rightly or not, where no sample of the whole would show it."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ from onnx import numpy_helper
 
 from surefoot import InputError, Model
 from surefoot.graph.onnx import rewrites
+from tests.graph.onnx.graphs import assert_covered
 
 
 def loaded(graph):
@@ -181,3 +184,39 @@ def test_a_silu_whose_spelling_overflows_is_no_silu(graph_of):
     graph.Sub(1.0, graph.Mul(graph.Mul(y, graph.Sigmoid("x")), 1e-30))
     assert loaded(graph).check([1e29], 1).verdict != "robust"
     assert graph.run(np.array([[1e29]])).item() == -np.inf
+
+
+@pytest.mark.parametrize(("factor", "refused"), [(1e-20, True), (0.0, True), (1e28, True), (1 / 255, False)])
+def test_a_factor_that_is_moved_across_a_product_must_be_modest(graph_of, factor, refused):
+    graph = graph_of(["N", 1])
+    graph.Relu(graph.MatMul(graph.Mul(graph.Relu("x"), factor), [[1e6]]))
+    with pytest.raises(InputError, match="moves a factor") if refused else nullcontext():
+        graph.read()
+
+
+def test_weights_that_overflow_once_folded_are_refused(graph_of):
+    graph = graph_of(["N", 1, 1, 1])
+    graph.Relu(graph.Mul(graph.Conv("x", [[[[1e25]]]]), 1e25))
+    with pytest.raises(InputError, match="more than a float can hold"):
+        graph.read()
+    assert [np.isnan(graph.run(np.zeros((1, 1)), optimise).item()) for optimise in (True, False)] == [True, False]
+
+
+def test_weights_that_underflow_once_folded_are_covered(graph_of):
+    graph = graph_of(["N", 1, 1, 1])
+    graph.Relu(graph.Mul(graph.Conv(graph.Relu("x"), [[[[1e-25]]]]), 1e-25))
+    assert_covered(graph, points := np.array([[1e25]]))
+    assert graph.run(points) == 0 < graph.run(points, optimise=False)
+
+
+def test_factors_behind_a_pruned_channel_are_covered(graph_of):
+    """Each factor is chosen to round the folded weight down, and the folded bias up."""
+    graph, weight, bias = graph_of(["N", 1, 1, 1]), np.float32(1.013), np.float32(-1.013 * 1.011)
+    z = graph.Mul(graph.Conv("x", np.full((2, 1, 1, 1), weight), np.full(2, bias)), [[[1.0]], [[0.0]]])
+    for _ in range(20):
+        tried = graph.rng.uniform(0.998, 1.002, 5000).astype(np.float32)
+        off = [own * tried / (float(own) * tried.astype(float)) for own in (weight, bias)]
+        factor = tried[np.argmin(off[0] - off[1])]
+        z, weight, bias = graph.Mul(z, np.full((2, 1, 1), factor)), weight * factor, bias * factor
+    graph.Flatten(z)
+    assert_covered(graph, np.array([[np.float32(1.011)]], dtype=float))

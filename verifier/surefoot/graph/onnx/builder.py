@@ -46,7 +46,8 @@ class Builder:
         self.imputed: set[tuple[int, str]] = set()
         self.spelt: set[int] = set()
         self._stored: dict[Tensor, Tensor] = {}
-        self._before_scaling: dict[tuple[Tensor, int], Tensor] = {}
+        self._before_scaling: dict[Tensor, Tensor] = {}
+        self._fusing: dict[int, set[int]] = {}
         self._neurons = 0
         self._weights = 0
         self._elements = 0
@@ -68,6 +69,10 @@ class Builder:
             terms = tuple((source, _tidy(weights)) for source, weights in tensor.terms)
             if not all(np.isfinite(numbers).all() for numbers in (tensor.bias_size, *(each.data for _, each in terms))):
                 raise InputError("its constants multiply to more than float64 can hold. Scale them down.")
+            for number in self._fused_with(tensor):
+                earlier = self.layers[number - 1]
+                assert isinstance(earlier, Affine)
+                self.layers[number - 1] = replace(earlier, roundings=earlier.roundings + tensor.roundings)
             self.layers.append(Affine(terms, tensor.bias, tensor.bias_size, tensor.roundings, tensor.precision))
             self._stored[tensor] = value(len(self.layers), tensor.shape, tensor.dtype)
         return self._stored[tensor]
@@ -94,18 +99,31 @@ class Builder:
         terms = tuple((source, matrix @ choice) for source, choice in operand.terms)
         products = int((matrix != 0).sum(axis=1).max(initial=1))
         zeros = np.zeros(matrix.shape[0])
-        return Tensor(shape, operand.dtype, terms, zeros, zeros, operand.precision, operand.roundings + products)
+        roundings = operand.roundings + products
+        return Tensor(shape, operand.dtype, terms, zeros, zeros, operand.precision, roundings, weighted=True)
 
     def scaled(self, tensor: Tensor, factors: Floats, roundings: int) -> Tensor:
-        """tensor · factors, elementwise. Factors too far from 1 to be folded become the weights of a new layer."""
+        """tensor · factors, elementwise. Factors too far from 1 to be folded become the weights of a new layer.
+
+        A runtime may fuse the two layers all the same, so each also counts the other's roundings. A weight that then
+        underflows is off by the least normal number, on values within the first layer's limit: by one rounding of 1.
+        """
         sizes = np.abs(factors)
         stretch = max(float(sizes.max()), 1 / float(sizes.min())) if sizes.min() else math.inf
         if tensor.stretch * stretch > MAX_FOLDED_SCALE and not tensor.is_selection:
-            # A runtime may fuse the two layers all the same, so each also counts the other's roundings.
-            before = self._before_scaling.setdefault((tensor, roundings), rounded(tensor, roundings))
-            tensor = rounded(self.stored(before), tensor.roundings)
+            before = self.stored(self._before_scaling.setdefault(tensor, rounded(tensor, 0)))
+            self._fusing[before.terms[0][0]] = {before.terms[0][0], *self._fused_with(tensor)}
+            tensor = replace(before, roundings=tensor.roundings, weighted=tensor.weighted)
         tensor = broadcast(tensor, np.broadcast_shapes(tensor.shape, factors.shape))
-        return replace(rounded(times(tensor, factors), roundings), stretch=tensor.stretch * stretch)
+        tensor = replace(rounded(times(tensor, factors), roundings), stretch=tensor.stretch * stretch)
+        if tensor.weighted and self._fused_with(tensor):
+            lost = np.broadcast_to(sizes > 0, tensor.shape).ravel() / tensor.roundings
+            return replace(tensor, bias_size=tensor.bias_size + lost)
+        return tensor
+
+    def _fused_with(self, tensor: Tensor) -> set[int]:
+        """The layers that were parted from this tensor by `scaled`."""
+        return {number for source, _ in tensor.terms for number in self._fusing.get(source, ())}
 
     def relu(self, tensor: Tensor) -> Tensor:
         return self.nonlinear(tensor, Relu)

@@ -15,6 +15,7 @@ import onnx
 from onnx import numpy_helper
 
 from surefoot.errors import InputError
+from surefoot.graph.layers import MAX_FOLDED_SCALE
 from surefoot.graph.onnx.batches import as_read, some_points
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, Wire
@@ -44,15 +45,33 @@ def check_rewrites(context: Context, layout: Layout) -> None:
     for layouts in (False, True) if windowed else (True,):
         rewritten = _Rewritten(context, optimised(data, layouts), layout)
         for piece, stand_in in rewritten.changes():
-            own = {node.op_type for node in piece.model.graph.node}
-            new = {node.op_type for node in stand_in.graph.node} - own - COVERED - READERS.keys() - RULES.keys()
-            if new and own & CURVED:
-                with piece.named_in_errors():
-                    raise InputError(f"onnxruntime runs them as {min(new)}, which is not supported.")
+            with piece.named_in_errors():
+                _refuse_uncovered(piece.model.graph, stand_in.graph)
             runnable = stand_in.SerializeToString()
             if (digest := sha256(runnable + piece.model.SerializeToString()).digest()) not in seen:
                 seen.add(digest)
                 compare(piece, runnable, (False,))
+
+
+def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
+    """Rewrites that agree on samples, but round or overflow in a way that the float cover does not count."""
+    before, after = ({node.op_type for node in graph.node} for graph in (old, new))
+    if (unknown := after - before - COVERED - READERS.keys() - RULES.keys()) and before & CURVED:
+        raise InputError(f"onnxruntime runs them as {min(unknown)}, which is not supported.")
+    if _infinite(new) > _infinite(old):
+        raise InputError("onnxruntime multiplies their constants to more than a float can hold. Scale them down.")
+    operators = [node.op_type for node in old.node]
+    if "FusedMatMul" in after and {"Mul", "Div"}.intersection(operators[: operators.index("MatMul")]):
+        named = {name for node in old.node if node.op_type in ("Mul", "Div") for name in node.input}
+        factors = (numpy_helper.to_array(each) for each in old.initializer if each.name in named)
+        if sum(np.abs(np.log2(np.abs(each))).max() for each in factors) > np.log2(MAX_FOLDED_SCALE):
+            raise InputError("onnxruntime moves a factor far from 1 across the product. Fold it into the weights.")
+
+
+def _infinite(graph: onnx.GraphProto) -> int:
+    numbers = [numpy_helper.to_array(each) for each in graph.initializer if each.data_type in (1, 11)]
+    numbers += [np.array(each.f) for node in graph.node for each in node.attribute if each.name == "alpha"]
+    return sum(int(np.sum(~np.isfinite(each))) for each in numbers)
 
 
 @dataclass(eq=False)

@@ -32,7 +32,8 @@ class Tensor:
     """Σ weights · value[source] + bias, for the elements of one sample in row-major order.
 
     `dtype` is the type that the file gives the tensor. `precision` is the coarsest that any of its roundings happens
-    in, and `stretch` bounds how far from 1 the scale factors folded into it multiply.
+    in, and `stretch` bounds how far from 1 the scale factors folded into it multiply. It is `weighted` if it holds a
+    matrix product, into whose weights a runtime may fold later factors.
     """
 
     shape: Shape
@@ -43,6 +44,7 @@ class Tensor:
     precision: type[np.floating]
     roundings: int = 0
     stretch: float = 1.0
+    weighted: bool = False
 
     @property
     def size(self) -> int:
@@ -148,6 +150,7 @@ def exact_sum(*parts: Tensor) -> Tensor:
         np.float32 if any(part.precision is np.float32 for part in parts) else np.float64,
         max(part.roundings for part in parts),
         max(part.stretch for part in parts),
+        any(part.weighted for part in parts),
     )
 
 
