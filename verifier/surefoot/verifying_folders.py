@@ -12,13 +12,15 @@ from surefoot.claims.classifier import Classifier
 from surefoot.claims.load import FilePath
 from surefoot.features.file import FeatureSet
 from surefoot.graph.file import ModelFile
-from surefoot.inputs.record_files import CERTIFICATES
 from surefoot.proof.verify import Verification, Verifier, certificate_files
-from surefoot.records import manifest
 
 
 def is_record(path: FilePath) -> bool:
-    return Path(path).is_dir() and manifest.is_record(Path(path))
+    if not Path(path).is_dir():
+        return False
+    from surefoot.records import manifest
+
+    return manifest.is_record(Path(path))
 
 
 class FolderVerifier(Verifier):
@@ -65,6 +67,7 @@ class FolderVerifier(Verifier):
 
     def _checked_ahead(self, folder: Path, advance: Callable[[], None]) -> Generator[Any, None, None]:
         """The findings on a record's certificates. Its rows must be checked in order, and take little time."""
+        from surefoot.inputs.record_files import CERTIFICATES
         from surefoot.jobs.verify import VerifyAhead
 
         for entry in self._on_workers(VerifyAhead(), certificate_files(folder / CERTIFICATES)):
