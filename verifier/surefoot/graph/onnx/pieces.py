@@ -6,7 +6,7 @@ onnxruntime, optimised and not. Nothing here knows one operator from another.
 """
 
 import gc
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,34 +14,26 @@ from hashlib import sha256
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from surefoot.errors import InputError
-from surefoot.graph.file import MISSING
-from surefoot.graph.layers import Floats
-from surefoot.graph.onnx.agreement import Disagreement, check_labels, check_scores, feasible
+from surefoot.graph.layers import Floats, Network
+from surefoot.graph.onnx.agreement import Disagreement, check_labels, check_scores
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, input_values
-from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Context, Wire, describe
-from surefoot.graph.onnx.outputs import read_outputs
+from surefoot.graph.onnx.outputs import Output, read_outputs
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
+from surefoot.graph.onnx.probes import in_every_cell, of_many_sizes
 from surefoot.graph.onnx.runtime import add_constant, open_session, run_session
-from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Tensor
-from surefoot.graph.onnx.values import Codes, Label, Scores, Value
-
-MOST_SAMPLES = 256
-"""Up to this many, every category is tried."""
+from surefoot.graph.onnx.values import Codes, Constant, Label, Scores, Value
 
 LARGE_PIECE = 2**23
 """Bytes. A piece that has been read takes ten times its size, and is held by its wires' cycles until collected."""
 
 NEGATED = "negated"
-
-SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
-"""Of the sample inputs. The first four have one sign each, which shows padding. The last is at the piece's numbers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +54,7 @@ class Piece:
             raise InputError(f"{', then '.join(list(nodes)[-6:])}: {error}") from None
 
 
-def check_pieces(context: Context, outputs: Sequence[str]) -> None:
+def check_pieces(context: Context, outputs: Sequence[str], comparisons: "Comparisons") -> None:
     """Raise InputError, naming the nodes, if onnxruntime computes anything else than what `context` has read."""
     tables = {wire for wire in context.made if isinstance(wire.value, Piecewise) and wire.value in context.layered}
     tensors = [wire for wire in context.made if isinstance(wire.value, Tensor) or wire in tables]
@@ -70,15 +62,14 @@ def check_pieces(context: Context, outputs: Sequence[str]) -> None:
     uses = Counter(source for wire in context.made for source in wire.sources.values())
     before_bends = {each for wire in context.made if wire.bends for each in wire.sources.values() if not each.bends}
     joints = [wire for wire in tensors if uses[wire] > 1 or wire in before_bends or wire in tables]
-    seen = set()
     for cuts in (set(tensors), set(joints)):
         for end in (wire for wire in context.made if wire in cuts or wire in ends):
             piece = cut_out(context, end, cuts)
             floats = isinstance(end.value, Tensor | Piecewise) and end.value.dtype.kind == "f"
             data = _negated(piece.model) if floats else piece.model.SerializeToString()
-            if (digest := sha256(data).digest()) not in seen:
-                seen.add(digest)
-                compare(piece, data, (False, True) if len(piece.wires) + floats <= 2 else (True,), negated=floats)
+            comparisons.compare(
+                piece, data, (False, True) if len(piece.wires) + floats <= 2 else (True,), negated=floats
+            )
 
 
 def cut_out(context: Context, end: Wire, cuts: Collection[Wire]) -> Piece:
@@ -141,64 +132,63 @@ def _as_input(name: str, value: Value) -> Input:
     return Input(name, (value.logits if isinstance(value, Scores) else value).dtype, value.shape, None)
 
 
-def compare(piece: Piece, data: bytes, optimising: Sequence[bool], negated: bool = False) -> None:
-    """Read the piece again, and compare it with runs of `data`: a model with the piece's inputs and output."""
-    with piece.named_in_errors():
-        _compare(piece, data, optimising, negated)
-    if len(data) > LARGE_PIECE:
-        gc.collect()
+class Comparisons:
+    """Reads pieces again, and compares them with runs. Nothing is read, or run, twice."""
+
+    def __init__(self) -> None:
+        self._readings: dict[bytes, _Reading | None] = {}
+        self._done: set[tuple[bytes, bytes]] = set()
+
+    def compare(self, piece: Piece, data: bytes, optimising: Sequence[bool], negated: bool = False) -> None:
+        """`data` is a model with the piece's inputs, and with its output, which may be `negated`."""
+        key, run = (sha256(each).digest() for each in (piece.model.SerializeToString(), data))
+        if (key, run) in self._done:
+            return
+        self._done.add((key, run))
+        with piece.named_in_errors():
+            if key not in self._readings:
+                self._readings[key] = _read(piece)
+            if reading := self._readings[key]:
+                reading.compare(data, optimising, negated)
+        if len(data) > LARGE_PIECE:
+            del self._readings[key], reading
+            gc.collect()
 
 
-def _compare(piece: Piece, data: bytes, optimising: Sequence[bool], negated: bool) -> None:
-    model, inputs = piece.model, piece.inputs
-    context = Context(model, builder := Builder(sum(each.size for each in inputs)), 1)
-    [(name, value)] = read_graph(model.graph, input_values(inputs), context).items()
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A piece as a network, and the `points` to try. If it gives a label, `name` holds one of the `classes`."""
+
+    network: Network
+    layout: Layout
+    output: Output
+    points: Floats
+    name: str
+    classes: Constant | None
+
+    def compare(self, data: bytes, optimising: Sequence[bool], negated: bool) -> None:
+        output, points = self.output, self.points
+        if self.classes is not None:
+            session = open_session(data, optimising[-1])
+            labels = [run_session(session, [self.name], self.layout.feeds(each[None]))[0].item() for each in points]
+            check_labels(self.network, self.classes, points, labels)
+            return
+        run_as = replace(output, name=NEGATED, scores=replace(output.scores, gain=-1.0)) if negated else output
+        runners = [run_as.runner(data, self.layout, 1, optimise) for optimise in optimising]
+        if output.logits.dtype == np.float64 and not output.scores.keys and runners[0].is_single:
+            raise Disagreement("float32", "float64")
+        check_scores(self.network, output, points, np.stack([run(points) for run in runners]), deep=False)
+
+
+def _read(piece: Piece) -> _Reading | None:
+    graph, inputs = piece.model.graph, piece.inputs
+    context = Context(piece.model, builder := Builder(sum(each.size for each in inputs)), 1)
+    [(name, value)] = read_graph(graph, input_values(inputs), context).items()
     value = context.numbers(value) if isinstance(value, Piecewise) else value
     if not isinstance(value, Tensor | Scores | Label):
-        return
+        return None
     layout = Layout(inputs, builder.categories)
     output = read_outputs({name: value}, builder, piece=True)
     network = builder.finish(output.logits, layout.placements())
-    points = np.vstack([_samples(model.graph, layout), _at_cuts(context, layout, name)])
-    if isinstance(value, Label):
-        session = open_session(data, optimising[-1])
-        labels = [run_session(session, [name], layout.feeds(point[None]))[0].item() for point in points]
-        check_labels(network, value.classes, points, labels)
-    else:
-        run_as = replace(output, name=NEGATED, scores=replace(output.scores, gain=-1.0)) if negated else output
-        runners = [run_as.runner(data, layout, 1, optimise) for optimise in optimising]
-        if output.logits.dtype == np.float64 and not output.scores.keys and runners[0].is_single:
-            raise Disagreement("float32", "float64")
-        check_scores(network, output, points, np.stack([run(points) for run in runners]), deep=False)
-
-
-def _samples(graph: onnx.GraphProto, layout: Layout) -> Floats:
-    rng = np.random.default_rng(0)
-    count = min(max([len(SIZES), *map(len, layout.categories.values())]), MOST_SAMPLES)
-    points = rng.normal(size=(count, layout.size)) * np.resize(SIZES, count)[:, None]
-    points[:4] = np.abs(points[:4]) * [[1], [-1], [1], [-1]]
-    # Limits, thresholds and keys are among the piece's own numbers.
-    listed = [[each.f] if each.HasField("f") else each.floats for each in inside(graph, onnx.AttributeProto)]
-    arrays = [each.ravel() for each in map(numpy_helper.to_array, inside(graph, onnx.TensorProto))]
-    own = np.concatenate([[1.0], *listed, *(each for each in arrays if each.dtype.kind == "f")])
-    points[-1] = rng.choice(own[np.isfinite(own)], layout.size) * rng.choice([0.9, 1, 1.1], layout.size)
-    return feasible(points, layout, rng)
-
-
-def _at_cuts(context: Context, layout: Layout, name: str) -> Floats:
-    """Points at the ends of cells, and a missing value wherever the layers take one."""
-    rng, ends = np.random.default_rng(0), defaultdict[int, list[float]](list)
-    for block in (block for each in context.layered if isinstance(each, Piecewise) for _, block in each.parts):
-        for argument, starts in block.grid.items():
-            if not argument.source:
-                numbers = argument.number(np.concatenate([starts[2:], starts[2:] - 1])).astype(np.float64)
-                ends[argument.unit] += numbers[np.abs(numbers) < 2.0**30].tolist()
-    missing = [at for at, imputed in missing_columns(context, layout, [name]).items() if imputed is None]
-    count = min(max(map(len, ends.values()), default=0), MOST_SAMPLES)
-    points = rng.normal(size=(count + 8 * bool(missing), layout.size))
-    for column, own in ends.items():
-        if own and column not in layout.categories:
-            points[:, layout.slots(column)[0]] = np.resize(rng.permutation(own), len(points))
-    for column in missing:
-        points[count + rng.integers(8, size=3), layout.slots(column)[0]] = MISSING
-    return feasible(points, layout, rng)
+    points = np.vstack([of_many_sizes(graph, layout), in_every_cell(context, layout, network, name)])
+    return _Reading(network, layout, output, points, name, value.classes if isinstance(value, Label) else None)

@@ -18,7 +18,7 @@ from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values,
 from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
-from surefoot.graph.onnx.pieces import check_pieces
+from surefoot.graph.onnx.pieces import Comparisons, check_pieces
 from surefoot.graph.onnx.rewrites import check_rewrites
 from surefoot.graph.onnx.runtime import exposing
 from surefoot.graph.onnx.source import Source, read_source
@@ -54,17 +54,17 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     output = read_outputs({name: undressed(context, name, value) for name, value in values.items()}, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())
+    blur, comparisons = 0.0, Comparisons()
     if again:
         from surefoot.graph.onnx.folded_tables import blur_of_tables
 
         blur = blur_of_tables(context)
     else:
-        blur = 0.0
-        check_pieces(context, [*values, output.name])
+        check_pieces(context, [*values, output.name], comparisons)
     check_constants(context, layout)
     fixed = batch_size(context, layout, output.name)
     if not again:
-        check_rewrites(context, layout)
+        check_rewrites(context, layout, comparisons)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
     points = samples(network, output.head, layout)
     alone = np.vstack([runner(point) for point in points])

@@ -8,7 +8,6 @@ that it put there are run on fresh inputs, against the reading of the nodes that
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 
 import numpy as np
 import onnx
@@ -21,7 +20,7 @@ from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, Wire
 from surefoot.graph.onnx.operators import ON_DEMAND, READERS
 from surefoot.graph.onnx.operators.steps import RULES
-from surefoot.graph.onnx.pieces import Piece, compare, cut_out
+from surefoot.graph.onnx.pieces import Comparisons, Piece, cut_out
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.runtime import add_constant, exposing, open_session, optimised, run_session
 from surefoot.graph.onnx.tensor import Indices, Shape, Tensor
@@ -38,19 +37,16 @@ A fused normalisation, say, may take a variance by another formula, which rounds
 """
 
 
-def check_rewrites(context: Context, layout: Layout) -> None:
+def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -> None:
     """Raise InputError, naming the nodes, if the optimised graph computes anything else than what was read."""
-    data, seen = as_read(context).SerializeToString(), set[bytes]()
+    data = as_read(context).SerializeToString()
     windowed = any(node.attribute("kernel_shape") or node.proto.op_type == "Conv" for node, _ in context.read)
     for layouts in (False, True) if windowed else (True,):
         rewritten = _Rewritten(context, optimised(data, layouts), layout)
         for piece, stand_in in rewritten.changes():
             with piece.named_in_errors():
                 _refuse_uncovered(piece.model.graph, stand_in.graph)
-            runnable = stand_in.SerializeToString()
-            if (digest := sha256(runnable + piece.model.SerializeToString()).digest()) not in seen:
-                seen.add(digest)
-                compare(piece, runnable, (False,))
+            comparisons.compare(piece, stand_in.SerializeToString(), (False,))
 
 
 def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
