@@ -137,6 +137,15 @@ def test_a_tree_behind_a_reciprocal_is_not_cut_exactly(graph_of):
     assert [model.check([x], 1).verdict == "robust" for x in (39.9, 40)] == [True, False]
 
 
+def test_a_reciprocal_behind_transposes_that_cancel(graph_of):
+    graph = graph_of(["N", 1])
+    inverse = graph.Div(1.0, graph.Where(graph.Equal("x", 51.0), 41.0, 2.0))
+    moved = graph.Transpose(graph.Transpose(inverse, perm=[1, 0]), perm=[1, 0])
+    graph.Where(graph.Equal(graph.Mul(moved, 41.0), 1.0), -1.0, 1.0)
+    assert loaded(graph).check([50.3], 1).verdict != "robust"
+    assert [graph.run(np.array([[51]]), optimise).item() for optimise in (True, False)] == [-1, 1]
+
+
 def test_whole_numbers_times_a_reciprocal_are_refused(graph_of):
     graph = graph_of(["N", 1], dtype=np.int64)
     graph.Cast(graph.Equal(graph.Mul("x", graph.Div([1], [1000])), [50]), to=1)

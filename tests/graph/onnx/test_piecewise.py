@@ -1,5 +1,7 @@
 """Bins, look-ups, encoders and transforms against onnxruntime, at and beside every cut."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -9,6 +11,7 @@ from surefoot.errors import InputError
 from surefoot.graph.curves import Table
 from surefoot.graph.file import MISSING, Column
 from surefoot.graph.forest import Forest
+from surefoot.graph.onnx.operators import steps
 from surefoot.graph.onnx.piecewise import operations
 from surefoot.graph.onnx.piecewise.layers import UNKNOWN
 from surefoot.jobs.options import Options
@@ -405,4 +408,75 @@ def test_an_encoder_with_a_key_twice_is_refused(graph_of):
         graph.Cast(graph.Greater("x", 3.0), to=7), keys_int64s=[0, 1, 1], values_floats=[-1.0, 1.0, -1.0]
     )
     with pytest.raises(InputError, match="lists a key twice"):
+        graph.read()
+
+
+def binned(graph, table, column=0):
+    edges = np.arange(len(table) - 1.0)
+    return graph.Gather(table, graph.ReduceSum(graph.Cast(graph.Greater(column_of(graph, column), edges), to=7), [1]))
+
+
+def column_of(graph, column):
+    return graph.Gather("x", [column], axis=1)
+
+
+def rarely(graph, rare, usual):
+    return graph.Where(graph.Equal("x", 51.0), rare, usual)
+
+
+SKIPPED = {
+    "float16": lambda g: g.Greater(g.Add(rarely(g, *np.float16([2048, 1])), np.float16(1)), np.float16(2048)),
+    "int8": lambda g: g.Cast(rarely(g, 1.0, 2.0), to=TensorProto.INT8),
+    "a sum that saturates": lambda g: g.ReduceSum(rarely(g, np.int32([2**30] * 2), np.int32([1, 1])), [1]),
+    "a sum beyond float64": lambda g: g.ReduceSum(rarely(g, [2**53, 1], [1, 1]), [1]),
+    "a cast beyond float64": lambda g: g.Cast(rarely(g, 2**60 + 2**36 + 1, 1), to=TensorProto.DOUBLE),
+}
+
+
+@pytest.mark.parametrize("case", SKIPPED)
+def test_steps_whose_rounding_onnxruntime_skips_are_not_proved(graph_of, case):
+    graph = graph_of(["N", 1])
+    graph.Add(graph.Mul(graph.Cast(SKIPPED[case](graph), to=1), 1e-30), 1.0)
+    if case in ("float16", "int8"):
+        with pytest.raises(InputError, match="not a piecewise function"):
+            graph.read()
+    else:
+        assert [as_model(graph).check([50.0], delta).verdict for delta in (0.5, 2)] == ["robust", "unknown"]
+
+
+def test_a_cast_with_a_name_of_onnxruntimes_own_is_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    graph.Neg(graph.Cast(graph.Cast("x", to=1), to=11))
+    graph.nodes[0].name = "InsertedPrecisionFreeCast_x"
+    with pytest.raises(InputError, match="Rename the node"):
+        graph.read()
+    assert graph.run(np.array([[0.1]])).item() == -0.1
+
+
+def test_a_marker_that_is_also_a_whole_category_is_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    text = graph.Cast("x", to=TensorProto.STRING)
+    missing = graph.Cast(graph.LabelEncoder(text, keys_strings=["7"], values_int64s=[1], default_int64=0), to=9)
+    filled = graph.Where(missing, np.array(["0"], object), text)
+    graph.LabelEncoder(filled, keys_strings=["0", "7"], values_floats=[-1.0, 1.0])
+    with pytest.raises(InputError, match="takes for a missing value"):
+        graph.read()
+
+
+@pytest.mark.parametrize("sizes", [(1500,), (30, 30)])
+@pytest.mark.parametrize("wrong", [17, 444, 811])
+def test_one_misread_cell_among_many_is_caught(graph_of, monkeypatch, sizes, wrong):
+    graph = graph_of(["N", 2])
+    bins = binned(graph, np.arange(sizes[0]))
+    bins = graph.Add(graph.Mul(bins, 30), binned(graph, np.arange(30), 1)) if sizes[1:] else bins
+    graph.Gather(np.arange(1500.0), bins)
+    look_up = steps.RULES["Gather"]
+
+    def misreading(node, operand):
+        table = node.constant(0)
+        table = np.where(table == wrong, -1, table) if table.dtype.kind == "f" else table
+        return look_up(replace(node, operands=(table, node.operands[1])), operand)
+
+    monkeypatch.setitem(steps.RULES, "Gather", misreading)
+    with pytest.raises(InputError, match=f"onnxruntime gives {wrong} "):
         graph.read()

@@ -8,6 +8,7 @@ from surefoot.errors import InputError
 from surefoot.graph.file import MISSING
 from surefoot.graph.forest import Forest
 from surefoot.graph.onnx import limits, read_onnx
+from surefoot.graph.onnx.operators import trees as operators
 from tests.forests import classifier, ensemble, listed, random_trees, regressor
 from tests.graph.onnx.graphs import session_for
 
@@ -346,3 +347,38 @@ def test_a_first_tree_that_would_get_the_weights_of_dropped_leaves_is_refused(gr
     with pytest.raises(InputError, match="weights of unused leaves"):
         graph.read()
     assert run(graph, np.array([[0.0]]))[0][0, 0] == 106
+
+
+def test_a_base_value_that_onnxruntime_drops_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    regressor(graph, "x", [(0, "LT", 1e15, 0, [2.0, 0.5], [1.0])], 2, base_values=[0.0, 5.0])
+    with pytest.raises(InputError, match="drops the base value"):
+        graph.read()
+    assert run(graph, np.array([[2e15]]))[0].tolist() == [[1, 0]]
+
+
+def test_a_set_of_all_small_members_is_refused(graph_of):
+    graph, member, tree = graph_of(["N", 1]), [1.0], [-1.0]
+    for number in range(31):
+        tree = 0, "EQ", number, 0, member, tree
+    ensemble(graph, "x", [tree])
+    with pytest.raises(InputError, match="or as many as those"):
+        graph.read()
+    assert run(graph, np.array([[2.5]]))[0].item() == 1
+
+
+def test_a_first_tree_of_one_leaf_in_the_newer_operator(graph_of):
+    graph = graph_of(["N", 1])
+    ensemble(graph, "x", [(0, "LT", 0, 0, [0.0], [0.0]), (0, "EQ", 0.5, 0, [5.0], (0, "EQ", 1.5, 0, [5.0], [0.0]))], 2)
+    next(each for each in graph.nodes[0].attribute if each.name == "nodes_falsenodeids").ints[0] = 0
+    with pytest.raises(InputError, match="unused leaves"):
+        graph.read()
+
+
+def test_a_misread_cut_is_caught(graph_of, monkeypatch):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    regressor(graph, "x", [(0, "LT", 51.0, 0, [1.0], (0, "LT", 51.5, 0, [-1.0], [1.0]))])
+    graph.read()
+    monkeypatch.setitem(operators.MODES, b"BRANCH_LT", operators.LEQ)
+    with pytest.raises(InputError, match="onnxruntime gives"):
+        graph.read()

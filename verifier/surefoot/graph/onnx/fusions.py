@@ -16,11 +16,14 @@ LONGEST = 12
 """More nodes than the pattern has, from its last back to its first."""
 
 _GATES = ("Erf", "Tanh")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div")
 _COPIES = ("Cast", "CastLike", "Identity", "Dropout")
 
 
 def refuse_loose_fusion(node: Node) -> None:
-    """A graph that ends in `node` may only resemble a GELU, or be two encoders whose fusion forgets a default."""
+    """A graph that ends in `node` may be taken for another: a lossless cast, a single encoder, or a GELU."""
+    if node.proto.name.startswith("InsertedPrecisionFreeCast"):
+        raise InputError("onnxruntime takes it for a cast of its own, which it may drop. Rename the node.")
     if node.proto.op_type == "LabelEncoder":
         chain = _feeding(node, ("LabelEncoder",))
         if chain[1:] and any(each.name == "default_tensor" for one in chain for each in one.proto.attribute):
@@ -41,7 +44,7 @@ def note_reciprocal(node: Node) -> None:
     operator, known = node.proto.op_type, node.context.reciprocals
     of_one = operator == "Div" and node.is_constant(0) and node.constant(0).size == 1 and node.constant(0).item() == 1
     neutral = any(isinstance(each, np.ndarray) and each.size == 1 and each.item() in (0, 1) for each in node.operands)
-    passes = operator in (*_COPIES, "Expand", "Slice") or (neutral and operator in ("Add", "Sub", "Mul", "Div"))
+    passes = node.moves or operator in (*_COPIES, "Expand", "Slice") or (neutral and operator in _ARITHMETIC)
     if of_one or (passes and not known.isdisjoint(node.proto.input)):
         known.update(node.proto.output)
 

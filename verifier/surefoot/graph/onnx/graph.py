@@ -60,7 +60,6 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
         )
         return [_read_node(copy, taken, context)[0] for copy in copies]
     refuse_loose_fusion(node)
-    note_reciprocal(node)
     node, layers = for_one_sample(node), len(context.builder.layers)
     results = read_node(node)
     if node.unhandled():
@@ -68,6 +67,7 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
     results = results if isinstance(results, list) else [results]
     context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
     context.read.append((node, results))
+    note_reciprocal(node)
     _record(node, results, curved=not all(isinstance(each, Affine) for each in context.builder.layers[layers:]))
     return results
 

@@ -22,7 +22,7 @@ def _category(node: Node, column: int, values: Iterable[Any]) -> tuple[Grid, tup
     known = node.builder.categories.setdefault(column, tuple(values))
     if not known or len(set(known)) < len(known) or not all(isinstance(each, str | int) for each in known):
         raise InputError("its categories must be distinct texts or whole numbers, and there must be some.")
-    if any((column, each) in node.builder.imputed for each in known):
+    if any((column, str(each)) in node.builder.imputed for each in known):
         raise InputError("one of its categories is what an imputer takes for a missing value.")
     return {Argument(-1 - column): np.arange(len(known))}, known
 
@@ -131,7 +131,7 @@ def imputed(node: Node, condition: IsMissing) -> Codes:
     if node.operand(2) is not condition.codes or node.constant(1).size != 1:
         raise InputError("a choice of text is supported only as an imputer of missing text.")
     for column in condition.codes.layout.ravel().tolist():
-        if condition.marker in node.builder.categories.get(column, ()):
+        if condition.marker in map(str, node.builder.categories.get(column, ())):
             raise InputError("what it takes for a missing value is one of an encoder's categories.")
         node.builder.imputed.add((column, condition.marker))
     return condition.codes

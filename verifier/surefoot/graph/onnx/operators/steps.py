@@ -128,7 +128,7 @@ def _selected(condition: Piecewise, a: Piecewise, b: Piecewise) -> Piecewise:
 def _cast(a: Piecewise, dtype: Any) -> Piecewise:
     if a.dtype == dtype or (a.dtype == np.int32 and dtype == np.int64):
         return replace(a, dtype=np.dtype(dtype))
-    if a.dtype == object or np.dtype(dtype).kind not in "fib" or np.dtype(dtype) == np.float16:
+    if a.dtype == object or np.dtype(dtype).kind not in "fib":
         raise Unfit
     if np.dtype(dtype) == bool:
         return _not(_compared(np.equal, a, _number(0, a.dtype)))
@@ -188,9 +188,9 @@ def _count(node: Node, operand: Operands) -> Piecewise:
 
     def total(block: Block) -> Block:
         runs = len(block.level), -1, a.shape[axes[0]]
-        return Block(
-            block.grid, block.level.reshape(runs).sum(axis=2).astype(a.dtype), block.wild.reshape(runs).sum(axis=2) > 0
-        )
+        terms, wild = block.level.reshape(runs), block.wild.reshape(runs).any(axis=2)
+        large = np.abs(terms.astype(np.float64)).sum(axis=2) >= 2**31  # onnxruntime sums floats, and saturates
+        return Block(block.grid, terms.sum(axis=2).astype(a.dtype), wild | large)
 
     return _reduced(node, total, a.dtype, axes[0], a)
 

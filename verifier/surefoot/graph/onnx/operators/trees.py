@@ -71,7 +71,10 @@ def read_classifier(node: Node) -> list[Value]:
 
 
 def read_regressor(node: Node) -> Value:
-    branches, _ = _listed_by_id(node, "target", node.attribute("n_targets", 0))
+    branches, weighed = _listed_by_id(node, "target", node.attribute("n_targets", 0))
+    based = _floats(node, "base_values") != 0
+    if 1 < len(based) == weighed.shape[1] and not _always_weighed(branches, weighed[:, based]):
+        raise InputError(f"onnxruntime drops the base value of a target on inputs that meet no weight for it. {AGAIN}")
     average = node.choice("aggregate_function", "SUM", "AVERAGE") == "AVERAGE"
     total = _sum(node, branches, branches.forest.leaves, _floats(node, "base_values"), average)
     return _transformed(node, total, node.choice("post_transform", *POST_TRANSFORMS))
@@ -187,10 +190,10 @@ def _without_sets(branches: _Branches, members: Floats) -> _Branches:
     if not np.array_equal(np.unique(owner), np.arange(len(at))):
         raise InputError(f"it needs one set of membership_values for each BRANCH_MEMBER. {AGAIN}")
     later, members = np.diff(owner, prepend=-1) == 0, members[~ends]
-    if not np.isin(members, np.arange(LARGEST_MEMBER + 1)).all():
+    if not np.isin(members, np.arange(LARGEST_MEMBER + 1)).all() or np.any(np.bincount(owner) > LARGEST_MEMBER):
         raise InputError(
-            f"a set has a member beyond 0 to {LARGEST_MEMBER}, so onnxruntime takes 2.5 for 2 and the ONNX "
-            "specification does not. Export it at ai.onnx.ml opset 3."
+            f"a set has a member beyond 0 to {LARGEST_MEMBER}, or as many as those, so onnxruntime takes 2.5 for 2 and "
+            "the ONNX specification does not. Export it at ai.onnx.ml opset 3."
         )
     forest = branches.forest.extended(branches.forest.unit[at[owner[later]]], members[later])
     chain = np.where(later, branches.forest.splits + later.cumsum() - 1, at[owner])
@@ -268,7 +271,8 @@ def _check_chains(branches: _Branches) -> None:
         )
     if np.any(alike & doubt):
         raise InputError(f"onnxruntime may join two of its BRANCH_EQ that differ in a leaf or for NaN. {AGAIN}")
-    if forest.roots[0] >= splits and forest.leaves.shape[1] > 1:
+    root = forest.roots[0]  # TreeEnsemble spells a tree of one leaf as a split that leads there both ways
+    if (root >= splits or forest.children[root, 0] == forest.children[root, 1]) and forest.leaves.shape[1] > 1:
         dropped = alike & np.not_equal(*forest.children[pairs, 0].T)
         if dropped.any() or len(np.union1d(forest.children, forest.roots)) < splits + len(forest.leaves):
             raise InputError(f"onnxruntime may add the weights of unused leaves to its first tree. {AGAIN}")

@@ -63,6 +63,8 @@ def arithmetic(operation: Binary, dtype: np.dtype[Any], a: Block, b: Block) -> B
 def cast(dtype: np.dtype[Any], a: Block) -> Block:
     """To a type of numbers. Only a constant is followed into a whole number, and only if that can hold it."""
     level = a.level.astype(dtype)
+    if a.level.dtype.kind == "i":  # onnxruntime may skip a cast to float64, as if that never rounded
+        a = replace(a, wild=a.wild | (np.abs(a.level.astype(np.float64)) >= 2**53))
     copy = min(a.copy, 2 ** (np.finfo(dtype).nmant + 1 if dtype.kind == "f" else 8 * dtype.itemsize - 1))
     if dtype.kind != "f":
         wild = a.wild | a.varies | (np.trunc(a.level.astype(np.float64)) != level)

@@ -23,6 +23,9 @@ from surefoot.graph.onnx.piecewise.cells import (
 )
 from surefoot.graph.onnx.tensor import Indices, Shape
 
+TYPES = tuple(map(np.dtype, (np.float32, np.float64, np.int64, np.int32, bool, object)))
+"""onnxruntime skips roundings to narrower types, and casts that lead to them."""
+
 
 @dataclass(frozen=True, eq=False)
 class Piecewise:
@@ -31,6 +34,10 @@ class Piecewise:
     layout: Indices
     dtype: np.dtype[Any]
     blocks: tuple[Block, ...]
+
+    def __post_init__(self) -> None:
+        if self.dtype not in TYPES:
+            raise Unfit
 
     @property
     def shape(self) -> Shape:
