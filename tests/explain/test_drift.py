@@ -185,6 +185,11 @@ def stump(graph, z, above):
     return graph.TreeEnsembleRegressor(z, n_targets=1, **named)
 
 
+def linear_scores(graph):
+    numbers = {"coefficients": [0.002, 0.002, 0.001, 0.001], "intercepts": [0.0, 0.0], "classlabels_ints": [0, 1]}
+    return graph.LinearClassifier("x", results=2, **numbers)[1]
+
+
 WEIGHT_IN = {
     "a bias after two products": lambda g, w: g.Add(g.Add(dot(g), dot(g, g.Relu("x"))), [w]),
     "a bias after a join": lambda g, w: g.Add(g.Gather(g.Concat(dot(g), "x", axis=1), [0], axis=1), [w]),
@@ -193,6 +198,8 @@ WEIGHT_IN = {
         z := g.MatMul("x", [[w], [0.001]]), stump(g, z, 0.001)
     ),
     "a network under a tree": lambda g, w: stump(g, g.Relu(g.MatMul("x", [[w], [0.001]])), 200.0),
+    "a constant in a mean": lambda g, w: g.Mean(dot(g), [2 * w]),
+    "a bias after a classifier": lambda g, w: g.Add(g.Gather(linear_scores(g), [1], axis=1), [w]),
     "a bias that is cast": lambda g, w: g.Add(dot(g), g.CastLike([w], "x")),
     "a bias that is spread": lambda g, w: g.Gemm("x", [[0.001], [0.001]], g.Expand([w], g.Shape(dot(g)))),
     "a matrix that is cast": lambda g, w: g.MatMul("x", g.CastLike([[w], [0.001]], "x")),
@@ -210,6 +217,15 @@ def test_a_weight_drifts_however_it_enters(tmp_path, case):
     model = Model.load(graph.path, target_range=[98, np.inf])
     broken = "unknown" if case == "a network under a tree" else "not_robust"  # a step has no slope to follow
     assert [model.check([1, 1], 0.001, drift=drift).verdict for drift in (0.01, 0.04)] == ["robust", broken]
+
+
+def test_drift_is_refused_for_nodes_out_of_order(tmp_path):
+    graph = Graph(tmp_path, [1, 2])
+    last = graph.Add(dot(graph), [1.0])
+    graph.nodes.reverse()
+    graph.read(last)
+    with pytest.raises(InputError, match="listed after those"):
+        Model.load(graph.path).check([1, 1], 0.1, drift=0.01)
 
 
 def test_drift_is_refused_for_weights_inside_a_branch(tmp_path):

@@ -127,6 +127,13 @@ COUPLINGS = {
     ),
     "a count that wraps": lambda g: g.Add("x", real(g, g.Cast(g.Mul(count(g), 2**31), to=TensorProto.INT32))),
     "the count in each row": lambda g: g.Add("x", g.Mul(g.Expand([[1.0]], g.Shape("x")), real(g, count(g)))),
+    "elements of other rows": lambda g: g.GatherElements(
+        g.Reshape(g.Concat("x", g.Neg("x"), axis=1), [-1, 2]), g.Expand([[0, 1]], g.Shape("x")), axis=1
+    ),
+    "a table by the row": lambda g: g.Add(
+        "x", g.GatherElements(np.arange(200.0).reshape(100, 2) // 90, g.Expand([[0, 1]], g.Shape("x")), axis=1)
+    ),
+    "a mean of a constant in each row": lambda g: g.Add("x", g.ReduceMean(g.Expand([[0.5]], g.Shape("x")))),
     "softmax of the batch": lambda g: g.Reshape(g.Softmax(g.Reshape("x", [-1])), [-1, 2]),
 }
 
@@ -156,6 +163,27 @@ def test_rows_that_affect_each_other_are_refused_only_in_a_batch(graph_of, case,
     assert one.read().network.inputs == 2
     with pytest.raises(InputError, match="the rows of a batch affect each other"):
         many.read()
+
+
+@pytest.mark.parametrize(
+    "coupling",
+    [
+        lambda g: g.Reshape(g.MatMul(g.normal(3, 3), g.Squeeze("x")), [-1, 3]),
+        lambda g: g.Add(g.Flatten("x"), g.Squeeze(g.ReduceMax("x", axes=[2]))),
+    ],
+)
+def test_a_squeezed_batch_must_not_meet_another_axis(graph_of, coupling):
+    graph = graph_of([3, 1, 3])
+    HIDERS["relu"](graph, coupling(graph))
+    assert graph.read().network.inputs == 9  # so its first axis is part of one sample
+
+
+def test_shares_of_complements_are_refused(graph_of):
+    graph = graph_of(["N", 3])
+    rest = graph.Sub(1.0, graph.Sigmoid("x"))
+    graph.Div(rest, graph.ReduceSum(rest, [1]))
+    with pytest.raises(InputError, match="rounding can make negative"):
+        graph.read()
 
 
 def test_a_free_axis_that_gives_one_result_takes_no_batches(graph_of):

@@ -98,18 +98,19 @@ def as_read(context: Context) -> onnx.ModelProto:
 
 
 def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Constant], rows: int) -> bool:
-    outers = set()
+    operator, outers, along = node.proto.op_type, set(), list[tuple[int, int]]()
     for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True)):
-        if name not in real or not hasattr(operand, "shape"):
+        if name not in real or not hasattr(operand, "shape") or (operator, place) == ("CastLike", 1):
             continue
         shape, axis = real[name].shape, _batch_axis(_shape(operand), real[name].shape, rows)
         if axis is not None:
             worked, same_rank = list(_worked_axes(node, place, shape)), len(shape) == len(_shape(operand))
             if any(each % len(shape) == axis or not (same_rank or each < 0) for each in worked):
                 return False
-            if not node.sources and node.proto.op_type not in READERS | RULES:  # such as a CumSum of ones
+            if not node.sources and operator not in READERS | RULES:  # such as a CumSum of ones
                 return False
             outers.add(math.prod(shape[:axis]))
+            along.append((axis - len(shape), shape[axis]))
         if isinstance(operand, np.ndarray):
             expected = (
                 operand
@@ -118,14 +119,14 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
             )
             if not _same(expected, real[name]) and not (axis is None and _takes_size(node, place, real[name], rows)):
                 return False
+    if len(set(along)) > 1 or (operator == "GatherElements" and len(along) == 1):  # row must meet row
+        return False
     for name, result in zip(node.proto.output, results, strict=False):
-        if name in real and hasattr(result, "shape") and (node.sources or _shape(result) != real[name].shape):
+        if name in real and hasattr(result, "shape") and operator not in ("Shape", "Size"):
             axis = _batch_axis(_shape(result), real[name].shape, rows)
-            if axis is None and not (isinstance(result, np.ndarray) and _shape(result) == real[name].shape):
+            if axis is None and (along or not isinstance(result, np.ndarray) or result.shape != real[name].shape):
                 return False
-            flattens = node.proto.op_type in RESHAPES or (
-                node.proto.op_type == "ArrayFeatureExtractor" and 1 in node.sources
-            )
+            flattens = operator in RESHAPES or (operator == "ArrayFeatureExtractor" and 1 in node.sources)
             if axis is not None and flattens and outers != {math.prod(real[name].shape[:axis])}:
                 return False
     return True
@@ -159,7 +160,11 @@ def _worked_axes(node: Node, place: int, shape: Shape) -> Iterable[int]:
     if operator in (*RESHAPES, "LabelEncoder", "CategoryMapper", "OneHotEncoder", "Binarizer"):
         return []
     if operator.startswith("Reduce"):
-        return node.axes()
+        return node.axes() or range(-rank, 0)
+    if operator == "MatMul":
+        return [-min(rank, 1 + place)]
+    if operator == "Gemm" and place < 2:
+        return [-1 - (place != node.attribute(("transA", "transB")[place], 0))]
     if operator.endswith(("Conv", "Pool", "Space", "Depth", "BatchNormalization")):
         return range(1 - rank, 0)
     if node.proto.domain == "ai.onnx.ml":

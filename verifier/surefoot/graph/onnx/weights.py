@@ -47,7 +47,7 @@ _LIST_LOOK_UPS = ("Gather", "ArrayFeatureExtractor")
 _WEIGHTED = (*_PRODUCTS, "Linear", "TreeEnsemble")
 _FITTING = (*MOVERS, "Identity", "Slice", "Cast", "CastLike")
 _PASSING = (*_FITTING, "Concat", "Pad", "Dropout", "Neg", "If")
-_SUMS, _FACTORS = ("Add", "Sub", "Sum"), ("Mul", "Div")
+_SUMS, _FACTORS = ("Add", "Sub", "Sum", "Mean"), ("Mul", "Div")
 _IN_BRANCHES = ("Identity", "Squeeze", "Unsqueeze", "Constant", "If")
 _FOLD = "Export it with its constants folded, or leave drift out."
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
@@ -240,7 +240,11 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
     constant, fitted = {"", *(tensor.name for tensor in graph.initializer)}, dict[str, onnx.NodeProto]()
     products, unbiased, drifting = set[str](), set[str](), set[str]()
     only_trees, folded, uses = _only_for_trees(graph), [], list[tuple[onnx.NodeProto, int]]()
+    later = {name for node in graph.node for name in node.output if name}
     for node in graph.node:
+        if later.intersection(names_read(node)):
+            raise InputError("drift needs each node listed after those that it reads. Export it again.", "drift")
+        later.difference_update(node.output)
         operator, given = node.op_type, constant | fitted.keys()
         read = set(node.input[:1] if operator == "CastLike" else [] if operator in ("Shape", "Size") else node.input)
         if branches := list(inside(node, onnx.GraphProto)):
@@ -257,7 +261,7 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
                 raise InputError(f"drift needs weights that are plain constants. {_FOLD}", "drift")
             after_product = bool(products & read) and operator in _PASSING + _SUMS
             awaits_bias = bool(unbiased & read) and operator in _PASSING + _FACTORS
-            if operator in (*_PRODUCTS, "LinearRegressor") or after_product or awaits_bias:
+            if operator in (*_PRODUCTS, "LinearRegressor", "LinearClassifier") or after_product or awaits_bias:
                 products.update(node.output)
             if (operator in _PRODUCTS and not any(node.input[2:])) or awaits_bias:
                 unbiased.update(node.output)

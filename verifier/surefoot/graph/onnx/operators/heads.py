@@ -68,6 +68,8 @@ def read_in_head(node: Node) -> Scores | Total | None:
     if scores.head == "softmax" and sorted(scores.layout.ravel()) != list(range(scores.logits.size)):
         raise InputError("it does not sum each class once. Export all of them.")
     paired = unmirrored(in_order(scores)).size == 1
+    if not paired and np.any(scores.layout < 0):
+        raise InputError("it divides by a sum of 1 − σ, which rounding can make negative. Export it as σ of −z.")
     return replace(scores, normalised=True, paired=paired)  # a softmax stays as it is, and sigmoids keep their order
 
 
