@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from surefoot.graph.layers import Relu
 from surefoot.graph.query import Polyhedron, Region
-from surefoot.proof import checker
+from surefoot.proof import checker, one_thread
 from surefoot.proof.bounds import Bounds
 from surefoot.proof.checker import ProofMalformed, ProofRejected, check_proof
 from surefoot.proof.folded import Folded, Rows
@@ -136,3 +137,16 @@ def test_squares_need_a_pass_neurons_in_order_and_few_columns(roof, monkeypatch)
     monkeypatch.setattr(checker, "MAX_SQUARED_COLUMNS", 2)
     with pytest.raises(ProofMalformed, match="too many"):
         check_proof(roof, proof_of(squares()))
+
+
+def test_blas_gets_its_threads_back_when_the_last_user_leaves():
+    def threads():
+        return {library.num_threads for library in one_thread._libraries().lib_controllers}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_thread.one_thread(), one_thread.one_thread()
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert threads() == {1}
+        assert threads() == {2}

@@ -15,8 +15,10 @@ import numpy as np
 from surefoot.graph.layers import Floats
 from surefoot.proof.folded import Rows
 from surefoot.proof.linear import lowered
+from surefoot.proof.one_thread import one_thread
 
 
+@one_thread()
 def least(layers: Sequence[tuple[slice, Rows]], goal: Rows, low: Floats, high: Floats, factors: Floats) -> float:
     """A lower bound of the goal's one row, which is of use only if it is above 0. All is laid out as in `Folded`.
 
