@@ -62,7 +62,7 @@ def test_a_margin_inside_the_cover_is_unknown(alone):
 
 def test_threads_and_linear_walks_share_one_proof(alone, monkeypatch):
     monkeypatch.setattr(search, "LONGEST_TURN", search.FIRST_TURN)
-    monkeypatch.setattr(quadratic_walk, "DEEPEST", 4)
+    monkeypatch.setattr(quadratic_walk, "USELESS", 0.5)
     shared, share = [], QuadraticWalker.share
     monkeypatch.setattr(QuadraticWalker, "share", lambda self: shared.append(1) or share(self))
     query = near_the_edge(0, [8, 20, 20, 3], gap=0.02)

@@ -41,8 +41,10 @@ SPENT = 0.8
 """The share of a node's estimate that goes to raising the inputs' factors, which makes up for unfinished sweeps."""
 SHAKE = 0.2
 """The length of the random vector added to each input at a node, since sweeps cannot revive a lane that has died."""
-DEEPEST, USELESS = 40, 0.01
-"""A node goes to a linear walk at this level, or when its worst ReLU costs only this share of what it lacks."""
+USELESS = 0.01
+"""A node goes to a linear walk when its worst ReLU costs only this share of its estimate. Sooner is slower."""
+DIGITS = 7
+"""The binary digits that factors keep, and one more for each halving of the margin. The zeros after them compress."""
 LEAF_STEPS = 16
 """A leaf takes as much room in a proof as about so many packed steps."""
 
@@ -124,11 +126,11 @@ class QuadraticWalker:
                 break
             factors, own = state[: ABOVE + 1].copy(), state[SQUARE, :n]
             factors[SQUARE, :n] += SPENT * estimate * (own / (own.sum() + TINY) + 1 / n) / 2
-            factors = factors.astype(np.float32).astype(float)
+            factors = _rounded(factors, min(DIGITS + np.log2(1 + own.sum() / estimate), 24) // 1)
             if least(self.layers, self.goal, state[LOW], state[HIGH], factors) > 0:
                 return self._close(factors)
         column, cost = worst_neuron(self.lifted, state)
-        if node.level < DEEPEST and cost > USELESS * abs(estimate):
+        if cost > USELESS * abs(estimate):
             return self._split(node, column)
         root, end = self.root.copy(), state.shape[1]
         root[linear.LOW, :end], root[linear.HIGH, :end] = state[LOW], state[HIGH]
@@ -156,6 +158,11 @@ class QuadraticWalker:
         self.inner, self.logged = None, self.logged + inner.logged
         if self.steps is not None:
             self.steps += [*written(inner.steps or (), self.circuit, self.query, self.polyhedron), ["close"]]
+
+
+def _rounded(numbers: Floats, digits: float) -> Floats:
+    fractions, powers = np.frexp(numbers)
+    return np.ldexp(np.rint(fractions * 2**digits) / 2**digits, powers).astype(np.float32).astype(float)
 
 
 def _layers(problem: Problem, weights: Floats) -> list[tuple[slice, Rows]]:

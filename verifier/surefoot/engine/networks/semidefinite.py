@@ -22,8 +22,8 @@ stands for |z₀|; `SIZE` is the length of an input's gradient or of a ReLU's z;
 
 GROUP = 4
 """Sums that run side by side, since each addition must wait for the last."""
-INPUT_STEP, SIGN_STEP, SPLIT_STEP = 1.5, 1.0, 4.0
-"""How far a sweep moves an input, a sign and a split's factor, in their own units. The first two swing at 4."""
+INPUT_STEP, SIGN_STEP, SPLIT_STEP = 0.7, 1.0, 4.0
+"""How far a sweep moves an input, a sign and a split's factor, in their own units. At 1.5, inputs can swing."""
 LEAST_STIFFNESS = 1e-6
 """The least g², as a share of |μ|² / |z|². At 0 a ReLU would have no variable in the proof."""
 FEWEST_SWEEPS, MOST_SWEEPS, HOPELESS = 6, 40, 3.0
@@ -166,14 +166,17 @@ def _backward(lifted: Lifted, vectors: Floats, state: Floats) -> tuple[float, fl
 
 @inner
 def worst_neuron(lifted: Lifted, state: Floats) -> tuple[int, float]:
-    """After a sweep, the ReLU whose s is furthest from both z and −z, by what those would cost; and that cost."""
+    """After a sweep, the ReLU whose h is furthest from both 0 and z, by what those would cost; and that cost.
+
+    The product of the two distances counts up to double where they differ, which saves a fifth of the nodes.
+    """
     chosen, best = -1, 0.0
     for column in range(lifted.n, state.shape[1]):
         if state[LOW, column] < 0 < state[HIGH, column]:
             h = load(lifted.values, column)
             over = h - load(lifted.inputs, column)
-            off, on = summed(h * h), summed(over * over)
-            cost = state[SQUARE, column] * np.sqrt(off * on) / 2
+            off, on = np.sqrt(summed(h * h)), np.sqrt(summed(over * over))
+            cost = state[SQUARE, column] * off * on * (off**2 + on**2) / ((off + on) ** 2 + TINY)
             if cost > best:
                 chosen, best = column, cost
     return chosen, best
