@@ -52,9 +52,9 @@ class Record:
         return sum(self.seconds)
 
 
-def measure(suite: Suite, names: Sequence[str], limit: float) -> dict[str, Record]:
+def measure(suite: Suite, names: Sequence[str], limit: float, cpu: bool) -> dict[str, Record]:
     with ExitStack() as stack:
-        contenders = [stack.enter_context(closing(Contender(name, suite))) for name in names]
+        contenders = [stack.enter_context(closing(Contender(name, suite, cpu))) for name in names]
         records = {contender.name: Record(contender.start_up) for contender in contenders}
         for case in suite.cases:
             for contender in contenders:
@@ -115,6 +115,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, help="make fresh networks and queries from this seed")
     parser.add_argument("--rows", type=int, default=40, help="queries for each network")
     parser.add_argument("--limit", type=float, default=10.0, help="seconds for each query")
+    parser.add_argument("--cpu", action="store_true", help="measure and limit processor time, for a busy machine")
     arguments = parser.parse_args()
     if "marabou" in arguments.tools and find_spec("maraboupy") is None:
         parser.error('Marabou is not installed: run `pip install ".[bench]"`, or give --tools surefoot baseline')
@@ -129,7 +130,7 @@ def main() -> None:
     for size in arguments.sizes:
         fresh = arguments.seed is not None
         suite = fresh_suite(size, arguments.rows, arguments.seed) if fresh else known_suite(size, arguments.rows)
-        records = results[suite.name] = measure(suite, arguments.tools, arguments.limit)
+        records = results[suite.name] = measure(suite, arguments.tools, arguments.limit, arguments.cpu)
         print_table(suite, records)
         print(*targets(size, records), sep="\n", flush=True)
         faults += disagreements(suite, records)

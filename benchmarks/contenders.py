@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import signal
 import tempfile
 import warnings
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cases import Case, Suite
-from benchmarks.common import peak_megabytes, timed
+from benchmarks.common import cpu_timed, peak_megabytes, timed
 from surefoot import Model
 from surefoot.claims.noise import noise_box
 from surefoot.graph.layers import Affine, Floats, Network, Relu
@@ -22,6 +23,8 @@ from tests.networks import save_onnx
 Checker = Callable[[Case, float], str]
 """From a case and a limit in seconds to a verdict."""
 
+STRETCH = 10
+"""Where processor time is what counts, the limit by the wall clock is this many times longer."""
 PATIENCE = 10.0
 """Seconds beyond the limit after which a verifier counts as hung or dead, and is replaced."""
 
@@ -75,27 +78,31 @@ def _plain(network: Network) -> list[tuple[Floats, Floats]]:
 CONTENDERS = {"surefoot": _surefoot, "baseline": _baseline, "marabou": _marabou}
 
 
-def _serve(name: str, suite: Suite, pipe: Connection) -> None:
+def _serve(name: str, suite: Suite, cpu: bool, pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     checker = CONTENDERS[name](Model.load(suite.network, suite.features))
     first = suite.cases[0]
     checker(Case(first.id, first.point, first.delta / 10), PATIENCE)
     pipe.send("ready")
     while True:
-        pipe.send((*timed(partial(checker, *pipe.recv())), peak_megabytes()))
+        case, limit = pipe.recv()
+        signal.setitimer(signal.ITIMER_PROF, limit if cpu else 0)  # Its signal ends the process.
+        answer = cpu_timed(partial(checker, case, STRETCH * limit)) if cpu else timed(partial(checker, case, limit))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        pipe.send((*answer, peak_megabytes()))
 
 
 class Contender:
     """`start_up` is the time to start a process, import, read the model and answer a first, easy query."""
 
-    def __init__(self, name: str, suite: Suite) -> None:
-        self.name, self._suite, self.megabytes = name, suite, 0.0
+    def __init__(self, name: str, suite: Suite, cpu: bool) -> None:
+        self.name, self._suite, self._cpu, self.megabytes = name, suite, cpu, 0.0
         _, self.start_up = timed(self._start)
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(self.name, self._suite, theirs), daemon=True)
+        self._process = context.Process(target=_serve, args=(self.name, self._suite, self._cpu, theirs), daemon=True)
         self._process.start()
         theirs.close()
         self._pipe.recv()
@@ -104,7 +111,7 @@ class Contender:
         """The verdict and its time. A late answer is no answer, and no answer takes the whole limit."""
         try:
             self._pipe.send((case, limit))
-            if not self._pipe.poll(limit + PATIENCE):
+            if not self._pipe.poll((STRETCH if self._cpu else 1) * limit + PATIENCE):
                 raise TimeoutError
             verdict, seconds, megabytes = self._pipe.recv()
         except (EOFError, OSError):
