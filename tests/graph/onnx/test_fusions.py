@@ -83,6 +83,7 @@ def test_a_wrong_rewrite_is_caught_where_nothing_shows_it(graph_of, monkeypatch,
 
 REWRITTEN = {
     "common branches": lambda g, x: g.Sub(g.Relu(x), g.Mul(g.Relu(x), 2.0)),
+    "a twin of a branch": lambda g, x: g.Sum(g.Neg(x), g.Neg(x), x),
     "a factor that is shared": lambda g, x: g.Add(g.MatMul(half := g.Mul(x, 0.5), g.normal(4, 4)), half),
     "transposes that cancel": lambda g, x: g.Transpose(g.Relu(g.Transpose(x, perm=[0, 1, 3, 2])), perm=[0, 1, 3, 2]),
     "a computed shape": lambda g, x: g.Reshape(x, g.Concat(g.Gather(g.Shape(x), [0]), [-1], axis=0)),

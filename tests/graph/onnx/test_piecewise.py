@@ -480,3 +480,23 @@ def test_one_misread_cell_among_many_is_caught(graph_of, monkeypatch, sizes, wro
     monkeypatch.setitem(steps.RULES, "Gather", misreading)
     with pytest.raises(InputError, match=f"onnxruntime gives {wrong} "):
         graph.read()
+
+
+@pytest.mark.parametrize("start", [2**53 - 1, 17 * 10**17])
+def test_a_difference_from_a_whole_number_that_large_is_refused(graph_of, start):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    graph.Cast(graph.Equal(graph.Sub("x", [start]), [2]), to=1)
+    with pytest.raises(InputError, match="sub0"):
+        graph.read()
+
+
+def test_one_rival_that_overflows_does_not_excuse_the_others(graph_of):
+    graph = graph_of(["N", 1])
+    huge, rising = graph.Mul("x", 1e19), graph.Sub("x", 4e21)
+    rivals = (
+        *(rising, graph.Add(graph.Mul(rising, 0.5), 2.4999e20), graph.Where(graph.Less("x", 0.0), 6e20, 5e20)),
+        *(graph.Sub(6e21, "x"), graph.Add(graph.Sub(huge, huge), 1e25)),
+    )
+    graph.Gather([1.0, -1, 1, 1, 1], graph.ArgMin(graph.Concat(*rivals, axis=1), axis=1))
+    assert as_model(graph).check([4.2e21], 4.37e20).verdict != "robust"
+    assert graph.run(np.array([[4.2e21], [4.5e21]])).ravel().tolist() == [1, -1]

@@ -382,3 +382,11 @@ def test_a_misread_cut_is_caught(graph_of, monkeypatch):
     monkeypatch.setitem(operators.MODES, b"BRANCH_LT", operators.LEQ)
     with pytest.raises(InputError, match="onnxruntime gives"):
         graph.read()
+
+
+@pytest.mark.parametrize("nan_is_true", [0, 1])
+def test_a_value_may_be_missing_only_where_runtime_and_specification_agree(graph_of, nan_is_true):
+    graph = graph_of(["N", 1])
+    regressor(graph, "x", [(0, "NEQ", 1.0, nan_is_true, [1.0], [-1.0])])
+    assert graph.read().columns[0].missing == nan_is_true
+    assert run(graph, np.array([[MISSING]]))[0].item() == 1

@@ -63,6 +63,7 @@ class _Walk:
             unknown = set().union(*(self.passed(each) for each in node.origins if each.node))
             for column in held - unknown:
                 self.ways[column].add(None)
+            self.lost |= held if node in node.context.unsure_of_nan else set()
             held = unknown
         self.held[wire] = set(self.copies[wire].tolist()) - {-1} if wire in self.copies else held
 

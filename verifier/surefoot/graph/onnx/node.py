@@ -26,6 +26,7 @@ class Context:
     `read` has every node with its results, constant or not.
     `views` has the piecewise form of wires that were read again, and `layered` the layers' form of other values than
     tensors. `labels` are the names that could hold a label, and `reciprocals` those that could hold a Div of 1.
+    On the nodes that are `unsure_of_nan`, onnxruntime and the ONNX specification send a NaN different ways.
     """
 
     model: onnx.ModelProto
@@ -38,6 +39,7 @@ class Context:
     layered: dict[Value, Tensor] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)
     reciprocals: set[str] = field(default_factory=set)
+    unsure_of_nan: set["Node"] = field(default_factory=set)
 
     def numbers(self, value: Value) -> Tensor:
         """A value that depends on the input, as an expression over layers."""

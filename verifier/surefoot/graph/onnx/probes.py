@@ -56,7 +56,8 @@ def in_every_cell(context: Context, layout: Layout, network: Network, name: str)
         if column < 0:
             points[start : start + len(numbers), slots] = numbers == np.arange(len(slots))
         elif column not in layout.categories:
-            points[start : start + len(numbers), slots] = np.where(np.abs(numbers) < 2.0**30, numbers, 0)
+            limit = 2.0**30 if slots[0] in layout.whole else 2.0**96
+            points[start : start + len(numbers), slots] = np.where(np.abs(numbers) < limit, numbers, 0)
     for column in missing:
         points[count + rng.integers(8, size=3), layout.slots(column)[0]] = MISSING
     points[:, layout.whole] = np.rint(points[:, layout.whole])

@@ -137,10 +137,37 @@ class _Rewritten:
             given = {self._names[source]: source for source in piece.sources}
             nodes, reached = self._leading_to(self._names[end], given)
             inner = [source for source in piece.sources if source.node]
+            if merged := self._with_twins(piece, inner):
+                cuts = cuts - merged
+                continue
             if reached == given.keys() or not inner:
                 return piece, self._stand_in(piece, nodes, reached)
             unused = [source for source in inner if self._names[source] not in reached]
             cuts = cuts - {max(unused or inner, key=lambda source: source.number)}
+
+    def _with_twins(self, piece: Piece, sources: Collection[Wire]) -> set[Wire]:
+        """The sources that a part of the piece computes once more. The optimiser may have put one for the other."""
+        if len(piece.sources) < 2:
+            return set()
+        own = {self._expressions[wire] for wire in piece.wires if wire.node and wire.node.proto.op_type != "Identity"}
+        return {source for source in sources if self._expressions[source] in own}
+
+    @cached_property
+    def _expressions(self) -> Mapping[Wire, int]:
+        """Wires share a number if equal nodes make them from equal operands."""
+        found, numbers = dict[Wire, int](), dict[object, int]()
+        for wire in self.context.made:
+            assert wire.node
+            proto, sources = wire.node.proto, wire.sources
+            operands = (
+                found.get(sources[at], sources[at]) if at in sources else hash(np.asarray(each).tobytes())
+                for at, each in enumerate(wire.node.operands)
+            )
+            attributes = frozenset(hash(each.SerializeToString()) for each in proto.attribute)
+            key = proto.op_type, wire.place, attributes, *operands
+            copies = proto.op_type == "Identity" and sources[0] in found
+            found[wire] = found[sources[0]] if copies else numbers.setdefault(key, len(numbers))
+        return found
 
     def _leading_to(self, end: str, given: Collection[str]) -> tuple[list[onnx.NodeProto], set[str]]:
         """The nodes that make `end`; and the tensors that they start from, which are `given` or the graph's inputs."""

@@ -110,6 +110,9 @@ def _computed(operation: Any, a: Piecewise, b: Piecewise) -> Piecewise:
         return mapped(partial(operations.arithmetic, operation, a.dtype), a.dtype, a, b, most=1)
     if operation is np.divide or (a.is_steps and b.is_steps):
         return mapped(partial(operations.arithmetic, operation, a.dtype), a.dtype, a, b)
+    levels = np.concatenate([block.level.ravel() for each in (a, b) for _, block in each.parts], dtype=np.float64)
+    if np.any(np.abs(levels[np.isfinite(levels)]) >= 2**52):
+        raise Unfit  # a small result would then come from an argument at which float64 skips whole numbers
     real = _computed(operation, _cast(a, np.float64), b)
     outside = [
         _compared(test, real, _number(end, np.float64)) for test, end in ((np.less, -(2**31)), (np.greater, 2**31 - 1))

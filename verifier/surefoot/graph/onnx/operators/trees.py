@@ -223,6 +223,8 @@ def _sum(
     _check_range(forest.unit, read.size, "a feature")
     _places(forest)
     _check_chains(branches)
+    if np.any((modes == NEQ) & ~branches.nan_is_true):
+        node.context.unsure_of_nan.add(node)
     swapped, equal = np.isin(modes, (GTE, GT, NEQ)), np.flatnonzero(modes >= EQ)
     nan_above = (branches.nan_is_true | (modes == NEQ)) == swapped
     children = np.where(swapped[:, None], forest.children[:, ::-1], forest.children)

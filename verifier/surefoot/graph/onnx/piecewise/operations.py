@@ -207,7 +207,7 @@ def best(sign: int, count: int, last: bool, a: Block, twins: Block) -> Block:
         apart = (np.take_along_axis(bounds[1], lead, axis=-1) < bounds[0]).all(axis=0)
         marks = twins.level[0].reshape(1, *runs[1:])
         tied = (own == lines).all(axis=0) & (np.take_along_axis(marks, lead[0], axis=-1) == marks)
-        wild |= ~(opposed | apart | tied | undefined.any(axis=-1, keepdims=True)).all(axis=-1)
+        wild |= ~(opposed | apart | tied | undefined | undefined[..., :1]).all(axis=-1)
     return Block(a.grid, place, np.asarray(wild))
 
 
