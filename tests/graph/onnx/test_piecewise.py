@@ -500,3 +500,11 @@ def test_one_rival_that_overflows_does_not_excuse_the_others(graph_of):
     graph.Gather([1.0, -1, 1, 1, 1], graph.ArgMin(graph.Concat(*rivals, axis=1), axis=1))
     assert as_model(graph).check([4.2e21], 4.37e20).verdict != "robust"
     assert graph.run(np.array([[4.2e21], [4.5e21]])).ravel().tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_a_counterexample_may_hold_either_truth_value(graph_of, flag):
+    graph = graph_of(["N", 1])
+    graph.Add("x", graph.Cast(graph.input("flag", ["N", 1], bool), to=1))
+    result = as_model(graph).check([0.1 - flag, flag], 0.2)
+    assert (result.verdict, result.counterexample["flag"]) == ("not_robust", flag)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from surefoot.claims.classifier import Classifier
 from surefoot.features.feature import Feature, Value, as_printed
+from surefoot.graph.file import whole_range
 
 WHOLE_WITHIN = 1e-6
 """How far from a whole number scaling may leave a value that is meant as one, as a scale of 1/3 does."""
@@ -28,7 +29,7 @@ def integer_inputs(models: Iterable[Classifier]) -> dict[str, int]:
 def is_holdable(feature: Feature, value: Value, bits: int = 64) -> bool:
     """Whether the value, once scaled, is an integer of that width."""
     scaled = (as_printed(feature.number(value)) - as_printed(feature.offset)) / as_printed(feature.scale)
-    return abs(scaled - round(scaled)) <= WHOLE_WITHIN and -(2 ** (bits - 1)) <= round(scaled) < 2 ** (bits - 1)
+    return abs(scaled - round(scaled)) <= WHOLE_WITHIN and round(scaled) in range(*whole_range(bits))
 
 
 def in_whole_steps(feature: Feature) -> Feature:

@@ -10,7 +10,7 @@ from surefoot.errors import InputError, suggestion
 from surefoot.features import fields
 from surefoot.features.feature import Feature, Point, folded, shown
 from surefoot.features.file import FeatureSet
-from surefoot.graph.file import MISSING, Column, ModelFile
+from surefoot.graph.file import MISSING, Column, ModelFile, whole_range
 from surefoot.graph.forest import Forest, read_directly
 from surefoot.graph.layers import MAX_FOLDED_SCALE, Affine, Floats, Network, Relu
 from surefoot.graph.query import Region
@@ -57,8 +57,8 @@ class Space:
         self._scaled = bool(np.any(self._offset != 0) or np.any(self._scale != 1))
         self._direct = len(inputs) == self.size and all(taps == [(at, 1)] for at, (_, taps) in enumerate(inputs))
         bits = np.array([column.bits for column in model_file.columns for _ in column.categories or [0]])
-        self._integers = [(place, inputs[place][0], 2.0 ** (bits[place] - 1)) for place in np.flatnonzero(bits)]
-        self.integer_inputs = {feature.name for _, feature, _ in self._integers}
+        self._integers = [(place, inputs[place][0], *whole_range(int(bits[place]))) for place in np.flatnonzero(bits)]
+        self.integer_inputs = {feature.name for _, feature, *_ in self._integers}
         self._has_sentinel = not model_file.network.kinds <= {Relu}  # Trees and tables read such numbers as missing.
         self.network = model_file.network
         if self._scaled or not self._direct:
@@ -111,9 +111,9 @@ class Space:
             return True
         inputs = self.inputs(vector)[0]
         return all(
-            -limit <= inputs[place] < limit
+            least <= inputs[place] < beyond
             and abs(inputs[place] - np.rint(inputs[place])) <= _SCALING_DUST * abs(inputs[place]) * (item.scale != 1)
-            for place, item, limit in self._integers
+            for place, item, least, beyond in self._integers
         )
 
     def runnable_part(self, region: Region) -> Region:
@@ -122,10 +122,10 @@ class Space:
             return region
         lower, upper = region.lower.copy(), region.upper.copy()
         whole = np.zeros(self.size, dtype=bool) if region.whole is None else region.whole.copy()
-        for _, item, limit in self._integers:
+        for _, item, least, beyond in self._integers:
             if item.is_number and item.scale == 1 and item.offset % 1 == 0:
                 at = self.slots[item.name].start
-                lower[at], upper[at] = max(lower[at], item.offset - limit), min(upper[at], item.offset + limit - 1)
+                lower[at], upper[at] = max(lower[at], item.offset + least), min(upper[at], item.offset + beyond - 1)
                 whole[at] = True
         return replace(region, lower=lower, upper=upper, whole=whole)
 

@@ -28,6 +28,11 @@ class Column:
     imputed: float | None = None
 
 
+def whole_range(bits: int) -> tuple[int, int]:
+    """The least number that a column of so many `bits` holds, and the least that is beyond it."""
+    return (0, 2) if bits == 1 else (-(2 ** (bits - 1)), 2 ** (bits - 1))
+
+
 @dataclass(frozen=True, eq=False)
 class ModelFile:
     """A parsed file, beside the means to run the original.
