@@ -13,10 +13,13 @@ from surefoot.claims.moves import Moves, NoneWithin
 from surefoot.engine.settings import Settings
 from surefoot.features.actions import waited
 from surefoot.features.file import FeatureSet
-from surefoot.plans.evidence import search
+from surefoot.plans import evidence
+from surefoot.plans.evidence import optimum, search
 from surefoot.plans.evidence.adviser import packed
 from surefoot.plans.evidence.marks import marks_for
-from surefoot.proof.moves import KEEP, Replay
+from surefoot.plans.task import Answer, Effort, prove
+from surefoot.proof.checker import ProofMalformed, ProofRejected
+from surefoot.proof.moves import KEEP, Replay, check_none_within
 from tests.networks import random_weights, save_onnx
 from tests.plans.test_trees import random_wood, save_trees
 from tests.plans.worlds import RULES, World, build, linear, numbers, random_world
@@ -119,6 +122,61 @@ def test_no_proof_rules_out_the_cheapest_plan(folder, monkeypatch, kind, seed):
     least = least_cost(world, delta)
     proofs = search.rule_out([world.model.classifier], case_of(world, delta, least), Settings())
     assert (proofs is None) == (least < math.inf)
+
+
+def from_the_dearest_plan(world, delta, monkeypatch):
+    """Has the proof's search start from it. False if there is no choice of plans."""
+    plans = [(price, point) for price, point in world.reachable() if world.margin(point, delta) > 1e-3]
+    point, usual = max(plans, key=lambda pair: pair[0], default=(0, None))[1], optimum.cheapest
+
+    def dearest(task, settings, effort, **more):
+        return Answer(prove(task, point, settings)) if effort == Effort.GOOD else usual(task, settings, effort, **more)
+
+    monkeypatch.setattr(optimum, "cheapest", dearest)
+    return len({price for price, _ in plans}) > 1 and least_cost(world, delta) > 0
+
+
+FALLING = [("network", 0), ("network", 1), ("network", 2), ("network", 7), ("waiting", 1), ("waiting", 4)]
+
+
+@pytest.mark.parametrize(("kind", "seed"), FALLING)
+def test_the_ceiling_falls_to_the_cheapest_plan_and_proves_no_more(folder, monkeypatch, kind, seed):
+    world, delta = world_of(folder, kind, seed)
+    assert from_the_dearest_plan(world, delta, monkeypatch)
+    least, file = least_cost(world, delta), world.model.classifier.file
+    result = world.model.generate(world.person, delta, optimal=True, noise=world.noise, certificate=True)
+    assert (result.cost, result.optimal, result.optimality_evidence) == (pytest.approx(least), True, "proof")
+    assert any(step[0] == "ceiling" for proof in result.certificate["bounds"][0] for step in proof["steps"])
+    assert verify(file, result.certificate).valid
+
+    models, proofs, false = [world.model.classifier], result.certificate["bounds"][0], case_of(world, delta, least)
+    check_none_within(models, replace(false, ceiling=result.cost_lower_bound), proofs)
+    for forged in (proofs, [proof | {"ceiling": packed(np.zeros(1), "<f8")} for proof in proofs]):
+        with pytest.raises((ProofRejected, ProofMalformed)):
+            check_none_within(models, false, (forged * len(false.waits))[: len(false.waits)])
+
+
+def test_a_ceiling_below_the_claim_lets_no_plan_out(tmp_path):
+    """Within a cost of 0 there is no plan, but the claim is about all up to 0.8."""
+    model = two_levers(tmp_path)
+    models, zero = [model.classifier], packed(np.zeros(1), "<f8")
+    true = NoneWithin(model.features, {"a": 1, "b": 1}, "yes", 0.0, "all", 0.0)
+    [proof] = search.rule_out(models, true, Settings())
+    forged = [proof | {"ceiling": zero, "steps": [["ceiling", zero], *proof["steps"]]}]
+    check_none_within(models, true, forged)
+    with pytest.raises((ProofRejected, ProofMalformed)):
+        check_none_within(models, replace(true, ceiling=0.8), forged)
+
+
+@pytest.mark.parametrize("settles", [False, True])
+def test_short_of_time_a_lower_bound_is_certified_unless_the_cost_is_settled(folder, monkeypatch, settles):
+    world, delta = world_of(folder, *FALLING[0])
+    monkeypatch.setattr(optimum._UnderTheBest, "used", 0.95)
+    monkeypatch.setattr(optimum, "SECOND_OPINION", 0.0 if settles else 1.0)
+    result = world.model.generate(world.person, delta, optimal=True, noise=world.noise, certificate=True)
+    assert (result.optimal, result.reason) == ((True, None) if settles else (False, "ran out of time"))
+    assert result.cost_lower_bound == pytest.approx(result.cost * (1 if settles else 0.75))
+    assert result.certificate["claim"]["cost_lower_bound"] == result.cost_lower_bound <= least_cost(world, delta)
 
 
 @pytest.mark.parametrize(("kind", "seed"), WORLDS[::2])
@@ -306,7 +364,8 @@ def test_what_rests_on_the_search_alone_says_so(folder, tmp_path):
 
 
 def test_a_bound_that_the_checker_rejects_leaves_the_plan_its_certificate(tmp_path, monkeypatch):
-    monkeypatch.setattr("surefoot.plans.evidence.rule_out", lambda *_: [{"marks": {}, "hand": 1, "steps": []}])
+    for module in (evidence, optimum):
+        monkeypatch.setattr(module, "rule_out", lambda *_: [{"marks": {}, "hand": 1, "steps": []}])
     model = two_levers(tmp_path)
     result = model.generate([1, 1], 0.02, optimal=True, certificate=True)
     assert (result.status, result.optimality_evidence) == ("found", "solver")

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -93,7 +94,7 @@ class Moves:
                 raise FalseClaim(f"noise takes {feature.name} where a model's integer input cannot go")
         classifier = models[0]
         self.case, self.features, self.start = case, case.features.features, aged(case.features, case.original, wait)
-        self.inputs = classifier.space.size
+        self.inputs, self.wait = classifier.space.size, wait
         self.pieces = [list(self._pieces(classifier, one, marks.get(one.name, ()))) for one in self.features]
         if sum(len(rule.require) * len(rule.when) for rule in case.features.rules) > math.isqrt(MAX_ENTRIES):
             raise FalseClaim("the rules can be met in too many ways")
@@ -103,22 +104,26 @@ class Moves:
         self.owner = np.repeat(np.arange(len(self.pieces)), np.diff(self.first))
         if len(self.owner) * (2 + sum(len(way) for clause in clauses for way in clause)) > MAX_ENTRIES:
             raise FalseClaim("the moves fall into too many pieces")
-        table = np.array([piece._replace(label=0) for own in self.pieces for piece in own], dtype=np.float64).T.copy()
-        self.ends, self.feeds, (moved, price, rate) = table[:2], table[2].astype(np.int64), table[4:7]
-        self.width, self.least, self.most, self.anchor, self.spacing = table[7:]
+        start, end, feeds, _, *others = zip(*chain(*self.pieces), strict=True)
+        self.ends, self.feeds, table = np.array([start, end], np.float64), np.array(feeds), np.array(others, np.float64)
+        moved, self.price, self.rate, self.width, self.least, self.most, self.anchor, self.spacing = table
         self.reach = np.abs(self.ends).max(axis=0)
         if not np.all(self.reach + self.width <= LARGEST):
             raise FalseClaim("a feature can move without end")
-        spare = case.ceiling - wait * case.features.time.cost
-        dearest = np.maximum.reduceat((price + rate * self.ends).max(axis=0), self.first[:-1]).sum()
-        rows = [self.row(-price, -rate, min(spare + SLACK * case.ceiling, 2 * dearest + 1))]
+        rows = [self.within(case.ceiling)]
         if (most := case.features.max_features_changed) is not None:
             rows.append(self.row(-moved, 0 * moved, most - (wait > 0)))
         self.rows = np.array(rows + list(self._rule_rows(clauses, deadline)))
 
+    def within(self, ceiling: float) -> Floats:
+        """The row of the plans that cost no more."""
+        spare = ceiling - self.wait * self.case.features.time.cost
+        dearest = np.maximum.reduceat((self.price + self.rate * self.ends).max(axis=0), self.first[:-1]).sum()
+        return self.row(-self.price, -self.rate, min(spare + SLACK * ceiling, 2 * dearest + 1))
+
     def row(self, intercepts: Floats, slopes: Floats, constant: Floats | float) -> Floats:
         size = np.abs(intercepts).sum(axis=-1) + np.abs(slopes) @ self.reach + np.abs(constant)
-        return np.concatenate([intercepts, slopes, np.stack([constant, size], axis=-1)], axis=-1)
+        return np.concatenate([intercepts, slopes, np.array([constant, size]).T], axis=-1)
 
     def terms(self, rows: Floats, ends: Floats) -> Floats:
         """The rows' terms at both ends of each piece."""
@@ -130,6 +135,7 @@ class Moves:
         low, high = np.nextafter(values - width, values), np.nextafter(values + width, values)
         return np.minimum(values, np.maximum(low, self.least)), np.maximum(values, np.minimum(high, self.most))
 
+    @cached_property
     def hull(self) -> Region:
         """The box of the space that holds every plan's noise."""
         (low, high), (lower, upper), groups = self.noise(self.ends), np.zeros((2, self.inputs)), list[tuple[int, ...]]()
@@ -239,7 +245,9 @@ def _unit(pieces: Sequence[Piece], reach: float) -> Fraction | None:
 @np.errstate(all="ignore")
 def on_grid(ends: Floats, anchor: Floats, spacing: Floats) -> Floats:
     """Starts and ends, along the second axis from last, moved inwards past no value of their grid."""
-    way = np.array([[1.0], [-1.0]])
-    dust = SLACK * (np.abs(ends) + np.abs(anchor) + spacing) * ((spacing != 1) | (anchor != 0))
+    way, inexact = np.array([[1.0], [-1.0]]), (spacing != 1) | (anchor != 0)
+    if not (spacing * inexact).any():
+        return np.where(spacing, way * np.ceil(way * ends), ends)
+    dust = SLACK * (np.abs(ends) + np.abs(anchor) + spacing) * inexact
     nearest = way * anchor + np.ceil((way * (ends - anchor) - dust) / spacing) * spacing - dust
     return way * np.where(np.isfinite(nearest), np.maximum(way * ends, nearest), way * ends)

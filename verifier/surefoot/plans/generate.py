@@ -10,6 +10,7 @@ from surefoot.engine.settings import Settings
 from surefoot.explain.radius import radius as measure_radius
 from surefoot.explain.results import PlanResult, RadiusResult
 from surefoot.features.feature import Point
+from surefoot.graph.query import Proof
 from surefoot.plans.blocking_limit import blocking_limit
 from surefoot.plans.budget import most_robust
 from surefoot.plans.cases import cheapest
@@ -35,6 +36,10 @@ def generate(
     first_share = settings.share(0.7) if count > 1 or radius else settings
     if delta is None:
         answer, upper = most_robust(task, first_share, effort)
+    elif optimal and count == 1 and settings.proof and settings.engine == "auto":
+        from surefoot.plans.evidence.optimum import cheapest_by_proof
+
+        answer, upper = cheapest_by_proof(task, first_share, [near] if near else []), None
     else:
         answer, upper = cheapest(task, first_share, effort, seeds=[near] if near else []), None
     answers = [answer]
@@ -48,7 +53,7 @@ def generate(
     result = replace(results[0], delta_upper_bound=upper, alternatives=results[1:] if count > 1 else None)
     if upper is not None and (result.status == "none_exists" or (result.delta or 0.0) < upper):
         result = replace(result, upper_bound_evidence="solver")
-    result = _with_evidence(result, task, settings, optimal)
+    result = _with_evidence(result, task, settings, optimal, answer.ruled_out)
     if result.status != "none_exists":
         return result
     limit, weaker = blocking_limit(task, settings), result._fallback
@@ -57,11 +62,13 @@ def generate(
     return replace(result, blocking_limit=limit, _fallback=weaker)
 
 
-def _with_evidence(result: PlanResult, task: Task, settings: Settings, optimal: bool) -> PlanResult:
+def _with_evidence(
+    result: PlanResult, task: Task, settings: Settings, optimal: bool, ruled_out: list[Proof] | None = None
+) -> PlanResult:
     if settings.proof and settings.engine == "auto":
         from surefoot.plans.evidence import with_evidence
 
-        result = with_evidence(result, task, settings, optimal)
+        result = with_evidence(result, task, settings, optimal, ruled_out)
     return result if result.status == "found" or result._draft else with_proof_of_reach(result, task, settings)
 
 

@@ -18,7 +18,7 @@ from surefoot.features import actions
 from surefoot.features.feature import Point
 from surefoot.features.file import FeatureSet
 from surefoot.graph.layers import Floats
-from surefoot.graph.query import Proved, Query, Refuted, Region, Unknown
+from surefoot.graph.query import Proof, Proved, Query, Refuted, Region, Unknown
 from surefoot.inputs.people import People
 
 SOLVER_GAP = 1e-4
@@ -117,11 +117,15 @@ class Plan:
 
 @dataclass(frozen=True)
 class Answer:
-    """The best plan found, and a cost that no robust plan undercuts: infinite when there is none within the budget."""
+    """The best plan found, and a cost that no robust plan undercuts: infinite when there is none within the budget.
+
+    `ruled_out` is the proof of that bound, if the search has made one.
+    """
 
     plan: Plan | None
     lower_bound: float = 0.0
     reason: str | None = None
+    ruled_out: list[Proof] | None = None
 
     @property
     def none_exists(self) -> bool:

@@ -27,8 +27,16 @@ SHARE = 0.75
 """Of the time that is left. Checking a proof takes over half as long as finding it."""
 
 
-def with_evidence(result: PlanResult, task: Task, settings: Settings, optimal: bool) -> PlanResult:
-    """The result with all that could be proved of its bounds. Should the checker disagree, it stays as it was."""
+def with_evidence(
+    result: PlanResult, task: Task, settings: Settings, optimal: bool, ruled_out: list[Proof] | None
+) -> PlanResult:
+    """The result with all that could be proved of its bounds. Should the checker disagree, it stays as it was.
+
+    `ruled_out` is a proof of its bound on cost, if the search has made one.
+    """
+    if ruled_out is not None and result._draft is not None:
+        proved = _with(result, {"cost_lower_bound": result.cost_lower_bound}, ruled_out)
+        return replace(proved, optimality_evidence="proof", _fallback=result)
     settings = settings.share(SHARE).at_most(math.inf if optimal else PATIENCE)
     if result.status == "none_exists":
         return _of_no_plan(result, task, settings)
@@ -65,8 +73,11 @@ def _of_plan(result: PlanResult, task: Task, settings: Settings, optimal: bool) 
 def _claiming(
     result: PlanResult, plain: PlanClaim, bound: dict[str, Any], task: Task, settings: Settings
 ) -> PlanResult:
-    if (proofs := _proofs(plain.model_copy(update=bound), task, settings)) is None:
-        return result
+    proofs = _proofs(plain.model_copy(update=bound), task, settings)
+    return result if proofs is None else _with(result, bound, proofs)
+
+
+def _with(result: PlanResult, bound: dict[str, Any], proofs: list[Proof]) -> PlanResult:
     draft = result._draft
     return replace(
         result, _draft=replace(draft, claim=draft.claim.model_copy(update=bound), bounds=[*draft.bounds, proofs])

@@ -31,7 +31,7 @@ class NetworkAdviser:
 
     def __init__(self, cuts: NetworkCuts) -> None:
         self.cuts, self.moves, self.rng = cuts, cuts.moves, np.random.default_rng(0)
-        if (circuit := reduce(cuts.network, self.moves.hull(), covered=False)) is None:
+        if (circuit := reduce(cuts.network, self.moves.hull, covered=False)) is None:
             raise OverflowError
         self.circuit, self.margins = circuit, margins_of(circuit, -cuts.side.rows, -cuts.side.limits)
         self.place = np.full(cuts.network.inputs, len(circuit.free))

@@ -5,17 +5,20 @@ the hand gets a cut for each model, under the noise that hurts its cheapest cand
 another round, or split.
 """
 
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from surefoot.claims.claim import FalseClaim
 from surefoot.claims.classifier import Classifier
-from surefoot.claims.moves import NoneWithin
+from surefoot.claims.moves import NoneWithin, Piece
 from surefoot.claims.noise import noise_box
 from surefoot.engine.settings import Settings
 from surefoot.engine.solve import solve
+from surefoot.features.feature import Point, as_printed
 from surefoot.graph.layers import Floats
 from surefoot.graph.query import Proof, Refuted
 from surefoot.plans.evidence.adviser import Adviser, packed
@@ -49,11 +52,34 @@ class _GivenUp(Exception):
     """Time or room has run out, or some plan may be robust."""
 
 
-def rule_out(models: Sequence[Classifier], case: NoneWithin, settings: Settings) -> list[Proof] | None:
-    """A proof for each wait. None if none is found, or the kind of model has no such proof."""
+@dataclass
+class Ceiling:
+    """The cost up to which plans are ruled out. A subclass may lower it on the way, and the steps so far still hold.
+
+    `checking` counts the seconds that the checker will need for them.
+    """
+
+    cost: float
+    checking: float = 0.0
+
+    def renew(self) -> None:
+        """Called before each round."""
+
+    def yields_to(self, survivor: Point) -> bool:
+        """Whether it will fall below this plan, which could not be refuted."""
+        return False
+
+
+def rule_out(
+    models: Sequence[Classifier], case: NoneWithin, settings: Settings, ceiling: Ceiling | None = None
+) -> list[Proof] | None:
+    """A proof for each wait, up to where the `ceiling` ends. None if none is found, or the models have none."""
+    ceiling, proofs = ceiling or Ceiling(case.ceiling), list[Proof]()
     try:
         with np.errstate(all="ignore"):
-            return [_Search(models, case, wait, settings).proof() for wait in case.waits]
+            while len(proofs) < len(waits := (case := replace(case, ceiling=ceiling.cost)).waits):
+                proofs.append(_Search(models, case, waits[len(proofs)], settings, ceiling).proof())
+        return proofs[: len(waits)]
     except (_GivenUp, FalseClaim, ProofMalformed, ProofRejected, OverflowError, MemoryError):
         return None
 
@@ -61,11 +87,13 @@ def rule_out(models: Sequence[Classifier], case: NoneWithin, settings: Settings)
 class _Search:
     """A part's notes are those of each adviser, and last how often it could not be split."""
 
-    def __init__(self, models: Sequence[Classifier], case: NoneWithin, wait: int, settings: Settings) -> None:
-        self.models, self.case, self.settings = models, case, settings
+    def __init__(
+        self, models: Sequence[Classifier], case: NoneWithin, wait: int, settings: Settings, ceiling: Ceiling
+    ) -> None:
+        self.models, self.case, self.settings, self.ceiling = models, case, settings, ceiling
         self.marks = {name: packed(places, "<f8") for name, places in marks_for(models, case, wait).items()}
         self.replay = replay = Replay(models, case, wait, self.marks, 1)
-        replay.hand = min(HAND, MAX_HAND_VALUES // replay.footprint)
+        replay.claimed, replay.hand = 0.0, min(HAND, MAX_HAND_VALUES // replay.footprint)
         self.advisers = [_adviser(cuts) for cuts in replay.models]
         replay.notes = np.concatenate([*(adviser.first_notes for adviser in self.advisers), [0.0]])[None]
         self.places = np.cumsum([len(adviser.first_notes) for adviser in self.advisers])
@@ -73,15 +101,24 @@ class _Search:
         self.written = self.doubts = 0
 
     def proof(self) -> Proof:
+        taken = self.case.ceiling
         while len(self.replay.ends):
             if self.settings.remaining <= 0 or self.written > MOST_BYTES or self.doubts > MOST_DOUBTS:
                 raise _GivenUp
+            self.ceiling.renew()
+            if self.ceiling.cost < taken:
+                self._take("ceiling", packed(np.array(taken := self.ceiling.cost), "<f8"))
             self._round()
-        return {"marks": self.marks, "hand": self.replay.hand, "steps": self.steps}
+        proof = {"marks": self.marks, "hand": self.replay.hand, "steps": self.steps}
+        return proof | (
+            {} if type(self.ceiling) is Ceiling else {"ceiling": packed(np.array(self.case.ceiling), "<f8")}
+        )
 
     def _take(self, *step: Any) -> None:
         self.steps.append(list(step))
+        began = time.monotonic()
         self.replay.take(self.steps[-1])
+        self.ceiling.checking += time.monotonic() - began
         self.written += sum(len(part) for part in step if isinstance(part, str))
 
     def _round(self) -> None:
@@ -134,13 +171,21 @@ class _Search:
         point = dict(moves.start)
         for variable, feature in enumerate(moves.features):
             if (own := moves.pieces[variable][piece[variable] - moves.first[variable]]).moved:
-                point[feature.name] = float(value[variable]) if feature.is_number else own.label
+                point[feature.name] = _on_its_grid(own, float(value[variable])) if feature.is_number else own.label
         region = noise_box(self.models[0], point, case.delta, case.noise, case.original)
         for model, adviser, own_notes in zip(self.models, self.advisers, notes, strict=True):
             query = model.drifting(0.0).query(region, model.class_index(case.target))
             if isinstance(outcome := solve(query, Settings(self.settings.deadline)), Refuted):
                 return adviser.learn(piece, value, outcome.witness, own_notes)
-        raise _GivenUp
+        if not self.ceiling.yields_to(point):
+            raise _GivenUp
+
+
+def _on_its_grid(piece: Piece, value: float) -> float:
+    """A piece's ends lie a hair outside their steps."""
+    if not piece.spacing:
+        return value
+    return float(as_printed(piece.anchor) + round((value - piece.anchor) / piece.spacing) * as_printed(piece.spacing))
 
 
 def _adviser(cuts: NetworkCuts | ForestCuts) -> Adviser:

@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,9 @@ def check_none_within(models: Sequence[Classifier], case: NoneWithin, proofs: An
         raise ProofRejected("a bound needs one proof for each wait")
     for wait, proof in zip(waits, proofs, strict=True):
         match proof:
-            case {"marks": dict(marks), "hand": int(hand), "steps": list(steps)} if len(proof) == 3:
+            case {"marks": dict(marks), "hand": int(hand), "steps": list(steps), **more} if set(more) <= {"ceiling"}:
                 try:
-                    replay = Replay(models, case, wait, marks, hand, deadline)
+                    replay = Replay(models, case, wait, marks, hand, deadline, more.get("ceiling"))
                 except OverflowError:
                     raise ProofRejected("values in the model or the rules may overflow") from None
             case _:
@@ -59,7 +60,7 @@ def check_none_within(models: Sequence[Classifier], case: NoneWithin, proofs: An
 
 def _spot_check(model: Classifier, moves: Moves) -> None:
     """The last test of our reading, where the claim is made: onnxruntime may not win where we read a sure loss."""
-    points, target = moves.hull().samples(), model.class_index(moves.case.target)
+    points, target = moves.hull.samples(), model.class_index(moves.case.target)
     won = np.array([model.decide_scores(scores) == target for scores in model.space.run(points)], dtype=bool)
     for point in filter(model.space.runnable, points[won & (model.margins(points, target, exact=True) < 0)]):
         with suppress(ProofRejected):
@@ -73,7 +74,8 @@ def _spot_check(model: Classifier, moves: Moves) -> None:
 class Replay:
     """The hand's `ends` and `cuts`, with the rest of the stack `below`. `notes` go with each part, for a search to use.
 
-    A part's first cut sums up its earlier ones. Then comes the latest for each model.
+    A part's first cut sums up its earlier ones. Then comes the latest for each model. A proof may work under any
+    `ceiling` from that of the case upwards, since that only lets in more plans.
     """
 
     @np.errstate(all="ignore")
@@ -85,7 +87,10 @@ class Replay:
         marks: dict[str, Any],
         hand: int,
         deadline: float = math.inf,
+        ceiling: object = None,
     ) -> None:
+        self.claimed = case.ceiling
+        case = case if ceiling is None else replace(case, ceiling=self._ceiling(ceiling))
         places = {name: unpacked(text, "<f8", -1).tolist() for name, text in marks.items()}
         if sum(map(len, places.values())) > MAX_MARKS:
             raise ProofMalformed(f"a proof has at most {MAX_MARKS:,} marks")
@@ -116,11 +121,16 @@ class Replay:
                 if not self.refutes(model, int(part), unpacked(values, "<f8", len(self.moves.features))):
                     raise ProofRejected("the counterexample does not break every plan of its part in onnxruntime")
                 self.ends = np.where(np.arange(count)[:, None, None] == part, np.nan, self.ends)
+            case ["ceiling", ceiling]:
+                self.moves.rows[0] = self.moves.within(self._ceiling(ceiling))
             case ["split", pieces, places]:
                 chosen = unpacked(pieces, "<i4", count, least=CLOSE, most=len(self.moves.owner) - 1)
                 self._split(chosen, unpacked(places, "<f8", int(np.sum(chosen >= 0))))
             case _:
                 raise ProofMalformed("not a known step")
+
+    def _ceiling(self, given: object) -> float:
+        return max(self.claimed, float(unpacked(given, "<f8", 1)[0]))
 
     @property
     def empty(self) -> np.ndarray:
@@ -203,7 +213,7 @@ def _cuts_for(model: Classifier, moves: Moves) -> NetworkCuts | ForestCuts:
     if len(sides) != 1 or not (network.kinds <= {Relu} or network.kinds == {Forest}):
         raise FalseClaim("bounds on plans are proved for ReLU networks and tree ensembles only")
     try:
-        model.space.require_numbers(moves.hull())
+        model.space.require_numbers(moves.hull)
     except InputError as error:
         raise FalseClaim(str(error)) from None
     return (NetworkCuts if network.kinds <= {Relu} else ForestCuts)(network, sides[0], moves)

@@ -15,6 +15,6 @@ def unpacked(text: Any, kind: str, *shape: int, least: float = -MAX_NUMBER, most
     except (TypeError, ValueError):
         raise ProofMalformed("its hints are not base64 text, or do not fit the parts that are open") from None
     array = array.astype(np.float64 if "f" in kind else np.int64)
-    if not np.all((least <= array) & (array <= most)):
+    if array.size and not least <= array.min() <= array.max() <= most:
         raise ProofMalformed(f"a hint must lie from {least:g} to {most:g}")
     return array

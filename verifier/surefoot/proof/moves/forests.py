@@ -10,6 +10,8 @@ A leaf counts only if every one of its conditions is met by some piece that is l
 """
 
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -38,15 +40,18 @@ class ForestCuts:
     def __init__(self, network: Network, side: Polyhedron, moves: Moves) -> None:
         self.moves, own = moves, slice(moves.first[len(moves.features)])
         (low, high), feeds = (end[:, own] for end in moves.noise(moves.ends)), moves.feeds[own]
-        self.box = moves.hull()
+        self.box = moves.hull
         bounds = Bounds(network, self.box, True, np.inf)
         forests, self.constants, self.size = _linear_in_forests(bounds, side)
-        tests = np.hstack([[forest.unit, forest.threshold] for forest, _ in forests])
+        tests = {
+            test for forest, _ in forests for test in zip(forest.unit.tolist(), forest.threshold.tolist(), strict=True)
+        }
+        thresholds = {unit: [at for _, at in own] for unit, own in groupby(sorted(tests), itemgetter(0))}
         cells, self.window = list[tuple[int, int, float]](), np.zeros((2, len(feeds)), dtype=np.int64)
         for variable, feature in enumerate(moves.features):
             at = slice(*moves.first[variable : variable + 2])
             if feature.is_number:
-                floors = np.append(-np.inf, np.unique(tests[1, tests[0] == feeds[at.start]]))
+                floors = [-np.inf, *thresholds.get(feeds[at.start], ())]
                 self.window[:, at] = len(cells) - 1 + np.searchsorted(floors, [low[1, at], high[0, at]], "right")
                 cells += [(variable, feeds[at.start], floor) for floor in floors]
             else:
@@ -85,9 +90,8 @@ class ForestCuts:
         self.leaf, self.variable = np.nonzero(tested)
         leaf, cell = np.nonzero(leading & tested[:, self.owner])
         condition = (np.cumsum(tested) - 1).reshape(tested.shape)[leaf, self.owner[cell]]
-        self.conditions = sparse.csr_array(
-            (np.ones(len(cell), np.float32), (condition, cell)), (len(self.leaf), len(self.owner))
-        )
+        rising = np.ones(len(cell), np.float32), cell, np.searchsorted(condition, np.arange(len(self.leaf) + 1))
+        self.conditions = sparse.csr_array(rising, (len(self.leaf), len(self.owner)))
 
     def reached(self, ends: Floats) -> tuple[Floats, Floats]:
         """The inputs that share their cell with one that the noise reaches from every value of each piece."""
@@ -116,9 +120,11 @@ class ForestCuts:
         picked[picks[left], left[0]] = 1.0
         unmet, where = np.nonzero(self.conditions @ picked == 0)
         values[where, self.leaf[unmet]] = -np.inf
-        met, refunds = self.conditions[condition], np.zeros((count, len(self.roots), cells))
-        places, lengths = (part * len(self.roots) + self.tree[self.leaf[condition]]) * cells, np.diff(met.indptr)
-        np.maximum.at(refunds.reshape(-1), places.repeat(lengths) + met.indices, tolls.repeat(lengths))
+        ends_at, refunds = self.conditions.indptr[condition + 1], np.zeros((count, len(self.roots), cells))
+        lengths = ends_at - self.conditions.indptr[condition]
+        met = self.conditions.indices[np.arange(lengths.sum()) + (ends_at - lengths.cumsum()).repeat(lengths)]
+        places = (part * len(self.roots) + self.tree[self.leaf[condition]]) * cells
+        np.maximum.at(refunds.reshape(-1), places.repeat(lengths) + met, tolls.repeat(lengths))
         intercepts, slopes = np.zeros((2, count, ends.shape[2]))
         intercepts[:, :pieces] = np.take_along_axis(refunds.sum(axis=1), picks, axis=1)
         size = self.size[rows] + np.bincount(part, tolls, count)
