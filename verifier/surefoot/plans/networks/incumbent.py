@@ -26,8 +26,8 @@ RETRIES = 12
 FIRST_PATIENCE = 4.0
 LEAST_PATIENCE = 0.2
 """Seconds that a quick search waits for its first proof, and at least for one that would only improve on it."""
-QUICK_SHARE, CHECKED_SHARE = 1 / 4, 1 / 8
-"""The most of the time left that it waits. A long proof takes five or six times as long to check as to find, and a
+QUICK_SHARE, CHECKED_SHARE = 1 / 4, 1 / 6
+"""The most of the time left that it waits. A long proof takes about five times as long to check as to find, and a
 dearer plan is better than one whose certificate comes too late."""
 
 
