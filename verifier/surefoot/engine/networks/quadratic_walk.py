@@ -35,8 +35,8 @@ from surefoot.graph.query import Query
 from surefoot.proof.folded import Rows
 from surefoot.proof.squares import least
 
-CALMS = (0.3, 0.07, 0.02)
-"""For each try at closing a node, how far its sweeps must have settled."""
+PACES = (1.0, 0.5, 0.25)
+"""Of the sweeps before each try at closing a node. A try fails where they have not settled, or swing."""
 SPENT = 0.8
 """The share of a node's estimate that goes to raising the inputs' factors, which makes up for unfinished sweeps."""
 SHAKE = 0.2
@@ -121,8 +121,8 @@ class QuadraticWalker:
     def _work_on(self, node: _Node) -> None:
         n, (vectors, state, _) = self.problem.n, node
         vectors[:n] += SHAKE * self.random[:n]
-        for calm in CALMS:
-            if not (estimate := settle(self.lifted, vectors, state, calm)) > 0:
+        for pace in PACES:
+            if not (estimate := settle(self.lifted, vectors, state, pace)) > 0:
                 break
             factors, own = state[: ABOVE + 1].copy(), state[SQUARE, :n]
             factors[SQUARE, :n] += SPENT * estimate * (own / (own.sum() + TINY) + 1 / n) / 2

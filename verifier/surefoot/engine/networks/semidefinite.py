@@ -26,8 +26,9 @@ INPUT_STEP, SIGN_STEP, SPLIT_STEP = 0.7, 1.0, 4.0
 """How far a sweep moves an input, a sign and a split's factor, in their own units. At 1.5, inputs can swing."""
 LEAST_STIFFNESS = 1e-6
 """The least g², as a share of |μ|² / |z|². At 0 a ReLU would have no variable in the proof."""
-FEWEST_SWEEPS, MOST_SWEEPS, HOPELESS = 6, 40, 3.0
-"""A node below 0 needs only a good split, so its sweeps end once the moves are worth this multiple of the estimate."""
+FEWEST_SWEEPS, MOST_SWEEPS = 6, 40
+CALM, HOPELESS = 0.3, 3.0
+"""Sweeps end once the moves are worth this multiple of an estimate above 0; or below, where only a split is needed."""
 
 
 class Matrix(NamedTuple):
@@ -73,17 +74,17 @@ def warm_up() -> None:
 
 
 @inner
-def settle(lifted: Lifted, vectors: Floats, state: Floats, calm: float) -> float:
-    """Sweep until the inputs' moves are worth less than the share `calm` of the result, which estimates the bound.
+def settle(lifted: Lifted, vectors: Floats, state: Floats, pace: float) -> float:
+    """Sweep until the inputs' moves are worth little beside the result, which estimates the bound.
 
-    `vectors` holds the inputs and the pulls.
+    `vectors` holds the inputs and the pulls. A `pace` below 1 takes shorter steps, and ends closer to the optimum.
     """
     estimate = 0.0
     for sweep in range(MOST_SWEEPS):
         estimate = _forward(lifted, vectors, state)
-        lost, moved = _backward(lifted, vectors, state)
+        lost, moved = _backward(lifted, vectors, state, pace)
         estimate -= lost
-        if sweep + 1 >= FEWEST_SWEEPS and not moved > max(calm * estimate, -HOPELESS * estimate):
+        if sweep + 1 >= FEWEST_SWEEPS and not moved > max(CALM * pace**2 * estimate, -HOPELESS * estimate):
             break
     return estimate
 
@@ -130,7 +131,7 @@ def _forward(lifted: Lifted, vectors: Floats, state: Floats) -> float:
 
 
 @helper
-def _backward(lifted: Lifted, vectors: Floats, state: Floats) -> tuple[float, float]:
+def _backward(lifted: Lifted, vectors: Floats, state: Floats, pace: float) -> tuple[float, float]:
     """Renew pulls, factors and inputs. Gives what the facts that hold with room cost, and the worth of the moves."""
     unit, goal = load(lifted.unit, 0), len(vectors)
     store(lifted.passed, goal, unit)
@@ -141,14 +142,14 @@ def _backward(lifted: Lifted, vectors: Floats, state: Floats) -> tuple[float, fl
         z, mean = load(lifted.inputs, column), lifted.inputs[column, 0]
         if state[LOW, column] < 0 < state[HIGH, column]:
             stiffness, floor, size = _stiffness(lifted, pull, z, vectors[column, 0], mean)
-            sign = min(max(state[SIGN, column] + SIGN_STEP * mean / size, -1.0), 1.0)
+            sign = min(max(state[SIGN, column] + pace * SIGN_STEP * mean / size, -1.0), 1.0)
             state[SIGN, column], state[SIZE, column], state[SQUARE, column] = sign, size, 2 * stiffness
             state[POSITIVE, column], state[ABOVE, column] = floor * (1 - sign), floor * (1 + sign)
             lost += floor * (abs(mean) - sign * mean)
             store(lifted.passed, column, unit * (floor * sign) - pull - z * stiffness)
         else:
             fact, side = (ABOVE, 1.0) if state[HIGH, column] <= 0 else (POSITIVE, -1.0)
-            step = SPLIT_STEP * np.sqrt(summed(pull * pull)) * side * mean / state[SIZE, column]
+            step = pace**2 * SPLIT_STEP * np.sqrt(summed(pull * pull)) * side * mean / state[SIZE, column]
             factor = state[fact, column] = max(state[fact, column] + step, 0.0)
             lost -= factor * side * mean
             store(lifted.passed, column, unit * (factor * side) + pull * (side - 1))
@@ -156,7 +157,7 @@ def _backward(lifted: Lifted, vectors: Floats, state: Floats) -> tuple[float, fl
         gradient, before = _product(lifted.backward, column, lifted.passed), load(vectors, column)
         length, along = np.sqrt(summed(gradient * gradient)) + TINY, summed(gradient * before)
         size = state[SIZE, column] = (max(state[SIZE, column], length / 2) + length) / 2
-        after = before - gradient * (INPUT_STEP / size)
+        after = before - gradient * (pace * INPUT_STEP / size)
         after = after * (1 / np.sqrt(max(summed(after * after), 1.0)))
         store(vectors, column, after)
         state[SQUARE, column] = max(-along, 0.0) / 2
