@@ -219,6 +219,18 @@ def test_a_weight_drifts_however_it_enters(tmp_path, case):
     assert [model.check([1, 1], 0.001, drift=drift).verdict for drift in (0.01, 0.04)] == ["robust", broken]
 
 
+@pytest.mark.parametrize(
+    "weights",
+    [lambda g: g.Cast(looked_up(g, [10, 20, 30]), to=1), lambda g: g.MatMul("x", g.CastLike([[10], [20]], "x"))],
+)
+def test_drift_is_refused_for_whole_weights(tmp_path, weights):
+    graph = Graph(tmp_path, ["N", 2])
+    graph.Add(weights(graph), dot(graph))
+    graph.read()
+    with pytest.raises(InputError, match="cannot move the whole numbers"):
+        Model.load(graph.path).check([1, 1], 0.1, drift=0.01)
+
+
 def test_drift_is_refused_for_nodes_out_of_order(tmp_path):
     graph = Graph(tmp_path, [1, 2])
     last = graph.Add(dot(graph), [1.0])

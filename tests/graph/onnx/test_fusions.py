@@ -230,3 +230,33 @@ def test_factors_behind_a_pruned_channel_are_covered(graph_of):
         z, weight, bias = graph.Mul(z, np.full((2, 1, 1), factor)), weight * factor, bias * factor
     graph.Flatten(z)
     assert_covered(graph, np.array([[np.float32(1.011)]], dtype=float))
+
+
+def unfolded(graph, numbers):
+    """A constant that onnxruntime computes on every run."""
+    return graph.CastLike(numbers, "x")
+
+
+def test_a_factor_that_is_moved_off_unfolded_weights_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Relu(graph.MatMul("x", graph.Mul(unfolded(graph, [[1e24]]), 1e-24)))
+    with pytest.raises(InputError, match="computes with the constant"):
+        graph.read()
+    assert graph.run(np.array([[4e14]])).item() == np.inf
+
+
+def test_a_factor_that_is_dropped_from_an_unfolded_limit_is_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.float64)
+    graph.Neg(graph.Clip("x", -5.0, graph.Mul(graph.Abs(unfolded(graph, 1e13)), 1 + 2e-8)))
+    with pytest.raises(InputError, match="takes its constant"):
+        graph.read()
+    assert graph.run(np.array([[2e13]])).item() == -1e13
+
+
+@pytest.mark.parametrize("batch", ["N", 2])
+def test_unfolded_constants_are_read(graph_of, batch):
+    graph = graph_of([batch, 2])
+    z = graph.MatMul("x", graph.Transpose(unfolded(graph, graph.normal(2, 2))))
+    graph.Relu(graph.Add(z, graph.Expand(graph.Mul(unfolded(graph, [1.0, 2.0]), 3.0), graph.Shape(z))))
+    file, points = graph.read(), graph.normal(4, 2)
+    assert np.allclose(file.network(points), file.run(points), atol=1e-5)

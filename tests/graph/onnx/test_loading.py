@@ -300,3 +300,10 @@ def test_a_misread_precision_is_caught(graph_of, monkeypatch):
     monkeypatch.setitem(operators.READERS, "Cast", lambda node: replace(read(node), dtype=np.dtype(np.float64)))
     with pytest.raises(InputError, match=r"cast0.*onnxruntime gives float32"):
         graph.read()
+
+
+def test_a_softmax_that_is_widened_has_rounded_in_float32(graph_of):
+    graph = graph_of(["N", 3])
+    graph.MatMul(graph.Cast(graph.Softmax("x"), to=11), graph.Cast(graph.normal(3, 1), to=11))
+    *_, chances, product = graph.read().network.layers
+    assert np.float32 in (product.precision, getattr(chances, "precision", None))

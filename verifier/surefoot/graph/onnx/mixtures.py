@@ -27,6 +27,11 @@ def inner_scores(builder: Builder, scores: Scores | Total) -> Tensor:
     if isinstance(scores, Total):
         parts = inner_scores(builder, scores.scores)
         return builder.linear(gathering(parts.indices.reshape(1, -1), 1.0, parts.size), parts, scores.shape)
+    chances = _chances(builder, scores)
+    return replace(chances, precision=np.float32) if scores.widened else chances
+
+
+def _chances(builder: Builder, scores: Scores) -> Tensor:
     if scores.head == "log_softmax" or scores.keys:
         raise InputError(f"it computes with the result of {scores.origin}. That works for a Softmax or a Sigmoid.")
     logits, layout = builder.latest(scores.logits), scores.layout

@@ -5,7 +5,7 @@ beforehand would show them all. Here it optimises the whole graph. Wherever it c
 that it put there are run on fresh inputs, against the reading of the nodes that they replace.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -101,7 +101,10 @@ class _Rewritten:
             if unchecked.isdisjoint(wire.sources.values()) and self._is_kept(wire):
                 continue
             if wire in ends:
-                yield self._change(wire, cuts)
+                piece, nodes, reached = self._change(wire, cuts)
+                yield piece, self._stand_in(piece, nodes, reached)
+                with piece.named_in_errors():
+                    self._check_folding(piece, nodes)
             else:
                 unchecked.add(wire)
 
@@ -124,13 +127,31 @@ class _Rewritten:
         if any(attributes.get(each.name) != each for each in old.proto.attribute):
             return False
         return all(
-            np.array_equal(numpy_helper.to_array(self._weights[now]), np.asarray(operand))
-            if now in self._weights and isinstance(operand, np.ndarray)
+            np.array_equal(self._constant(now), operand)
+            if isinstance(operand, np.ndarray) and (now in self._weights or operand.dtype.kind == "f")
             else now == before
             for before, now, operand in zip(old.proto.input, new.input, old.operands, strict=True)
         )
 
-    def _change(self, end: Wire, cuts: set[Wire]) -> tuple[Piece, onnx.ModelProto]:
+    def _constant(self, name: str) -> Constant:
+        return numpy_helper.to_array(self._weights[name]) if name in self._weights else self._run[name]
+
+    def _check_folding(self, piece: Piece, nodes: Sequence[onnx.NodeProto]) -> None:
+        """onnxruntime may leave a constant unfolded, and then rewrite how it is computed or where it enters.
+
+        Samples might not show that, so each of the file's own constants must be one that the piece was read with.
+        """
+        own = {each.name for each in self.context.model.graph.initializer}
+        own.update(name for node, _ in self.context.read for name in node.proto.output)
+        operands = (each for wire in piece.wires if wire.node for each in wire.node.operands)
+        read = [each for each in operands if isinstance(each, np.ndarray) and each.dtype.kind == "f"]
+        divides = any(wire.node and wire.node.may_divide for wire in piece.wires)
+        for node in (node for node in nodes if node.op_type != "Div" or not divides):
+            for name in own.intersection(node.input) - self._varying:
+                if (now := self._constant(name)).dtype.kind == "f" and not any(_alike(now, each) for each in read):
+                    raise InputError(f"onnxruntime computes with the constant {name!r} otherwise. Export it folded.")
+
+    def _change(self, end: Wire, cuts: set[Wire]) -> tuple[Piece, list[onnx.NodeProto], set[str]]:
         """The piece grows until both graphs make its end from the same tensors."""
         while True:
             piece = cut_out(self.context, end, cuts)
@@ -141,7 +162,7 @@ class _Rewritten:
                 cuts = cuts - merged
                 continue
             if reached == given.keys() or not inner:
-                return piece, self._stand_in(piece, nodes, reached)
+                return piece, nodes, reached
             unused = [source for source in inner if self._names[source] not in reached]
             cuts = cuts - {max(unused or inner, key=lambda source: source.number)}
 
@@ -196,8 +217,7 @@ class _Rewritten:
             names[name] = add_constant(graph, self._run[name])
         for node in nodes:
             for name in (name for name in node.input if name not in names):
-                known = numpy_helper.to_array(self._weights[name]) if name in self._weights else self._run[name]
-                names[name] = add_constant(graph, known)
+                names[name] = add_constant(graph, self._constant(name))
             made = [name and f"made{len(graph.node)}_{at}" for at, name in enumerate(node.output)]
             copy = graph.node.add(
                 op_type=node.op_type, domain=node.domain, input=map(names.get, node.input), output=made
@@ -220,6 +240,11 @@ class _Rewritten:
         feeds, made = self.layout.feeds(some_points(self.context.batch or 1, self.layout)), list(self._makers)
         session = open_session(exposing(self.model, made), optimise=False)
         return feeds | dict(zip(made, run_session(session, made, feeds), strict=True))
+
+
+def _alike(one: Constant, other: Constant) -> bool:
+    """Whether they hold the same numbers, in any order and however often."""
+    return np.array_equal(one, other) or np.array_equal(np.unique(one), np.unique(other), equal_nan=True)
 
 
 def _outline(node: Node) -> tuple[str, object, int]:

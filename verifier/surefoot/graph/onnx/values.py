@@ -42,7 +42,7 @@ class Scores:
 
     `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
     if they were `paired`: σ(−z) and σ(z). `keys` are the labels of a ZipMap.
-    An output may hold `gain` · p + `shift` instead.
+    An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
     """
 
     logits: Tensor
@@ -54,6 +54,7 @@ class Scores:
     paired: bool = False
     gain: float = 1.0
     shift: float = 0.0
+    widened: bool = False
 
     @property
     def shape(self) -> Shape:

@@ -215,10 +215,10 @@ def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
         helper.make_model(alone, opset_imports=model.opset_import, ir_version=model.ir_version).SerializeToString(),
         optimise=False,
     )
-    found = {
-        name: own for name, own in zip(names, run_session(session, names, {}), strict=True) if own.dtype.kind == "f"
-    }
+    arrays = dict(zip(names, run_session(session, names, {}), strict=True))
+    found = {name: own for name, own in arrays.items() if own.dtype.kind == "f"}
     chained = _chained_to_weights(graph)
+    _refuse_whole_weights(graph, [node for node, at in uses if arrays[node.input[at]].dtype.kind in "iu"], chained)
     tables = {
         node.input[at]
         for node, at in uses
@@ -282,6 +282,22 @@ def _only_for_trees(graph: onnx.GraphProto) -> set[str]:
         if not free and (not affine or elsewhere.intersection(node.output)):
             elsewhere.update(names_read(node))
     return {name for node in graph.node for name in node.output} - elsewhere
+
+
+def _refuse_whole_weights(graph: onnx.GraphProto, users: list[onnx.NodeProto], chained: set[str]) -> None:
+    """Whole numbers that become floats, as the points of a scorecard do, cannot be moved by a share of their size."""
+    whole = {node.output[0] for node in users if node.op_type in LOOK_UPS and node.output[0] not in chained}
+    for node in graph.node:
+        data = node.input if node.op_type in ("Concat", "ReduceSum", *_SUMS, *_FACTORS) else node.input[:1]
+        to_floats = node.op_type == "CastLike" or any(
+            each.name == "to" and each.i in (1, 11) for each in node.attribute
+        )
+        if to_floats and (whole.intersection(data) or any(node is each for each in users)):
+            raise InputError(
+                f"drift cannot move the whole numbers of {describe(node)}. Export them as floats.", "drift"
+            )
+        if whole.intersection(data) and node.op_type in ("ReduceSum", *_PASSING, *_SUMS, *_FACTORS):
+            whole.update(node.output)
 
 
 def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:

@@ -67,6 +67,8 @@ def read_node(node: Node) -> Value | list[Value]:
     if any(inside(node.proto, onnx.GraphProto)):
         raise InputError(f"loops, and branches that depend on the input, are not supported. Where works. {SUPPORTED}")
     if operator != "Dropout" and not node.sources:  # it has the value that onnxruntime gives it, rounding included
+        if operator in ("Add", "Sub", "Mul", "Div"):
+            arithmetic.check_kept(node, int(operator in ("Mul", "Div")))
         return [*node.run([each if isinstance(each, np.ndarray) else None for each in node.operands])]
     if any(isinstance(each, Label) for each in node.operands):
         return heads.read_relabelling(node)

@@ -144,7 +144,8 @@ def _cast(node: Node, target: int) -> Value:
     if isinstance(operand, IsMissing) and dtype.kind == "b":
         return operand
     if isinstance(operand, Scores) and dtype.kind == "f":
-        return replace(operand, logits=converted(operand.logits, dtype))
+        widened = operand.widened or operand.logits.dtype == np.float32
+        return replace(operand, logits=converted(operand.logits, dtype), widened=widened)
     if dtype.kind == "f":
         return converted(node.numbers(0), dtype)
     if dtype.kind == "O" or not np.can_cast(node.numbers(0).dtype, dtype):
