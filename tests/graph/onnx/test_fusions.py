@@ -1,6 +1,7 @@
 """Graphs that onnxruntime rewrites, rightly or not, where no sample of the whole would show it."""
 
 from contextlib import nullcontext
+from functools import reduce
 
 import numpy as np
 import onnx
@@ -179,7 +180,8 @@ def test_a_gelu_is_read_only_with_its_own_constants(graph_of, gate, half_last, h
     opening = graph.Add(opening, float(one))
     y = graph.Mul(graph.Mul(x, opening), half) if half_last else graph.Mul(graph.Mul(x, half), opening)
     graph.Sub(y, 7.0)
-    if (half, one, inner) == (0.5, 1, 1):
+    run = rewrites.optimised(graph.model().SerializeToString(), layouts=True).graph.node
+    if (half, one, inner) == (0.5, 1, 1) or not any(node.op_type.endswith("Gelu") for node in run):
         assert loaded(graph).check([0.0], 0.1).verdict == "robust"
     else:
         with pytest.raises(InputError, match="as a GELU's"):
@@ -260,3 +262,28 @@ def test_unfolded_constants_are_read(graph_of, batch):
     graph.Relu(graph.Add(z, graph.Expand(graph.Mul(unfolded(graph, [1.0, 2.0]), 3.0), graph.Shape(z))))
     file, points = graph.read(), graph.normal(4, 2)
     assert np.allclose(file.network(points), file.run(points), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "nothing",
+    [
+        lambda g, z: g.Sub(z, 0.0),
+        lambda g, z: g.Expand(z, [1, 1]),
+        lambda g, z: g.Transpose(g.Transpose(z, perm=[1, 0]), perm=[1, 0]),
+        lambda g, z: reduce(lambda y, _: g.Identity(y), range(20), z),
+    ],
+)
+def test_a_step_that_changes_nothing_hides_no_loose_gelu(graph_of, nothing):
+    graph = graph_of([1, 1])
+    gate = graph.Add(nothing(graph, graph.Erf(graph.Div("x", 2**0.5))), 1.000009)
+    graph.Sub(graph.Mul(graph.Mul("x", gate), 0.5000049), 1.0)
+    with pytest.raises(InputError, match="as a GELU's"):
+        graph.read()
+
+
+def test_a_variance_that_overflows_is_refused(graph_of):
+    graph = graph_of([1, 1])
+    graph.BatchNormalization("x", [1.0], [1.0], [0.0], [3e38], epsilon=3e38)
+    with pytest.raises(InputError, match="variance overflows"):
+        graph.read()
+    assert graph.run(np.array([[1e30]])) == 1

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from onnx import AttributeProto, TensorProto, helper
 
-from surefoot.errors import InputError
+from surefoot import InputError, Model
 from surefoot.graph.onnx import operators, read_onnx, runtime
 from surefoot.graph.onnx.tensor import times
 from tests.graph.onnx.graphs import assert_covered, session_for
@@ -307,3 +307,31 @@ def test_a_softmax_that_is_widened_has_rounded_in_float32(graph_of):
     graph.MatMul(graph.Cast(graph.Softmax("x"), to=11), graph.Cast(graph.normal(3, 1), to=11))
     *_, chances, product = graph.read().network.layers
     assert np.float32 in (product.precision, getattr(chances, "precision", None))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_every_output_of_scores_is_covered(graph_of, order):
+    graph = graph_of(["N", 2], dtype=np.float64)
+    weights, bias, point = np.array([[1.0], [-1.0]]), np.array([-1.0]), [1e8 + 3, 1e8]
+    wide = graph.Add(graph.MatMul("x", weights), bias)
+    narrow = graph.Add(graph.MatMul(graph.Cast("x", to=1), np.float32(weights)), np.float32(bias))
+    graph.read(*[graph.Sigmoid(wide), graph.Sigmoid(narrow)][::order])
+    assert sorted(graph.run(np.array([point]), output=at).item() > 0.5 for at in (0, 1)) == [False, True]
+    model = Model.load(graph.path)
+    assert [model.check(each, 0.25, target=1).verdict == "robust" for each in (point, [3, 0])] == [False, True]
+
+
+def test_whole_numbers_that_float64_takes_for_equal_are_not_ranked(graph_of):
+    graph, rare = graph_of(["N", 1], dtype=np.int64), 3 * 10**9
+    pair = graph.Where(graph.Equal("x", rare), [[2**53 + 1, 2**53]], [[0, 1]])
+    graph.Gather(np.float32([1, -1]), graph.ArgMin(pair, axis=1))
+    graph.read()
+    assert graph.run(np.array([[rare - 3], [rare]])).tolist() == [[1], [-1]]
+    assert [Model.load(graph.path).check([rare - 3], delta).verdict == "robust" for delta in (1, 10)] == [True, False]
+
+
+def test_a_filling_that_float64_would_round_is_refused(graph_of):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    graph.Cast(graph.Imputer("x", imputed_value_int64s=[2**53 + 1], replaced_value_int64=7), to=1)
+    with pytest.raises(InputError, match="it imputes a whole number"):
+        graph.read()

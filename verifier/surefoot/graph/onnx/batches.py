@@ -13,20 +13,17 @@ import numpy as np
 import onnx
 
 from surefoot.errors import InputError
-from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
-from surefoot.graph.onnx.agreement import feasible
+from surefoot.graph.onnx.folding import ROWS, as_read, check_batch_constants, same, some_points
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, describe
 from surefoot.graph.onnx.operators import READERS
 from surefoot.graph.onnx.operators.heads import RESHAPES
 from surefoot.graph.onnx.operators.steps import RULES
 from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, run_session
-from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Shape
 from surefoot.graph.onnx.values import Constant, Value
 
-ROWS = 3
 COUPLED = (
     "the rows of a batch affect each other, so a decision depends on who else is in the batch. "
     "Export the model in evaluation mode, or with a fixed batch size of 1."
@@ -64,6 +61,7 @@ def batch_size(context: Context, layout: Layout, output: str) -> int:
     for node, results in context.read:
         if not _keeps_rows_apart(node, results, real, rows):
             raise InputError(f"{describe(node.proto)}: {COUPLED}")
+    check_batch_constants(context, layout, real, rows)
     return context.batch
 
 
@@ -83,18 +81,6 @@ def _single_rows(context: Context, layout: Layout, output: str) -> int:
     if output in free:
         raise InputError(f"it runs on one row but not on {ROWS}. Export it with a fixed batch size of 1.")
     return 1
-
-
-def as_read(context: Context) -> onnx.ModelProto:
-    """The model with the branches that are taken written out."""
-    whole = context.model
-    if all(node.proto.op_type != "If" for node, _ in context.read):
-        return whole
-    tensors = {each.name: each for graph in inside(whole, onnx.GraphProto) for each in graph.initializer}
-    nodes = [node.proto for node, _ in context.read if node.proto.op_type != "If"]
-    graph = onnx.GraphProto(node=nodes, input=whole.graph.input, output=whole.graph.output)
-    graph.initializer.extend(tensors.values())
-    return onnx.ModelProto(ir_version=whole.ir_version, opset_import=whole.opset_import, graph=graph)
 
 
 def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Constant], rows: int) -> bool:
@@ -117,7 +103,7 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
                 if axis is None
                 else np.concatenate([operand.reshape(*shape[:axis], -1, *shape[axis + 1 :])] * rows, axis)
             )
-            if not _same(expected, real[name]) and not (axis is None and _takes_size(node, place, real[name], rows)):
+            if not same(expected, real[name]) and not (axis is None and _takes_size(node, place, real[name], rows)):
                 return False
     if len(set(along)) > 1 or (operator == "GatherElements" and len(along) == 1):  # row must meet row
         return False
@@ -201,35 +187,8 @@ def _takes_size(node: Node, place: int, real: Constant, rows: int) -> bool:
     return operator == "Concat" or (operator == "Where" and place > 0) or (operator in ON_SIZES and not place)
 
 
-def check_constants(context: Context, layout: Layout) -> None:
-    """Weights that the graph computes must be those that were read, whatever the optimiser makes of them."""
-    computed = {name for node in context.model.graph.node if node.op_type != "Constant" for name in node.output}
-    read = {
-        name: operand
-        for node in (wire.node for wire in context.made if wire.node)
-        for name, operand in zip(node.proto.input, node.operands, strict=True)
-        if name in computed and isinstance(operand, np.ndarray) and (context.batch <= 1 or operand.dtype.kind == "f")
-    }
-    if not read:
-        return
-    session = open_session(exposing(context.model, list(read)))
-    results = run_session(session, list(read), layout.feeds(some_points(context.batch or 1, layout)))
-    for (name, constant), result in zip(read.items(), results, strict=True):
-        if not (np.isin(result, constant).all() if result.size > constant.size else _same(result, constant)):
-            raise InputError(f"onnxruntime computes the constant {name!r} otherwise. Export it folded, in float32.")
-
-
-def _same(first: Constant, second: Constant) -> bool:
-    return np.array_equal(first, second, equal_nan=first.dtype.kind == "f")
-
-
 def _shape(value: Any) -> Shape:
     return tuple(value.shape)
-
-
-def some_points(count: int, layout: Layout) -> Floats:
-    rng = np.random.default_rng(0)
-    return feasible(rng.normal(size=(count, layout.size)) * 100, layout, rng)
 
 
 def _as_array(result: Any) -> Constant:

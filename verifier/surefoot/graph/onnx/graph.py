@@ -10,7 +10,7 @@ import onnx
 from surefoot.errors import InputError
 from surefoot.graph.layers import Affine
 from surefoot.graph.onnx.fusions import note_reciprocal, refuse_loose_fusion
-from surefoot.graph.onnx.node import Context, Node, Wire, describe
+from surefoot.graph.onnx.node import STANDARD_DOMAINS, Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import read_node
 from surefoot.graph.onnx.operators.heads import ON_LABELS
 from surefoot.graph.onnx.operators.structure import for_one_sample
@@ -50,7 +50,7 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
     node = Node(
         proto, operands, context, {at: context.wires.setdefault(name, Wire(values[name])) for at, name in computed}
     )
-    if proto.op_type == "If" and node.is_constant(0):
+    if proto.op_type == "If" and proto.domain in STANDARD_DOMAINS and node.is_constant(0):
         branch = node.attribute("then_branch" if node.constant(0).item() else "else_branch")
         context.read.append((node, []))
         taken = dict(values) | read_graph(branch, values, context)

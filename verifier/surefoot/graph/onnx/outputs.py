@@ -55,14 +55,15 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
         raise InputError("no output holds scores that depend on the input. Export the model with its scores.")
     name = max(scored, key=lambda each: scored[each].head != "none")
     scores = scored[name]
-    for other, ranking in (scored | {each: label.scores for each, label in labels.items()}).items():
+    rankings = scored | {each: label.scores for each, label in labels.items()}
+    for other, ranking in rankings.items():
         other_head = other in scored and {scores.head, ranking.head} in CLASHING
         if other_head or not _rank_alike(scores, ranking):
             raise InputError(
                 f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
             )
-    for other, label in labels.items():
-        scores = _with_ties_of(other, label.scores, scores)
+    for other, ranking in rankings.items():
+        scores = _with_ties_of(other, ranking, scores)
     logits, head, picks = _logits(name, scores, builder)
     if not piece and (logits.dtype.kind != "f" or not logits.size):
         raise InputError(f"output {name!r} holds no floating-point scores.")
@@ -79,7 +80,7 @@ def _rank_alike(first: Scores, second: Scores) -> bool:
 
 
 def _with_ties_of(name: str, ranked: Scores, scores: Scores) -> Scores:
-    """The scores, under a float cover that also holds the ties among those that the label `name` has `ranked`."""
+    """The scores, under a float cover that also holds the ties among those that the output `name` has `ranked`."""
     own, other, headed = scores.logits, ranked.logits, ranked.head not in ("none", scores.head)
     if headed and ranked.head == "sigmoid" and unmirrored(in_order(ranked)).size > 1:
         raise InputError(f"output {name!r} ranks sigmoids, which tie when they saturate. Export those as the scores.")

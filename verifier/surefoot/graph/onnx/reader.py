@@ -10,9 +10,10 @@ import onnxruntime
 from surefoot.errors import InputError
 from surefoot.graph.file import ModelFile
 from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
-from surefoot.graph.onnx.batches import COUPLED, batch_size, check_constants
+from surefoot.graph.onnx.batches import COUPLED, batch_size
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.final import are_probabilities, undressed
+from surefoot.graph.onnx.folding import check_constants
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
 from surefoot.graph.onnx.missing import missing_columns

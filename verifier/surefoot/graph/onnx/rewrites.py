@@ -15,7 +15,8 @@ from onnx import numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import MAX_FOLDED_SCALE
-from surefoot.graph.onnx.batches import as_read, some_points
+from surefoot.graph.onnx.folding import IN_BRANCHES, as_read, operators_in_branches, some_points
+from surefoot.graph.onnx.fusions import refuse_loose_gelu
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, Wire
 from surefoot.graph.onnx.operators import ON_DEMAND, READERS
@@ -39,14 +40,27 @@ A fused normalisation, say, may take a variance by another formula, which rounds
 
 def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -> None:
     """Raise InputError, naming the nodes, if the optimised graph computes anything else than what was read."""
-    data = as_read(context).SerializeToString()
-    windowed = any(node.attribute("kernel_shape") or node.proto.op_type == "Conv" for node, _ in context.read)
-    for layouts in (False, True) if windowed else (True,):
-        rewritten = _Rewritten(context, optimised(data, layouts), layout)
+    for model in _optimised_forms(context):
+        rewritten = _Rewritten(context, model, layout)
         for piece, stand_in in rewritten.changes():
             with piece.named_in_errors():
                 _refuse_uncovered(piece.model.graph, stand_in.graph)
             comparisons.compare(piece, stand_in.SerializeToString(), (False,))
+
+
+def _optimised_forms(context: Context) -> Iterator[onnx.ModelProto]:
+    """A branch may be optimised otherwise where it stands than once it is written out, so both are looked at."""
+    written_out = as_read(context)
+    windowed = any(node.attribute("kernel_shape") or node.proto.op_type == "Conv" for node, _ in context.read)
+    computing = operators_in_branches(context.model) - IN_BRANCHES
+    for layouts in (False, True) if windowed else (True,):
+        yield optimised(written_out.SerializeToString(), layouts)
+        if computing:
+            real = optimised(context.model.SerializeToString(), layouts)
+            if operators_in_branches(real) & CURVED:
+                raise InputError("it has a curve in a branch that onnxruntime does not fold. Export it without If.")
+            if not operators_in_branches(real):
+                yield real
 
 
 def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
@@ -54,6 +68,8 @@ def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
     before, after = ({node.op_type for node in graph.node} for graph in (old, new))
     if (unknown := after - before - COVERED - READERS.keys() - RULES.keys()) and before & CURVED:
         raise InputError(f"onnxruntime runs them as {min(unknown)}, which is not supported.")
+    if before & {"Erf", "Tanh"} and any(operator.endswith("Gelu") for operator in after):
+        refuse_loose_gelu(map(numpy_helper.to_array, old.initializer))
     if _infinite(new) > _infinite(old):
         raise InputError("onnxruntime multiplies their constants to more than a float can hold. Scale them down.")
     operators = [node.op_type for node in old.node]

@@ -52,6 +52,9 @@ def read_source(path: Path) -> Source:
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=model.ByteSize())
+    for truths in (each for each in inside(model, onnx.TensorProto) if each.data_type == onnx.TensorProto.BOOL):
+        if not {*truths.int32_data, *truths.raw_data} <= {0, 1}:
+            raise InputError(f"its truth values {truths.name!r} are not 0 or 1, so runtimes differ. Export it again.")
     return Source(model, _with_own_names(with_functions_expanded(model)), hashlib.sha256(data).hexdigest(), external)
 
 

@@ -9,7 +9,16 @@ import onnx
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
-from surefoot.graph.onnx.operators import activations, arithmetic, categories, heads, linear, steps, structure
+from surefoot.graph.onnx.operators import (
+    activations,
+    arithmetic,
+    categories,
+    constants,
+    heads,
+    linear,
+    steps,
+    structure,
+)
 from surefoot.graph.onnx.piecewise.cells import Unfit
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.source import inside
@@ -66,10 +75,8 @@ def read_node(node: Node) -> Value | list[Value]:
         raise InputError("its result is random. Export the model in evaluation mode.")
     if any(inside(node.proto, onnx.GraphProto)):
         raise InputError(f"loops, and branches that depend on the input, are not supported. Where works. {SUPPORTED}")
-    if operator != "Dropout" and not node.sources:  # it has the value that onnxruntime gives it, rounding included
-        if operator in ("Add", "Sub", "Mul", "Div"):
-            arithmetic.check_kept(node, int(operator in ("Mul", "Div")))
-        return [*node.run([each if isinstance(each, np.ndarray) else None for each in node.operands])]
+    if operator != "Dropout" and not node.sources:
+        return [*constants.folded(node)]
     if any(isinstance(each, Label) for each in node.operands):
         return heads.read_relabelling(node)
     if found := heads.read_in_head(node) or categories.missing_text(node):

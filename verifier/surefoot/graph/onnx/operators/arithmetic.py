@@ -62,6 +62,8 @@ def read_batch_normalization(node: Node) -> Tensor:
     epsilon = node.listed_weights("epsilon", [float(np.float32(1e-5))]).item()
     if epsilon < 0 or variance.min() < 0 or variance.min() + epsilon < np.finfo(tensor.dtype).tiny:
         raise InputError("its variance is not positive. Train or export the model again.")
+    if variance.max() + epsilon > np.finfo(np.float32).max:
+        raise InputError("its variance overflows. Train or export the model again.")
     scaled = node.builder.scaled(shifted(tensor, -mean), scale / np.sqrt(variance + epsilon), 4 + DIVISION)
     return shifted(scaled, shift)
 
@@ -73,7 +75,10 @@ def scaling(node: Node, shape: Shape) -> tuple[Floats, Floats]:
 def imputing(node: Node, shape: Shape) -> tuple[float, Floats]:
     """What an Imputer replaces, and with what."""
     if node.attribute("imputed_value_int64s"):
-        return node.attribute("replaced_value_int64", 0), _by_feature(node, "imputed_value_int64s", shape, [])
+        filling = _by_feature(node, "imputed_value_int64s", shape, [])
+        if np.abs(filling).max() >= 2**53:
+            raise InputError("it imputes a whole number of 2^53 or more, which is not supported.")
+        return node.attribute("replaced_value_int64", 0), filling
     return node.attribute("replaced_value_float", 0.0), _by_feature(node, "imputed_value_floats", shape, [])
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx import limits
@@ -15,6 +15,12 @@ from surefoot.graph.onnx.node import Node
 from surefoot.graph.onnx.piecewise.cells import Argument, Array, Block, Grid, Mask, Unfit
 from surefoot.graph.onnx.piecewise.tensor import Piecewise, along_last, gathered, of_blocks
 from surefoot.graph.onnx.values import Codes, IsMissing
+
+DEFAULTS = {
+    TensorProto.FLOAT: "default_float",
+    TensorProto.INT64: "default_int64",
+    TensorProto.STRING: "default_string",
+}
 
 
 def _category(node: Node, column: int, values: Iterable[Any]) -> tuple[Grid, tuple[Any, ...]]:
@@ -86,6 +92,10 @@ def keys_of(node: Node, text: bool) -> list[Any]:
         node.choice("axis", -1)
         limits.ELEMENTS.check(depth := int(node.constant(1).item()))
         return list(range(depth))
+    if node.attribute("values_tensor") and node.attribute("default_tensor") is None:
+        kind = DEFAULTS.get(node.attribute("values_tensor").data_type)
+        if any(each.name.startswith("default_") and each.name != kind for each in node.proto.attribute):
+            raise InputError("onnxruntime ignores its default, which has another type. Give it a default_tensor.")
     names = ("cats_strings", "keys_strings", "cats_int64s", "keys_int64s", "keys_floats")
     lists = [*map(node.attribute, names[:: 1 if text else -1]), node.attribute("keys_tensor")]
     keys = next(each for each in lists if each)

@@ -89,9 +89,13 @@ def for_one_sample(node: Node) -> Node:
     return replace(node, operands=(node.operand(0), shape))
 
 
-def read_slice(node: Node) -> list[Value]:
+def check_slice(node: Node) -> None:
     if node.operand(4) is not None and any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
         raise InputError("onnxruntime and the ONNX specification differ on a backward slice to the largest integer.")
+
+
+def read_slice(node: Node) -> list[Value]:
+    check_slice(node)
     return moved(node)
 
 
