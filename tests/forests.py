@@ -6,13 +6,17 @@ from onnx import numpy_helper
 MODES = ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")
 
 
-def random_trees(rng, cuts, count, depth, outputs=1, modes=MODES, leaves=None):
-    """`cuts` lists each feature's thresholds. Some tests of equality come in chains that share their true side."""
+def random_trees(rng, cuts, count, depth, outputs=1, modes=MODES, leaves=None, takes_nan=False):
+    """`cuts` lists each feature's thresholds. Some tests of equality come in chains that share their true side.
+
+    With `takes_nan`, a NaN is unequal to everything, as onnxruntime has it whatever the file says.
+    """
 
     def grow(left):
         if not left or (left < depth and rng.random() < 0.15):
             return np.float32(rng.normal(size=outputs) if leaves is None else leaves())
         feature, mode, nan = int(rng.integers(len(cuts))), str(rng.choice(modes)), int(rng.integers(2))
+        nan = 1 if takes_nan and mode == "NEQ" else nan
         yes, no = grow(left - 1), grow(left - 1)
         for at in rng.choice(cuts[feature], rng.integers(1, 4) if mode == "EQ" else 1):
             no = feature, mode, float(at), nan, yes, no

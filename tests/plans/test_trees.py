@@ -177,7 +177,7 @@ def wood_of(folder, name, trees, logit, features, person, **table):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_kind_of_split_with_shared_nodes_and_a_missing_value(folder, no_local_search, seed):
-    trees = random_trees(np.random.default_rng(seed), [np.arange(0, 6.1, 0.5)] * 3, 6, 3)
+    trees = random_trees(np.random.default_rng(seed), [np.arange(0, 6.1, 0.5)] * 3, 6, 3, takes_nan=True)
     features = [*numbers("ab", type="integer", range=[0, 6]), *numbers("c", range=[0, 6], missing=True, change="none")]
     wood = wood_of(folder, f"modes-{seed}", trees, -1.0, features, {"a": seed % 7, "b": 3, "c": [None, 2][seed % 2]})
     points = [wood.person | {"a": a, "b": b} for a, b in product(range(7), repeat=2)]

@@ -212,8 +212,9 @@ def _with_fillers(given: FeatureSet, model_file: ModelFile) -> FeatureSet:
         elif feature.missing and column.missing and (feature.offset, feature.scale) == (0, 1):
             filler = MISSING
         elif feature.missing:
-            fault = "only without offset and scale" if column.missing else "neither imputes nor branches on one"
-            advice = f"{model_file.name} {'takes one ' * column.missing}{fault}. Remove missing = true, or use codes."
+            untaken = "neither imputes it everywhere alike, nor branches on it in a way that runtimes agree on"
+            fault = "takes one only without offset and scale" if column.missing else untaken
+            advice = f"{model_file.name} {fault}. Remove missing = true, or use codes."
             raise InputError(f"{given.source}: {feature.name} may have a missing value, but {advice}", "features")
         filled.append(feature if filler == feature.filler else replace(feature, filler=filler))
     return given if all(map(is_, filled, given.features)) else replace(given, features=tuple(filled))
