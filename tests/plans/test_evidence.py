@@ -325,6 +325,15 @@ def test_a_person_who_cannot_move_has_no_plan(tmp_path, trees):
     assert not verify(model.classifier.file, edited(result.certificate, delta=0.01)).valid
 
 
+def test_a_weak_spot_between_two_shares_of_the_noise_is_ruled_out(tmp_path):
+    """Approved except within 0.0001 of 0.3, which the noise of both plans reaches, but no 255th of it."""
+    notch = [(np.array([[1.0], [-1.0]]), np.array([-0.3, 0.3])), *linear([1, 1], -1e-4)]
+    model = build(tmp_path, notch, numbers("a", type="integer", range=[0, 1]))
+    result = model.generate([0], 1.0, certificate=True)
+    assert (result.status, result.evidence) == ("none_exists", "proof")
+    assert verify(model.classifier.file, result.certificate).valid
+
+
 def test_a_tie_is_ruled_out_by_onnxruntime_alone(tmp_path):
     path = save_trees(tmp_path / "trees.onnx", [(0, 2.5, [0, -1], [0, 0]), (1, 4.5, [0, 0], [0, 0.5])], [0, 0], 2)
     model = Model.load(path, two_levers(tmp_path).features)

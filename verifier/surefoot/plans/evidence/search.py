@@ -173,10 +173,11 @@ class _Search:
             if (own := moves.pieces[variable][piece[variable] - moves.first[variable]]).moved:
                 point[feature.name] = _on_its_grid(own, float(value[variable])) if feature.is_number else own.label
         region = noise_box(self.models[0], point, case.delta, case.noise, case.original)
-        for model, adviser, own_notes in zip(self.models, self.advisers, notes, strict=True):
+        for number, model in enumerate(self.models):
             query = model.drifting(0.0).query(region, model.class_index(case.target))
             if isinstance(outcome := solve(query, Settings(self.settings.deadline)), Refuted):
-                return adviser.learn(piece, value, outcome.witness, own_notes)
+                self._drops(number, part, outcome.witness[moves.feeds[piece[: len(moves.features)]]])
+                return self.advisers[number].learn(piece, value, outcome.witness, notes[number])
         if not self.ceiling.yields_to(point):
             raise _GivenUp
 
