@@ -78,19 +78,20 @@ def of_plans(refused: int, people: int, seed: int | None, limit: float) -> list[
     model, verifier = Model.load(*files), Verifier(*files)
     points = refused_people(model, refused, people).to_dict("records")
     model.generate(points[0], PLAN_DELTA, certificate=True, timeout=limit)
-    times, found, plans, same, lost = [], [], [], 0, 0
+    times, found, plans, dearer, lost = [], [], [], [], 0
     for row, point in enumerate(points, 1):
         ask = partial(model.generate, point, PLAN_DELTA, timeout=limit)
         (bare, without), (plan, with_one) = cpu_timed(ask), cpu_timed(partial(ask, certificate=True))
         times.append((without, with_one))
-        same += bare.point == plan.point
+        dearer += [plan.cost / bare.cost - 1] if plan.cost and bare.cost else []
         lost += bare.status == "found" and plan.status != "found"
         if plan.status == "found":
             found.append(times[-1])
             plans.append(checked(verifier, plan.certificate, f"The plan of person {row}"))
     report("medium, plans", plans)
     (bare_all, all_certified), (bare_found, found_certified) = np.sum(times, axis=0), np.sum(found, axis=0)
-    print(f"{refused} people: bare {bare_all:.1f} s, certified {all_certified:.1f} s; {same} got the same answer")
+    print(f"{refused} people: bare {bare_all:.1f} s, certified {all_certified:.1f} s")
+    print(f"{sum(more > 0.01 for more in dearer)} certified plans cost over 1% more; at most {max(dearer):.1%}")
     print(
         f"those with a plan: {bare_found:.1f} s and {found_certified:.1f} s, {found_certified / bare_found:.2f} times"
     )

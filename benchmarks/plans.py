@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks import textbook
 from benchmarks.cases import fresh_suite
-from benchmarks.common import Target, hardware, heloc_folder, read_csv, timed, use_one_core
+from benchmarks.common import Target, cpu_timed, hardware, heloc_folder, read_csv, timed, use_one_core
 from surefoot import Model
 from surefoot.explain.results import PlanResult
 from surefoot.features.feature import Point
@@ -102,16 +102,17 @@ def certified(
     loader: Callable[..., tuple[Model, list[Point]]],
     wanted: float,
 ) -> list[Target]:
-    """`optimal` with and without certificates. The checker's time counts."""
+    """`optimal` with and without certificates, in CPU time. The checker's counts."""
     model, people = loader(name, rows, seed)
     model.generate(people[0], DELTA, timeout=0.5, optimal=True, certificate=True)
     bare, proved, sizes = [], [], []
     for person in people:
-        bare.append(model.generate(person, DELTA, timeout=limit, optimal=True))
-        result = model.generate(person, DELTA, timeout=limit, optimal=True, certificate=True)
+        ask = partial(model.generate, person, DELTA, timeout=limit, optimal=True)
+        (plain, without), (result, with_one) = cpu_timed(ask), cpu_timed(partial(ask, certificate=True))
+        bare.append(replace(plain, seconds=without))
         if result.optimality_evidence == "proof" and (result.optimal or result.status == "none_exists"):
             sizes.append(len(json.dumps(result.certificate)) / 1e3)
-        proved.append(replace(result, certificate=None))
+        proved.append(replace(result, certificate=None, seconds=with_one))
     settled = sum(result.optimal or result.status == "none_exists" for result in bare)
     print(f"{name}, {len(people)} people, --optimal in {limit:g} s: {settled} settled, {len(sizes)} certified")
     print(f"  median {1e3 * median_seconds(bare):.3g} ms, and {1e3 * median_seconds(proved):.3g} ms with certificates")
