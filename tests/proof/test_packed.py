@@ -23,6 +23,7 @@ from surefoot.proof.bounds import Bounds
 from surefoot.proof.checker import MAX_DEPTH, ProofMalformed, ProofRejected, check_proof
 from surefoot.proof.folded import Folded
 from surefoot.proof.linear import Linear
+from tests.oracles import least_margin, make_query
 from tests.packed import TYPES, Step, arrays_of, edits, pack, text_of, unpack, without_each_leaf
 from tests.proof.test_checker import noisy_run
 from tests.queries import KINDS, near_the_edge, random_case, shifted
@@ -133,6 +134,17 @@ def test_a_brief_close_goes_on_until_its_part_is_empty(briefly_proved, monkeypat
     monkeypatch.setattr(batches, "LAST_ROUNDS", 0)
     with pytest.raises(ProofRejected):
         check_proof(*briefly_proved)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "conjunction"])
+def test_a_brief_close_alone_tells_a_true_claim_from_a_barely_false_one(kind):
+    network, region, unsafe = random_case(kind, 0)
+    least, neurons = least_margin(network, region, unsafe[:1])[0], network.neurons
+    close = Step("close", [(network.inputs + neurons, 1.0)], np.zeros((1, neurons)))
+    proof = {"neurons": list(range(neurons)), "steps": [["backward"], pack(0, [close], "brief"), ["close"]]}
+    check_proof(make_query(network, region, shifted(unsafe[:1], least - 1e-3)), proof)
+    with pytest.raises(ProofRejected):
+        check_proof(make_query(network, region, shifted(unsafe[:1], least + 1e-12)), proof)
 
 
 def test_a_long_proof_is_issued_in_brief_or_else_in_full(format1, monkeypatch):
