@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import os
+import resource
 import signal
 import tempfile
 import warnings
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cases import Case, Suite
-from benchmarks.common import cpu_timed, peak_megabytes, timed
+from benchmarks.common import peak_megabytes, timed
 from surefoot import Model
 from surefoot.claims.noise import noise_box
 from surefoot.graph.layers import Affine, Floats, Network, Relu
@@ -78,6 +79,17 @@ def _plain(network: Network) -> list[tuple[Floats, Floats]]:
 CONTENDERS = {"surefoot": _surefoot, "baseline": _baseline, "marabou": _marabou}
 
 
+def _cpu_limited(call: Callable[[], str], limit: float) -> tuple[str, float]:
+    """The verdict and its processor time. At the limit, the timer's signal ends the process.
+
+    While that timer runs, Linux advances `time.process_time` only in ticks, which are longer than most checks.
+    """
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    before, verdict, after = resource.getrusage(resource.RUSAGE_SELF), call(), resource.getrusage(resource.RUSAGE_SELF)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return verdict, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def _serve(name: str, suite: Suite, cpu: bool, pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     checker = CONTENDERS[name](Model.load(suite.network, suite.features))
@@ -86,9 +98,8 @@ def _serve(name: str, suite: Suite, cpu: bool, pipe: Connection) -> None:
     pipe.send("ready")
     while True:
         case, limit = pipe.recv()
-        signal.setitimer(signal.ITIMER_PROF, limit if cpu else 0)  # Its signal ends the process.
-        answer = cpu_timed(partial(checker, case, STRETCH * limit)) if cpu else timed(partial(checker, case, limit))
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        call = partial(checker, case, STRETCH * limit if cpu else limit)
+        answer = _cpu_limited(call, limit) if cpu else timed(call)
         pipe.send((*answer, peak_megabytes()))
 
 
