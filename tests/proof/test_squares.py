@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from threadpoolctl import threadpool_limits
 
 from surefoot.graph.layers import Relu
@@ -44,14 +46,47 @@ def test_no_factors_lift_the_bound_over_a_run(kind, seed):
     high = np.where(split & (read[0] < 0), np.minimum(small.high, 0), small.high)
     lowest = min(run[-1][0] for run, z in zip(runs, read, strict=True) if np.all((low <= z) & (z <= high))) + LIFT
 
+    first, best = climb(rng, small.layers, goal, low, high)
+    assert first < best <= lowest
+
+
+def climb(rng, layers, goal, low, high, share=1.0):
+    """The first and the best bound of a random search over the factors. That share of the columns gets a variable."""
     factors = np.full((3, len(low)), 0.1)
-    factors[0, :n] = 5.0
-    first = best = least(small.layers, goal, low, high, factors)
+    factors[0, : layers[0][1].weights.shape[1]] = 5.0
+    factors[0] *= rng.random(len(low)) < share
+    first = best = least(layers, goal, low, high, factors)
     for _ in range(400):
         tried = factors * np.exp(rng.normal(size=factors.shape) * (rng.random(factors.shape) < 0.2))
-        if (bound := least(small.layers, goal, low, high, tried)) > best:
+        if (bound := least(layers, goal, low, high, tried)) > best:
             factors, best = tried, bound
-    assert first < best <= lowest
+    return first, best
+
+
+@np.errstate(all="ignore")
+def test_the_bound_nears_the_exact_minimum_from_below_under_large_noise():
+    """One input and three ReLUs, some of them split. The minimum takes an LP over x and z for each pattern."""
+    gaps, edges = [], [1, 3, 4]
+    for rng in map(np.random.default_rng, range(12)):
+        weights = rng.normal(size=(5, 4)) * (np.arange(4) < np.array([[0], [1], [1], [3], [4]]))
+        bias, noise = rng.normal(size=5) * 0.4 + [0, 0, 0, 0, LIFT], rng.random(5) * rng.choice([0, 0.4])
+        high = np.array([1.0, 0, 0, 0])
+        low = -high
+        for z in range(1, 4):
+            ends = weights[z] * np.where(np.arange(4), np.maximum([low, high], 0), [low, high])
+            low[z], high[z] = ends.min(axis=0).sum() + bias[z] - noise[z], ends.max(axis=0).sum() + bias[z] + noise[z]
+            if low[z] < 0 < high[z] and (side := rng.integers(5)) < 2:
+                (low, high)[side][z] = 0.0
+        exact = np.inf
+        for on in product([1], *[[0, 1]] * 3):
+            ranges = np.c_[np.where(on, np.maximum(low, 0), low), np.where(on, high, np.minimum(high, 0))]
+            ranges[0] = -1, 1
+            rows, limits = (np.eye(4) - weights[:4] * on)[1:], np.r_[(noise + bias)[1:4], (noise - bias)[1:4]]
+            if (found := linprog(weights[4] * on, np.r_[rows, -rows], limits, bounds=ranges)).success:
+                exact = min(exact, found.fun + bias[4] - noise[4])
+        layers = [(slice(a - 1, b - 1), Rows(weights[a:b, :a], bias[a:b], noise[a:b])) for a, b in pairwise(edges)]
+        gaps.append(exact - climb(rng, layers, Rows(weights[4:], bias[4:], noise[4:]), low, high, share=0.8)[1])
+    assert 0 <= min(gaps) < 1e-2
 
 
 def test_the_bound_pays_for_noise_and_rounding():
@@ -64,6 +99,20 @@ def test_the_bound_pays_for_noise_and_rounding():
         for factor in (0.0, 0.5):
             bound = least(layers, goal, low, high, np.array([[factor, 0], [0, 0], [0, 0]]))
             assert exact - 1e-12 * (big + 9) < bound < exact
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1 / 3, 1e30])
+def test_the_bound_pays_for_rounding_where_squares_are_exact(scale):
+    """The goal is 2·scale − max(z, 0) − max(−z, 0), where z = scale·x − shift cancels nearly all its digits."""
+    for big in 7.0 ** np.arange(14) / 3:
+        shift, low, high = scale * big, np.r_[big - 1, -2 * scale, -2 * scale], np.r_[big + 1, 2 * scale, 2 * scale]
+        layers = [(slice(0, 2), Rows(np.c_[[scale, -scale]], np.array([-shift, shift]), np.zeros(2)))]
+        goal = Rows(np.array([[0.0, -1, -1]]), np.array([2 * scale]), np.zeros(1))
+        exact = Fraction(2 * scale) - max(
+            abs(Fraction(scale) * Fraction(x) - Fraction(shift)) for x in (low[0], high[0])
+        )
+        factors = np.array([[scale * (0.5 + 1e-13), 1 / scale, 1 / scale], [0, 0, 0], [0, 0, 0]])
+        assert exact - 1e-11 * (big + 9) * scale < least(layers, goal, low, high, factors) < exact
 
 
 @pytest.fixture
