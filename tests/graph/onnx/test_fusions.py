@@ -287,3 +287,13 @@ def test_a_variance_that_overflows_is_refused(graph_of):
     with pytest.raises(InputError, match="variance overflows"):
         graph.read()
     assert graph.run(np.array([[1e30]])) == 1
+
+
+def test_a_merged_twin_hides_no_factor_that_is_moved(graph_of):
+    graph = graph_of([1, 1])
+    weights = graph.constant([[2.0]])
+    one, twin = graph.MatMul("x", weights), graph.MatMul("x", weights)
+    graph.Add(graph.Relu(graph.MatMul(graph.Mul(twin, 2.0**-60), [[2.0**60]])), graph.Relu(one))
+    with pytest.raises(InputError, match="moves a factor"):
+        graph.read()
+    assert graph.run(np.array([[1e22]])) == np.inf

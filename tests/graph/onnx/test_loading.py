@@ -178,6 +178,24 @@ def test_a_squeezed_batch_must_not_meet_another_axis(graph_of, coupling):
     assert graph.read().network.inputs == 9  # so its first axis is part of one sample
 
 
+def test_a_squeezed_batch_has_no_channels(graph_of):
+    graph = graph_of(["N", 2, 2])
+    normal = graph.BatchNormalization(graph.Squeeze("x"), [1.0, 1.0], [0.0, 1000.0], [0.0, 0.0], [1.0, 1.0])
+    HIDERS["relu"](graph, graph.Reshape(normal, [-1, 4]))
+    with pytest.raises(InputError, match=r"BatchNormalization.*affect each other"):
+        graph.read()
+
+
+def test_the_summand_of_a_gemm_must_meet_its_own_row(graph_of):
+    graph = graph_of([2, 2])
+    rare = graph.Relu(graph.Sub(graph.Relu(graph.MatMul("x", [[0.0], [1.0]])), 1e6))
+    both = graph.Transpose(graph.Relu(graph.Gemm([[1.0, 0.0]] * 2, "x", rare, transB=1)))
+    graph.MatMul(both, [[0.0], [1.0]])
+    model, rows = graph.read(), np.float32([[0, 0], [0, 2e6]])
+    assert model.network.inputs == 4  # so its first axis is part of one sample
+    assert model.network(rows.ravel()).tolist() == graph.run(rows.reshape(1, 4))[0].tolist() == [1e6, 1e6]
+
+
 def test_shares_of_complements_are_refused(graph_of):
     graph = graph_of(["N", 3])
     rest = graph.Sub(1.0, graph.Sigmoid("x"))

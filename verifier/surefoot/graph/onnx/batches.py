@@ -96,7 +96,8 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
             if not node.sources and operator not in READERS | RULES:  # such as a CumSum of ones
                 return False
             outers.add(math.prod(shape[:axis]))
-            along.append((axis - len(shape), shape[axis]))
+            lands = place - 2 if operator == "Gemm" and place < 2 else axis - len(shape)  # in the result, from its end
+            along.append((lands, shape[axis]))
         if isinstance(operand, np.ndarray):
             expected = (
                 operand
@@ -125,7 +126,10 @@ def _batch_axis(one: Shape, many: Shape, rows: int) -> int | None:
 
 
 def _worked_axes(node: Node, place: int, shape: Shape) -> Iterable[int]:
-    """The axes of an operand along which the node moves or combines elements. No other node keeps the batch's size."""
+    """The axes of an operand along which the node moves or combines elements. No other node keeps the batch's size.
+
+    They are negative only if the node counts them from the end, so that a squeezed batch does not shift them.
+    """
     operator, rank = node.proto.op_type, len(shape)
 
     def given(at: int, name: str, default: Any = None) -> Any:
@@ -152,7 +156,7 @@ def _worked_axes(node: Node, place: int, shape: Shape) -> Iterable[int]:
     if operator == "Gemm" and place < 2:
         return [-1 - (place != node.attribute(("transA", "transB")[place], 0))]
     if operator.endswith(("Conv", "Pool", "Space", "Depth", "BatchNormalization")):
-        return range(1 - rank, 0)
+        return range(1, rank)
     if node.proto.domain == "ai.onnx.ml":
         return [-1] * (rank > 1 or math.prod(_shape(node.operand(place))) > 1)
     if operator == "Transpose":

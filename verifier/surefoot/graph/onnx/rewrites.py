@@ -72,8 +72,8 @@ def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
         refuse_loose_gelu(map(numpy_helper.to_array, old.initializer))
     if _infinite(new) > _infinite(old):
         raise InputError("onnxruntime multiplies their constants to more than a float can hold. Scale them down.")
-    operators = [node.op_type for node in old.node]
-    if "FusedMatMul" in after and {"Mul", "Div"}.intersection(operators[: operators.index("MatMul")]):
+    backwards = [node.op_type for node in reversed(old.node)]
+    if "FusedMatMul" in after and {"Mul", "Div"}.intersection(backwards[backwards.index("MatMul") :]):
         named = {name for node in old.node if node.op_type in ("Mul", "Div") for name in node.input}
         factors = (numpy_helper.to_array(each) for each in old.initializer if each.name in named)
         if sum(np.abs(np.log2(np.abs(each))).max() for each in factors) > np.log2(MAX_FOLDED_SCALE):
