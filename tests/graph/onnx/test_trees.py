@@ -390,3 +390,14 @@ def test_a_value_may_be_missing_only_where_runtime_and_specification_agree(graph
     regressor(graph, "x", [(0, "NEQ", 1.0, nan_is_true, [1.0], [-1.0])])
     assert graph.read().columns[0].missing == nan_is_true
     assert run(graph, np.array([[MISSING]]))[0].item() == 1
+
+
+def test_a_first_tree_of_one_leaf_with_one_target(graph_of):
+    graph = graph_of(["N", 1])
+    regressor(graph, "x", [[100.0], (0, "EQ", 1, 0, [7.0], (0, "EQ", 2, 0, [7.0], [1.0]))])
+    for each in graph.nodes[0].attribute:
+        if each.name.endswith("treeids"):
+            each.ints[:] = [1 - tree for tree in each.ints]
+    with pytest.raises(InputError, match="weights of unused leaves"):
+        graph.read()
+    assert run(graph, np.array([[0.0]]))[0].item() != 101

@@ -12,10 +12,11 @@ from surefoot.graph.file import ModelFile
 from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
 from surefoot.graph.onnx.batches import COUPLED, batch_size
 from surefoot.graph.onnx.builder import Builder
-from surefoot.graph.onnx.final import are_probabilities, undressed
+from surefoot.graph.onnx.final import undressed
 from surefoot.graph.onnx.folding import check_constants
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
+from surefoot.graph.onnx.meanings import meaning_of
 from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
@@ -74,10 +75,9 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     except Disagreement:
         check_scores(network, output, points, alone)
         raise InputError(COUPLED) from None
-    bare = output.head == "none"
-    regressor = (
-        bare and not output.classes and any(node.proto.op_type.endswith("Regressor") for node, _ in context.read)
-    )
+    bare = output.head == "none" and not output.classes
+    regressor = bare and any(node.proto.op_type.endswith("Regressor") for node, _ in context.read)
+    meaning = "logits" if regressor else meaning_of(context, output, network, alone)
     return ModelFile(
         name=name,
         network=network,
@@ -90,8 +90,9 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
         run=runner,
         mirrored=output.logits.size < output.scores.layout.size,
         normalised=output.normalised,
-        regressor=regressor,
-        probabilities=bare and not regressor and are_probabilities(network, alone),
+        regressor=regressor or (meaning == "neither" and network.outputs == 1),
+        probabilities=meaning == "probabilities",
+        rescaled=meaning == "neither",
         gain=output.scores.gain,
         shift=output.scores.shift,
         blur=blur,

@@ -274,7 +274,7 @@ def _check_chains(branches: _Branches) -> None:
     if np.any(alike & doubt):
         raise InputError(f"onnxruntime may join two of its BRANCH_EQ that differ in a leaf or for NaN. {AGAIN}")
     root = forest.roots[0]  # TreeEnsemble spells a tree of one leaf as a split that leads there both ways
-    if (root >= splits or forest.children[root, 0] == forest.children[root, 1]) and forest.leaves.shape[1] > 1:
+    if root >= splits or forest.children[root, 0] == forest.children[root, 1]:
         dropped = alike & np.not_equal(*forest.children[pairs, 0].T)
         if dropped.any() or len(np.union1d(forest.children, forest.roots)) < splits + len(forest.leaves):
             raise InputError(f"onnxruntime may add the weights of unused leaves to its first tree. {AGAIN}")

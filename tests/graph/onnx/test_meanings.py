@@ -1,0 +1,75 @@
+"""One output that is no logit is never cut at 0."""
+
+import numpy as np
+import onnx
+import pytest
+
+from surefoot import InputError, Model
+from tests.forests import classifier, ensemble
+
+STUMPS = [(0, "LEQ", 0, 0, [0.05], [0.6]), (0, "LEQ", 0, 0, [0.05], [0.3])]
+
+PROBABILITIES = {
+    "clipped": lambda g, p: g.Clip(p, 1e-7, 1 - 1e-7),
+    "floored": lambda g, p: g.Max(p, 1e-7),
+    "floored by a choice": lambda g, p: g.Where(g.Less(p, 0.05), 0.05, p),
+    "binned": lambda g, p: g.Where(g.Less(p, 0.5), 0.1, 0.9),
+    "linear": lambda g, _: g.Clip(g.Add(g.Mul("x", 0.2), 0.5), 0.01, 0.99),
+    "a root": lambda g, p: g.Sqrt(p),
+    "a vote of clipped ones": lambda g, p: g.MatMul(g.Concat(g.Min(p, 0.99), p, axis=1), [[0.3], [0.7]]),
+    "a forest's column": lambda g, _: g.Gather(classifier(g, "x", STUMPS, 2, "NONE")[1], [1], axis=1),
+    "a sum of trees": lambda g, _: ensemble(g, "x", STUMPS),
+}
+
+AMOUNTS = {
+    "by a product": lambda g, p: g.MatMul(p, [[100.0]]),
+    "a mean": lambda g, p: g.Mul(g.Mean(p, g.Sigmoid(g.Mul("x", 2.0))), 100.0),
+    "moved afterwards": lambda g, p: g.Gather(g.Mul(p, 100.0), [0], axis=1),
+    "clipped first": lambda g, p: g.Mul(g.Clip(p, 0.01, 0.99), 100.0),
+    "a logarithm": lambda g, p: g.Log(g.Clip(p, 0.01, 0.99)),
+}
+
+
+def loaded(graph, *outputs, **keywords):
+    onnx.save(graph.model(*outputs), graph.path)
+    return Model.load(graph.path, **keywords)
+
+
+@pytest.mark.parametrize("case", PROBABILITIES)
+def test_one_probability_is_cut_at_one_half(graph_of, case):
+    graph = graph_of(["N", 1])
+    model = loaded(graph, PROBABILITIES[case](graph, graph.Sigmoid("x")))
+    assert (graph.run(np.array([[-2.0], [2.0]])) > 0.5).tolist() == [[False], [True]]
+    assert [model.check([2.0], delta, target=1).verdict for delta in (1, 4)] == ["robust", "not_robust"]
+
+
+@pytest.mark.parametrize("case", AMOUNTS)
+def test_a_rescaled_probability_needs_a_range(graph_of, case):
+    graph = graph_of(["N", 1])
+    model = loaded(graph, AMOUNTS[case](graph, graph.Sigmoid("x")))
+    with pytest.raises(InputError, match="needs a range"):
+        model.check([2.0], 4)
+    ranged = loaded(graph, target_range=[graph.run(np.zeros((1, 1))).item(), np.inf])
+    assert [ranged.check([2.0], delta).verdict for delta in (1, 4)] == ["robust", "not_robust"]
+
+
+def test_a_scaler_leaves_the_cut_where_it_was(graph_of):
+    graph = graph_of(["N", 1])
+    model = loaded(graph, graph.Scaler(graph.Sigmoid("x"), offset=[0.25], scale=[100.0]))
+    assert [model.check([2.0], delta).verdict for delta in (1.9, 2.1)] == ["robust", "not_robust"]
+
+
+def test_a_network_of_sigmoids_gives_a_logit_even_if_that_keeps_its_sign(graph_of):
+    graph = graph_of(["N", 2])
+    model = loaded(graph, graph.Gemm(graph.Sigmoid("x"), [[1.0], [-1.0]], [3.0]))
+    assert model.check([0, 0], 100, target=1).verdict == "robust"
+
+
+def test_two_percentages_of_a_vote_take_no_threshold(graph_of, tmp_path):
+    graph, features = graph_of(["N", 2]), tmp_path / "features.toml"
+    graph.Mul(graph.Mean(graph.Softmax("x"), graph.Softmax(graph.Mul("x", 2.0))), 100.0)
+    assert loaded(graph).check([0, 1], 0.1, target=1).verdict == "robust"
+    listed = "".join(f'[[feature]]\nname = "{name}"\nrange = [-5, 5]\n' for name in "ab")
+    features.write_text(f'[model]\nclasses = ["no", "yes"]\nfavourable = "yes"\nthreshold = 0.9\n{listed}')
+    with pytest.raises(InputError, match="rescales its probabilities"):
+        loaded(graph, features=features).check([0, 1], 0.01)
