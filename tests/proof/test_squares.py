@@ -89,6 +89,16 @@ def test_the_bound_nears_the_exact_minimum_from_below_under_large_noise():
     assert 0 <= min(gaps) < 1e-2
 
 
+@pytest.mark.parametrize("sliver", [0.05, 1e-6])
+def test_a_neuron_that_is_barely_undecided_is_neither_on_nor_off(sliver):
+    """With h = max(x, 0), both LIFT − h + x on [−sliver, 1] and LIFT − h on [−1, sliver] fall to LIFT − sliver."""
+    layers = [(slice(0, 1), Rows(np.ones((1, 1)), np.zeros(1), np.zeros(1)))]
+    for slope, low, high in ((1.0, -sliver, 1.0), (0.0, -1.0, sliver)):
+        goal = Rows(np.array([[slope, -1.0]]), np.array([LIFT]), np.zeros(1))
+        factors = np.array([[1e-9, 0], [0, 0], [0, 0]])
+        assert least(layers, goal, np.full(2, low), np.full(2, high), factors) <= LIFT - sliver
+
+
 def test_the_bound_pays_for_noise_and_rounding():
     """The goal is big − h ± 1/4, where h = max(x − big ± 1/8, 0). The best factors leave nothing but that rounding."""
     for big in (0.0, 1e3 / 3, 1e9 / 7):
