@@ -297,3 +297,11 @@ def test_a_merged_twin_hides_no_factor_that_is_moved(graph_of):
     with pytest.raises(InputError, match="moves a factor"):
         graph.read()
     assert graph.run(np.array([[1e22]])) == np.inf
+
+
+def test_a_moved_factor_shares_its_headroom_with_those_after_the_product(graph_of):
+    graph, point = graph_of([1, 2]), [2.0**65.5, 2.0**64.5]
+    z = graph.Mul(graph.MatMul(graph.Mul("x", 2.0**-24), 2.0**63 * np.eye(2)), [2.0**-10, 2.0**-11])
+    graph.MatMul(graph.Relu(z), [[1.0], [-16.0]])
+    assert loaded(graph).check(point, 1, target=0).verdict != "robust"
+    assert graph.run(np.array([point])) == np.inf

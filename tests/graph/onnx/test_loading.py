@@ -1,5 +1,6 @@
 """Files that onnxruntime computes otherwise than they read, where a ReLU that is off or a saturated head hides it."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ HIDERS = {"relu": lambda g, z: g.Relu(g.Sub(z, 1e9)), "sigmoid": lambda g, z: g.
 hidden = pytest.mark.parametrize("hide", HIDERS.values(), ids=HIDERS)
 
 IN_DOUBT = {
-    r"maxpool0.*onnxruntime gives": lambda g: g.MaxPool("x", kernel_shape=[3], dilations=[2], auto_pad="SAME_LOWER"),
+    r"maxpool0.*auto_pad puts": lambda g: g.MaxPool("x", kernel_shape=[3], dilations=[2], auto_pad="SAME_LOWER"),
     r"averagepool0.*count_include_pad": lambda g: g.AveragePool(
         "x", kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1
     ),
@@ -352,4 +353,16 @@ def test_a_filling_that_float64_would_round_is_refused(graph_of):
     graph = graph_of(["N", 1], dtype=np.int64)
     graph.Cast(graph.Imputer("x", imputed_value_int64s=[2**53 + 1], replaced_value_int64=7), to=1)
     with pytest.raises(InputError, match="it imputes a whole number"):
+        graph.read()
+
+
+@pytest.mark.parametrize("mode", ["SAME_UPPER", "SAME_LOWER"])
+@pytest.mark.parametrize("stride", range(2, 7))
+def test_auto_pad_is_refused_just_where_onnxruntime_moves_the_window(graph_of, mode, stride):
+    """The bias hides the weight from every sample."""
+    graph = graph_of([1, 1, stride])
+    graph.Conv("x", [[[1e-20]]], [-1.0], strides=[stride], auto_pad=mode)
+    onnx.save(graph.model(), graph.path)
+    moved = graph.run(np.eye(stride)[:1] * 1e21).item() == -1
+    with pytest.raises(InputError, match="auto_pad puts") if moved else nullcontext():
         graph.read()

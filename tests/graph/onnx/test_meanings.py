@@ -71,5 +71,34 @@ def test_two_percentages_of_a_vote_take_no_threshold(graph_of, tmp_path):
     assert loaded(graph).check([0, 1], 0.1, target=1).verdict == "robust"
     listed = "".join(f'[[feature]]\nname = "{name}"\nrange = [-5, 5]\n' for name in "ab")
     features.write_text(f'[model]\nclasses = ["no", "yes"]\nfavourable = "yes"\nthreshold = 0.9\n{listed}')
-    with pytest.raises(InputError, match="rescales its probabilities"):
+    with pytest.raises(InputError, match="no threshold fits"):
         loaded(graph, features=features).check([0, 1], 0.01)
+
+
+@pytest.mark.parametrize("curve", ["Exp", "Softplus", "Erf", "Log"])
+def test_a_curved_logit_takes_no_other_threshold_than_one_half(graph_of, tmp_path, curve):
+    graph, features = graph_of(["N", 1]), tmp_path / "features.toml"
+    getattr(graph, curve)(graph.Sigmoid("x") if curve == "Log" else "x")
+    text = '[[feature]]\nname = "x"\nrange = [-5, 5]\n[model]\nclasses = ["no", "yes"]\nfavourable = "yes"\n'
+    features.write_text(f"{text}threshold = 0.5")
+    assert [loaded(graph, features=features).check([1], each).verdict for each in (0.09, 0.11)] == [
+        "robust",
+        "not_robust",
+    ]
+    features.write_text(f"{text}threshold = 0.7")
+    with pytest.raises(InputError, match="no threshold fits"):
+        loaded(graph, features=features).check([1], 0.01)
+
+
+def test_a_label_shows_that_its_one_score_is_a_logit(graph_of):
+    graph = graph_of(["N", 1])
+    z = graph.Clip("x", 0.1, 0.9)
+    model = loaded(graph, z, graph.ArgMax(graph.Concat(graph.Neg(z), z, axis=1), axis=1))
+    assert model.check([0.2], 0.05).target == str(graph.run(np.array([[0.2]]), output=1).item()) == "1"
+
+
+def test_shifted_shares_of_sigmoids_are_refused(graph_of):
+    graph = graph_of(["N", 20])
+    graph.Add(graph.Normalizer(graph.Sigmoid("x"), norm="L1"), 1.0)
+    with pytest.raises(InputError, match="rounding blurs it"):
+        graph.read()

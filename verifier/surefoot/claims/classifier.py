@@ -195,8 +195,8 @@ def _decision(file: ModelFile, favourable: int | None, features: FeatureSet) -> 
         raise InputError(f"{file.name} ends in a softmax over one output, which is constant. Use a Sigmoid instead.")
     if features.target_range:
         return Inside(file.head, *((end - file.shift) / file.gain for end in features.target_range))
-    if threshold is not None and file.rescaled and outputs > 1:
-        raise InputError(f"{file.name} rescales its probabilities, so no threshold fits. Export them as they are.")
+    if file.rescaled and threshold not in (None, 0.5):
+        raise InputError(f"{file.name} gives neither logits nor probabilities, so no threshold fits. Export either.")
     if threshold is not None and favourable is not None:
         return CutOff(file.head, outputs, favourable, threshold, file.probabilities)
     return CutOff(file.head, 1, 1, 0.5, file.probabilities) if outputs == 1 else Largest(file.head, outputs)

@@ -44,7 +44,7 @@ class ModelFile:
     `sha256` is the hash of the file, and `external` that of each external data file, by name. The file's own scores
     are `mirrored` if they are [1 − p, p], and `normalised` if they are several sigmoids divided by their sum.
     It gives `gain` · head(logits) + `shift`, which `run` undoes. Without a head, the outputs may be `probabilities`
-    themselves, probabilities that are `rescaled` in a way that hides their cut, or the amount that a `regressor`
+    themselves, scores that are `rescaled` so that they show no probability, or the amount that a `regressor`
     predicts. In a file that is read for its drift, rounding moves a table's entry by at most `blur` of its size.
     """
 

@@ -42,7 +42,10 @@ def undressed(context: Context, name: str, value: Value) -> Value:
         cut = _cut(wire) if own.layout.size == 1 else None
         for factor, summand in reversed(steps):
             cut = None if cut is None else cut * factor + summand
-        return replace(own, logits=exact_sum(own.logits, constant(np.array(-cut))), shift=cut) if cut else value
+        if cut is None:
+            return value
+        logits = exact_sum(own.logits, constant(np.array(-cut))) if cut else own.logits
+        return replace(own, logits=logits, shift=cut, curved=True)
     gain, shift, roundings = scores.gain, scores.shift, 0.0
     for factor, summand in reversed(steps):
         gain, shift = gain * factor, shift * factor + summand
@@ -50,7 +53,8 @@ def undressed(context: Context, name: str, value: Value) -> Value:
         roundings += 0 if 2.0**-24 < abs(gain) < 2.0**24 else math.inf
     if (gain, shift) != (1, 0) and (scores.head == "log_softmax" or (gain < 0 and scores.head != "sigmoid")):
         return value
-    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised):
+    shares = scores.normalised and scores.head == "sigmoid" and not scores.paired  # their gaps shrink with their sum
+    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised) or (shares and shift):
         raise InputError(f"output {name!r} scales {scores.origin} so that rounding blurs it. Export it unscaled.")
     layout, shift = (scores.layout, shift) if gain > 0 else (~scores.layout, shift + gain)
     return replace(scores, layout=layout.reshape(own.shape), keys=own.keys, gain=abs(gain), shift=shift)

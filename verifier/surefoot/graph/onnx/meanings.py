@@ -39,7 +39,8 @@ _WITHIN = ("Identity", "Dropout", "Cast", "CastLike", "ZipMap", "ReduceMean", "R
 @np.errstate(all="ignore")
 def meaning_of(context: Context, output: Output, network: Network, samples: Floats) -> Meaning:
     """Several outputs are probabilities if they sum to 1 on the `samples`; one is if it stays within [0, 1]."""
-    if output.head != "none" or output.scores.shift:
+    labelled = network.outputs == 1 and len(output.classes or ()) > 1  # a label that compares the output with 0
+    if output.head != "none" or output.scores.curved or labelled:
         return "logits"
     if network.outputs > 1 and samples.min() > -DUST and np.abs(samples.sum(axis=1) - 1).max() < DUST:
         return "probabilities"

@@ -43,6 +43,7 @@ class Scores:
     `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
     if they were `paired`: σ(−z) and σ(z). `keys` are the labels of a ZipMap.
     An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
+    `curved` scores have no head, but a rising curve among the layers.
     """
 
     logits: Tensor
@@ -55,6 +56,7 @@ class Scores:
     gain: float = 1.0
     shift: float = 0.0
     widened: bool = False
+    curved: bool = False
 
     @property
     def shape(self) -> Shape:

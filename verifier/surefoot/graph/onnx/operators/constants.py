@@ -6,6 +6,7 @@ import onnx
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import Node
 from surefoot.graph.onnx.operators import arithmetic, structure
+from surefoot.graph.onnx.operators.windows import read_windows
 from surefoot.graph.onnx.values import Constant
 
 PLAIN = {
@@ -18,8 +19,8 @@ PLAIN = {
 SLOW, MOST_SLOW_NUMBERS = ("Pool", "Conv", "Resize", "Sample", "Tree", "Roi", "Scatter", "Col2Im"), 2**12
 """Parts of the names of operators for which the reference loops over the numbers."""
 
-TOLERANCE = 1e-4
-"""As a share of the largest result: far more than rounding, since only another meaning is looked for."""
+OF_EACH, OF_MIDDLE = 1e-4, 1e-5
+"""Tolerances, as shares of a result and of the results' median size. Only another meaning is looked for."""
 
 
 def folded(node: Node) -> list[Constant]:
@@ -28,6 +29,9 @@ def folded(node: Node) -> list[Constant]:
         arithmetic.check_kept(node, int(operator in ("Mul", "Div")))
     if operator == "Slice":
         structure.check_slice(node)
+    if node.attribute("auto_pad", "").startswith("SAME") and operator in ("Conv", "MaxPool", "AveragePool", "LpPool"):
+        kernel = node.constant(1).shape[2:] if operator == "Conv" else tuple(node.attribute("kernel_shape"))
+        read_windows(node, node.constant(0).shape[2:], kernel)
     operands = [each if isinstance(each, np.ndarray) else None for each in node.operands]
     results = node.run(operands)
     if operator not in PLAIN and not _as_specified(node, operands, results):
@@ -56,4 +60,6 @@ def _as_specified(node: Node, operands: list[Constant | None], results: list[Con
 def _alike(own: Constant, other: Constant) -> bool:
     if own.shape != other.shape or own.dtype.kind != "f":
         return np.array_equal(own, other)
-    return np.allclose(own, other, 0, TOLERANCE * np.abs(own[np.isfinite(own)]).max(initial=0), equal_nan=True)
+    sizes = np.abs(own[np.isfinite(own)])
+    middle = np.quantile(sizes, 0.5, method="lower") if sizes.size else 0
+    return np.allclose(own, other, OF_EACH, OF_MIDDLE * middle, equal_nan=True)

@@ -1,6 +1,7 @@
 """Products with constant weights: dense where they are fully connected, and sparse otherwise."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,11 @@ def read_gemm(node: Node) -> Tensor:
     if node.operand(2) is None:
         return result
     return added(result, node.tensor(2) if beta == 1 else node.builder.scaled(node.tensor(2), beta, 1))
+
+
+def read_mat_mul(node: Node) -> Tensor:
+    """A factor before it may be applied after it, so that shares the headroom of those that follow."""
+    return replace(_product(node), stretch=node.tensor(int(node.is_constant(0))).stretch)
 
 
 def _product(node: Node, transposed: tuple[bool, bool] = (False, False)) -> Tensor:
@@ -82,7 +88,7 @@ def read_linear_regressor(node: Node) -> Tensor:
 
 READERS: dict[str, Reader] = {
     "Gemm": read_gemm,
-    "MatMul": _product,
+    "MatMul": read_mat_mul,
     "Conv": read_conv,
     "LinearRegressor": read_linear_regressor,
 }

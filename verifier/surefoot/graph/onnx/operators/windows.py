@@ -35,7 +35,7 @@ def read_windows(node: Node, lengths: Shape, kernel: Shape, round_up: bool = Fal
     if not axes or not len(kernel) == len(strides) == len(dilations) == axes or min(*kernel, *strides, *dilations) < 1:
         raise InputError("its kernel, strides and dilations do not fit its input. Export the model again.")
     spans = [(taps - 1) * dilation + 1 for taps, dilation in zip(kernel, dilations, strict=True)]
-    pads = _read_pads(node, lengths, spans, strides)
+    pads = _read_pads(node, lengths, kernel, spans, strides)
     shape = tuple(_positions(*each, round_up) for each in zip(lengths, pads, spans, strides, strict=True))
     limits.WEIGHTS.check(math.prod(shape) * math.prod(kernel))
     grid = np.indices(shape + kernel, sparse=True)
@@ -48,7 +48,7 @@ def read_windows(node: Node, lengths: Shape, kernel: Shape, round_up: bool = Fal
     return Windows(shape, taps.reshape(math.prod(shape), -1), overhangs)
 
 
-def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int]) -> list[Shape]:
+def _read_pads(node: Node, lengths: Shape, kernel: Shape, spans: list[int], strides: list[int]) -> list[Shape]:
     """The padding before and after each axis. SAME pads just enough for ⌈length / stride⌉ positions."""
     mode = node.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     given = node.attribute("pads", [0] * 2 * len(lengths))
@@ -56,9 +56,13 @@ def _read_pads(node: Node, lengths: Shape, spans: list[int], strides: list[int])
         raise InputError("it has both auto_pad and pads, which ONNX forbids. Export the model again.")
     if not mode.startswith("SAME"):
         return list(zip(given[: len(lengths)], given[len(lengths) :], strict=True))
-    counts = -(np.negative(lengths) // strides)
-    totals = np.maximum((counts - 1) * strides + spans - lengths, 0).tolist()
-    return [(total // 2, total - total // 2)[:: 1 if mode == "SAME_UPPER" else -1] for total in totals]
+    reach, lower = (-(np.negative(lengths) // strides) - 1) * strides - lengths, mode == "SAME_LOWER"
+    totals, in_runtime = np.maximum(reach + spans, 0), reach + kernel  # that has no dilations, and may be negative
+    in_runtime += (in_runtime < 0) & (node.proto.op_type == "Conv")  # it rounds such a total up
+    before = (totals + lower) // 2
+    if np.any(np.trunc((in_runtime + lower) / 2) != before) or np.any(np.maximum(in_runtime, 0) != totals):
+        raise InputError("onnxruntime and the ONNX specification differ on where auto_pad puts a window. Give it pads.")
+    return list(zip(before.tolist(), (totals - before).tolist(), strict=True))
 
 
 def _positions(length: int, pads: Shape, span: int, stride: int, round_up: bool) -> int:
