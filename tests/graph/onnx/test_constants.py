@@ -177,3 +177,11 @@ def test_a_curve_in_a_branch_that_stays_is_refused(graph_of):
     either(graph, graph.Equal(graph.Size("x"), 1), lambda: graph.Tanh("x"), lambda: graph.Neg("x"))
     with pytest.raises(InputError, match="a curve in a branch"):
         graph.read()
+
+
+def test_a_squeeze_of_no_axes_is_refused(graph_of):
+    graph = graph_of(["N", 2, 1])
+    graph.Squeeze("x", np.zeros(0, np.int64))
+    with pytest.raises(InputError, match="empty list of axes"):
+        graph.read()
+    assert session_for(graph.path).run(None, {"x": np.zeros((3, 2, 1), np.float32)})[0].shape == (3, 2)

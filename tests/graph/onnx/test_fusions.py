@@ -299,9 +299,23 @@ def test_a_merged_twin_hides_no_factor_that_is_moved(graph_of):
     assert graph.run(np.array([[1e22]])) == np.inf
 
 
-def test_a_moved_factor_shares_its_headroom_with_those_after_the_product(graph_of):
+@pytest.mark.parametrize("first", [lambda g: "x", lambda g: g.Where(g.Greater("x", 500.0), "x", 0.0)])
+def test_a_moved_factor_shares_its_headroom_with_those_after_the_product(graph_of, first):
     graph, point = graph_of([1, 2]), [2.0**65.5, 2.0**64.5]
-    z = graph.Mul(graph.MatMul(graph.Mul("x", 2.0**-24), 2.0**63 * np.eye(2)), [2.0**-10, 2.0**-11])
+    z = graph.Mul(graph.MatMul(graph.Mul(first(graph), 2.0**-24), 2.0**63 * np.eye(2)), [2.0**-10, 2.0**-11])
     graph.MatMul(graph.Relu(z), [[1.0], [-16.0]])
     assert loaded(graph).check(point, 1, target=0).verdict != "robust"
     assert graph.run(np.array([point])) == np.inf
+
+
+@pytest.mark.parametrize("use", [lambda g, y, z: g.Reshape(y, g.Shape(z)), lambda g, y, z: g.CastLike(y, z)])
+def test_a_side_branch_that_the_optimiser_may_drop_is_refused(graph_of, use):
+    """Without it, the sum joins the product, and is rounded with each of its terms."""
+    graph = graph_of([1, 4])
+    z = graph.MatMul("x", np.ones((4, 1)))
+    side = graph.Relu(z)
+    y = use(graph, graph.Add(z, [1000.0]), side)
+    with pytest.raises(InputError, match=r"Relu.*reach no output"):
+        graph.read()
+    graph.Add(y, side)
+    assert_covered(graph)

@@ -102,3 +102,11 @@ def test_shifted_shares_of_sigmoids_are_refused(graph_of):
     graph.Add(graph.Normalizer(graph.Sigmoid("x"), norm="L1"), 1.0)
     with pytest.raises(InputError, match="rounding blurs it"):
         graph.read()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_sigmoids_beside_their_shares_are_refused(graph_of, order):
+    graph = graph_of(["N", 2])
+    chances = graph.Sigmoid("x")
+    with pytest.raises(InputError, match="do not stand for the same decision"):
+        graph.read(*[chances, graph.Normalizer(chances, norm="L1")][::order])

@@ -401,3 +401,9 @@ def test_a_first_tree_of_one_leaf_with_one_target(graph_of):
     with pytest.raises(InputError, match="weights of unused leaves"):
         graph.read()
     assert run(graph, np.array([[0.0]]))[0].item() != 101
+
+
+def test_a_computed_value_may_lie_below_the_mark_of_a_missing_one(graph_of):
+    graph, points = graph_of(["N", 1]), np.array([[1e16], [1e18]])
+    regressor(graph, graph.MatMul("x", [[-1e15]]), [(0, "LT", -1e32, 0, [1.0], [-1.0])])
+    assert graph.read().network(points).tolist() == run(graph, points)[0].tolist() == [[-1], [1]]

@@ -152,7 +152,8 @@ def _turns(trail: _Trail, place: Ints, thresholds: Floats) -> tuple[Floats, NDAr
     levels, level = np.unique(thresholds, return_inverse=True)
     pairs, pair = np.unique(place * len(levels) + level, return_inverse=True)
     image, limits = trail.chosen(pairs // len(levels)), levels[pairs % len(levels)]
-    low, high = (np.full(len(pairs), _rank(np.array(end).view(np.int64))) for end in (MISSING, np.inf))
+    ends = -np.inf if trail.origin.node else MISSING, np.inf
+    low, high = (np.full(len(pairs), _rank(np.array(end).view(np.int64))) for end in ends)
     falling = image(np.full(len(pairs), np.inf)) < image(np.full(len(pairs), -np.inf))
     for _ in range(64):
         middle = np.maximum(low + 1, (low >> 1) + (high >> 1) + (low & high & 1))

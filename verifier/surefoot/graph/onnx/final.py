@@ -53,8 +53,7 @@ def undressed(context: Context, name: str, value: Value) -> Value:
         roundings += 0 if 2.0**-24 < abs(gain) < 2.0**24 else math.inf
     if (gain, shift) != (1, 0) and (scores.head == "log_softmax" or (gain < 0 and scores.head != "sigmoid")):
         return value
-    shares = scores.normalised and scores.head == "sigmoid" and not scores.paired  # their gaps shrink with their sum
-    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised) or (shares and shift):
+    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised) or (scores.shares and shift):
         raise InputError(f"output {name!r} scales {scores.origin} so that rounding blurs it. Export it unscaled.")
     layout, shift = (scores.layout, shift) if gain > 0 else (~scores.layout, shift + gain)
     return replace(scores, layout=layout.reshape(own.shape), keys=own.keys, gain=abs(gain), shift=shift)

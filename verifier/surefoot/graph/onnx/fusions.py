@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from surefoot.errors import InputError
-from surefoot.graph.onnx.node import Node
+from surefoot.graph.onnx.node import Context, Node, describe
+from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Constant
 
 GELU_CONSTANTS = (0.5, 1.0, 3.0, 2**0.5, 0.5**0.5, 0.044715, (2 / math.pi) ** 0.5, 0.044715 * (2 / math.pi) ** 0.5)
@@ -41,6 +42,33 @@ def note_reciprocal(node: Node) -> None:
     of_one = operator == "Div" and node.is_constant(0) and node.constant(0).size == 1 and node.constant(0).item() == 1
     if of_one or (_may_be_dropped(node) and not known.isdisjoint(node.proto.input)):
         known.update(node.proto.output)
+
+
+def movable_factor(node: Node) -> float:
+    """How far from 1 the scalar factors just before a MatMul multiply. The optimiser may apply them after it."""
+    stretch = 1.0
+    while len(node.sources) == 1 and (maker := next(iter(node.sources.values())).node):
+        scalars = [abs(each.item()) for each in maker.operands if isinstance(each, np.ndarray) and each.size == 1]
+        if maker.proto.op_type in ("Mul", "Div") and scalars:
+            stretch *= max(scalars[0], 1 / scalars[0]) if scalars[0] else 1
+        elif not _may_be_dropped(maker):
+            break
+        node = maker
+    return stretch
+
+
+def refuse_dead_ends(context: Context, outputs: Iterable[str]) -> None:
+    """A tensor that two nodes read is rounded on its own; unless one is dropped, as when only its shape is used."""
+    live = {context.wires[name] for name in outputs if name in context.wires}
+    for wire in reversed(context.made):
+        if wire in live and wire.node:
+            live.update(each for at, each in wire.sources.items() if (wire.node.proto.op_type, at) != ("CastLike", 1))
+    needed = {wire.node for wire in live}
+    rounding = {wire.value for wire in live if isinstance(wire.value, Tensor) and wire.value.roundings}
+    for wire in context.made:
+        shares = any(each.value in rounding for each in wire.sources.values())
+        if wire.node and wire.node not in needed and wire.adds_layers and shares:
+            raise InputError(f"{describe(wire.node.proto)}: its numbers reach no output. Export the model without it.")
 
 
 def _encoders_before(node: Node) -> Iterator[Node]:

@@ -1,14 +1,14 @@
 """Walks the graph, and gives each name its value."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import onnx
 
 from surefoot.errors import InputError
-from surefoot.graph.layers import Affine
+from surefoot.graph.layers import Affine, Layer
 from surefoot.graph.onnx.fusions import note_reciprocal, refuse_loose_fusion
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import read_node
@@ -68,18 +68,19 @@ def _read_node(proto: onnx.NodeProto, values: Mapping[str, Value], context: Cont
     context.builder.count_elements(sum(each.size for each in results if isinstance(each, Tensor | np.ndarray)))
     context.read.append((node, results))
     note_reciprocal(node)
-    _record(node, results, curved=not all(isinstance(each, Affine) for each in context.builder.layers[layers:]))
+    _record(node, results, context.builder.layers[layers:])
     return results
 
 
-def _record(node: Node, results: list[Value], curved: bool) -> None:
+def _record(node: Node, results: list[Value], added: Sequence[Layer]) -> None:
     wires, made = node.context.wires, node.context.made
     shapes = {each.shape for each in node.operands if isinstance(each, Tensor)}
+    curved = not all(isinstance(each, Affine) for each in added)
     curved = curved and not node.attribute("kernel_shape")  # pooling is no activation, even if it keeps the shape
     for place, (name, result) in enumerate(zip(node.proto.output, results, strict=False)):
         if name and not isinstance(result, np.ndarray):
             bends = not isinstance(result, Tensor | Piecewise) or (curved and result.shape in shapes)
-            wires[name] = Wire(result, len(made), node, place, bends)
+            wires[name] = Wire(result, len(made), node, place, bends, bool(added))
             made.append(wires[name])
 
 

@@ -166,6 +166,7 @@ class Wire:
     node: Node | None = None
     place: int = 0
     bends: bool = False
+    adds_layers: bool = False
 
     @property
     def sources(self) -> Mapping[int, "Wire"]:

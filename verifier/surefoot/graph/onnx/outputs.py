@@ -57,7 +57,7 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
     scores = scored[name]
     rankings = scored | {each: label.scores for each, label in labels.items()}
     for other, ranking in rankings.items():
-        other_head = other in scored and {scores.head, ranking.head} in CLASHING
+        other_head = other in scored and _clash(scores, ranking)
         if other_head or not _rank_alike(scores, ranking):
             raise InputError(
                 f"outputs {name!r} and {other!r} do not stand for the same decision. Export the model with one of them."
@@ -72,8 +72,14 @@ def read_outputs(values: Mapping[str, Value], builder: Builder, piece: bool = Fa
     return Output(name, scores, logits, head, picks, _classes(scored, labels))
 
 
+def _clash(first: Scores, second: Scores) -> bool:
+    if first.head == second.head == "sigmoid":
+        return first.shares != second.shares
+    return {first.head, second.head} in CLASHING
+
+
 def _rank_alike(first: Scores, second: Scores) -> bool:
-    partial = [each.head == "softmax" and each.layout.size < each.logits.size for each in (first, second)]
+    partial = [each.head.endswith("softmax") and each.layout.size < each.logits.size for each in (first, second)]
     if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
         return False  # one probability of a softmax also depends on the logits that it leaves out
     return first is second or same_function(unmirrored(in_order(first)), unmirrored(in_order(second)))

@@ -14,6 +14,7 @@ from surefoot.graph.onnx.batches import COUPLED, batch_size
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.final import undressed
 from surefoot.graph.onnx.folding import check_constants
+from surefoot.graph.onnx.fusions import refuse_dead_ends
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
 from surefoot.graph.onnx.meanings import meaning_of
@@ -53,6 +54,7 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     builder = Builder(sum(each.size for each in inputs))
     context = Context(source.expanded, builder, fixed_batch(inputs))
     values = read_graph(source.expanded.graph, input_values(inputs), context)
+    refuse_dead_ends(context, values)
     output = read_outputs({name: undressed(context, name, value) for name, value in values.items()}, builder)
     layout = Layout(inputs, builder.categories)
     network = builder.finish(output.logits, layout.placements())

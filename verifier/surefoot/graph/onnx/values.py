@@ -59,6 +59,11 @@ class Scores:
     curved: bool = False
 
     @property
+    def shares(self) -> bool:
+        """Whether they are unrelated sigmoids, divided by their sum."""
+        return self.normalised and self.head == "sigmoid" and not self.paired
+
+    @property
     def shape(self) -> Shape:
         return self.layout.shape
 

@@ -27,8 +27,7 @@ def folded(node: Node) -> list[Constant]:
     operator = node.proto.op_type
     if operator in ("Add", "Sub", "Mul", "Div"):
         arithmetic.check_kept(node, int(operator in ("Mul", "Div")))
-    if operator == "Slice":
-        structure.check_slice(node)
+    structure.check_move(node)
     if node.attribute("auto_pad", "").startswith("SAME") and operator in ("Conv", "MaxPool", "AveragePool", "LpPool"):
         kernel = node.constant(1).shape[2:] if operator == "Conv" else tuple(node.attribute("kernel_shape"))
         read_windows(node, node.constant(0).shape[2:], kernel)

@@ -8,6 +8,7 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
+from surefoot.graph.onnx.fusions import movable_factor
 from surefoot.graph.onnx.node import Node, Reader
 from surefoot.graph.onnx.operators.arithmetic import shifted
 from surefoot.graph.onnx.operators.windows import read_windows
@@ -27,7 +28,7 @@ def read_gemm(node: Node) -> Tensor:
 
 def read_mat_mul(node: Node) -> Tensor:
     """A factor before it may be applied after it, so that shares the headroom of those that follow."""
-    return replace(_product(node), stretch=node.tensor(int(node.is_constant(0))).stretch)
+    return replace(_product(node), stretch=movable_factor(node))
 
 
 def _product(node: Node, transposed: tuple[bool, bool] = (False, False)) -> Tensor:

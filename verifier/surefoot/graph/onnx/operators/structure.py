@@ -24,6 +24,7 @@ from surefoot.graph.onnx.values import Codes, Constant, IsMissing, Scores, Value
 
 def moved(node: Node, places: Sequence[int] = (0,)) -> list[Value]:
     """The node's results, when the operands at `places` hold its data and the others are constants."""
+    check_move(node)
     places = [place for place in places if node.operand(place) is not None]
     operands = [
         None if place in places or operand is None else node.constant(place)
@@ -62,9 +63,7 @@ def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
     parts = [_data(node, place) for place in places]
     alike = [part for part in parts if isinstance(part, Codes | Scores)]
     kinds = {(part.logits, part.head, part.normalised) if isinstance(part, Scores) else None for part in alike}
-    shares = any(
-        isinstance(each, Scores) and each.normalised and each.head == "sigmoid" and not each.paired for each in parts
-    )
+    shares = any(isinstance(each, Scores) and each.shares for each in parts)
     whole = not shares or (len(parts) == 1 and sorted(indices.ravel()) == list(range(alike[0].layout.size)))
     if len(alike) == len(parts) and len(kinds) == 1 and whole and np.all(indices >= 0):
         return replace(alike[0], layout=np.asarray(np.concatenate([part.layout.ravel() for part in alike])[indices]))
@@ -89,14 +88,13 @@ def for_one_sample(node: Node) -> Node:
     return replace(node, operands=(node.operand(0), shape))
 
 
-def check_slice(node: Node) -> None:
-    if node.operand(4) is not None and any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
-        raise InputError("onnxruntime and the ONNX specification differ on a backward slice to the largest integer.")
-
-
-def read_slice(node: Node) -> list[Value]:
-    check_slice(node)
-    return moved(node)
+def check_move(node: Node) -> None:
+    operator = node.proto.op_type
+    if operator == "Slice" and node.operand(4) is not None:
+        if any((node.constant(4) < 0) & np.isin(node.constant(2), [2**31 - 1, 2**63 - 1])):
+            raise InputError("onnxruntime and the ONNX specification differ on a backward slice to that end.")
+    elif operator == "Squeeze" and (node.operand(1) is not None or node.proto.attribute) and not node.axes():
+        raise InputError("onnxruntime and ONNX's reference differ on an empty list of axes. Name the axes.")
 
 
 def read_where(node: Node) -> list[Value]:
@@ -166,7 +164,7 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys(MOVERS, moved),
     "Identity": lambda node: _data(node, 0),
     "Dropout": read_dropout,
-    "Slice": read_slice,
+    "Slice": moved,
     "Concat": lambda node: moved(node, range(len(node.operands))),
     "Where": read_where,
     "Pad": read_pad,
