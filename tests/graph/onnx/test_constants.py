@@ -185,3 +185,15 @@ def test_a_squeeze_of_no_axes_is_refused(graph_of):
     with pytest.raises(InputError, match="empty list of axes"):
         graph.read()
     assert session_for(graph.path).run(None, {"x": np.zeros((3, 2, 1), np.float32)})[0].shape == (3, 2)
+
+
+def test_a_wrong_declared_shape_must_not_join_the_rows_of_a_batch(graph_of):
+    graph = graph_of([2, 2])
+    rows = graph.Reshape(graph.Reshape("x", [-1]), graph.Cast(graph.CastLike([-1.0, 2.0], "x"), to=TensorProto.INT64))
+    graph.Add("x", graph.Relu(graph.Sub(graph.ReduceMax(rows, axes=[1]), 1e9)))
+    model = graph.model()
+    model.graph.value_info.append(helper.make_tensor_value_info(rows, TensorProto.FLOAT, [2, 2]))
+    assert read(graph, model).run.fixed == 2
+    model.graph.value_info[0].CopyFrom(helper.make_tensor_value_info(rows, TensorProto.FLOAT, [1, 4]))
+    with pytest.raises(InputError, match="true shapes"):
+        read(graph, model)

@@ -319,3 +319,13 @@ def test_a_side_branch_that_the_optimiser_may_drop_is_refused(graph_of, use):
         graph.read()
     graph.Add(y, side)
     assert_covered(graph)
+
+
+def test_a_transpose_that_is_lost_in_a_product_with_a_vector_is_refused(graph_of):
+    """The optimiser joins the two Transposes across the ReLU, which is off on every sample."""
+    graph, point = graph_of([1, 2, 2]), 2e15 * np.array([[0.0, 1, 0, 0]])
+    hidden = out_of_sight(graph, graph.Transpose("x", perm=[1, 0, 2]))
+    graph.Relu(graph.MatMul(graph.Transpose(hidden, perm=[1, 2, 0]), [1.0, 0.0]))
+    with pytest.raises(InputError, match="loses a Transpose"):
+        graph.read()
+    assert graph.run(point).tolist() != graph.run(point, optimise=False).tolist()

@@ -110,3 +110,17 @@ def test_sigmoids_beside_their_shares_are_refused(graph_of, order):
     chances = graph.Sigmoid("x")
     with pytest.raises(InputError, match="do not stand for the same decision"):
         graph.read(*[chances, graph.Normalizer(chances, norm="L1")][::order])
+
+
+def test_a_label_is_no_axis(graph_of):
+    graph = graph_of([1, 2])
+    with pytest.raises(InputError, match="a label can only choose"):
+        graph.read(graph.Softmax("x"), graph.Unsqueeze([7], graph.ArgMax("x", axis=1, keepdims=0)))
+
+
+def test_a_softmax_that_repeats_a_class_does_not_rank_as_its_logits(graph_of):
+    """The class that it leaves out can make the others 0."""
+    graph, some = graph_of([1, 3]), [0, 0, 1]
+    label = graph.ArgMax(graph.Gather(graph.Softmax("x"), some, axis=1), axis=1)
+    with pytest.raises(InputError, match="do not stand for the same decision"):
+        graph.read(graph.Gather("x", some, axis=1), label)

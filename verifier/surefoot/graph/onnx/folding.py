@@ -44,8 +44,6 @@ def operators_in_branches(model: onnx.ModelProto) -> set[str]:
 def check_constants(context: Context, layout: Layout) -> None:
     """Weights and conditions that the graph computes must be those that were read, whatever the optimiser does."""
     written_out = as_read(context)
-    if operators_in_branches(context.model) & {"Shape", "Size"}:
-        _check_declared_shapes(written_out, layout, [context.batch] if context.batch else [1, ROWS])
     for model in (context.model,) if written_out is context.model else (context.model, written_out):
         read = _computed(context, model)
         names = [name for name, each in read.items() if context.batch <= 1 or each.dtype.kind == "f"]
@@ -62,11 +60,17 @@ def check_batch_constants(context: Context, layout: Layout, plain: Mapping[str, 
             raise InputError(f"in a batch, onnxruntime computes {name!r} otherwise. Export it with true shapes.")
 
 
-def _check_declared_shapes(model: onnx.ModelProto, layout: Layout, batches: Iterable[int]) -> None:
-    """Inside a branch, where no constant can be looked at, the optimiser takes a declared shape for the true one."""
-    types = [(each.name, each.type.tensor_type) for each in (*model.graph.value_info, *model.graph.output)]
+def check_declared_shapes(context: Context, layout: Layout) -> None:
+    """The optimiser takes them for true. Exporters often misstate that of an output, which no node then relies on.
+
+    A free batch may be declared as one row, unless a branch asks for a shape: no constant can be looked at there.
+    """
+    model, read = as_read(context), {name for node, _ in context.read for name in node.proto.input}
+    used = (each for each in (*model.graph.value_info, *model.graph.output) if each.name in read)
+    types = [(each.name, each.type.tensor_type) for each in used]
     declared = [(name, each.shape.dim) for name, each in types if each.HasField("shape")]
-    for rows in batches:
+    asks = not context.batch and operators_in_branches(context.model) & {"Shape", "Size"}
+    for rows in (1, ROWS) if asks else (context.batch or 1,):
         with suppress(RuntimeRefusal):
             real = _run(model, dict(declared), layout, rows, optimise=False)
             for name, axes in declared:

@@ -79,7 +79,9 @@ def _clash(first: Scores, second: Scores) -> bool:
 
 
 def _rank_alike(first: Scores, second: Scores) -> bool:
-    partial = [each.head.endswith("softmax") and each.layout.size < each.logits.size for each in (first, second)]
+    partial = [
+        each.head.endswith("softmax") and len(set(each.layout.flat)) < each.logits.size for each in (first, second)
+    ]
     if any(partial) and not (all(partial) and same_function(first.logits, second.logits)):
         return False  # one probability of a softmax also depends on the logits that it leaves out
     return first is second or same_function(unmirrored(in_order(first)), unmirrored(in_order(second)))

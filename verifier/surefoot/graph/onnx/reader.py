@@ -13,7 +13,7 @@ from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
 from surefoot.graph.onnx.batches import COUPLED, batch_size
 from surefoot.graph.onnx.builder import Builder
 from surefoot.graph.onnx.final import undressed
-from surefoot.graph.onnx.folding import check_constants
+from surefoot.graph.onnx.folding import check_constants, check_declared_shapes
 from surefoot.graph.onnx.fusions import refuse_dead_ends
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
@@ -68,6 +68,7 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     check_constants(context, layout)
     fixed = batch_size(context, layout, output.name)
     if not again:
+        check_declared_shapes(context, layout)
         check_rewrites(context, layout, comparisons)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
     points = samples(network, output.head, layout)

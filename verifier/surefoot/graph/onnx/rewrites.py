@@ -45,6 +45,7 @@ def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -
         for piece, stand_in in rewritten.changes():
             with piece.named_in_errors():
                 _refuse_uncovered(piece.model.graph, stand_in.graph)
+                _refuse_transposed_vector(piece, stand_in.graph)
             comparisons.compare(piece, stand_in.SerializeToString(), (False,))
 
 
@@ -78,6 +79,14 @@ def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
         factors = (numpy_helper.to_array(each) for each in old.initializer if each.name in named)
         if sum(np.abs(np.log2(np.abs(each))).max() for each in factors) > np.log2(MAX_FOLDED_SCALE):
             raise InputError("onnxruntime moves a factor far from 1 across the product. Fold it into the weights.")
+
+
+def _refuse_transposed_vector(piece: Piece, new: onnx.GraphProto) -> None:
+    flags = (each for node in new.node if node.op_type == "FusedMatMul" for each in node.attribute)
+    products = (wire.node for wire in piece.wires if wire.node and wire.node.proto.op_type == "MatMul")
+    by_vector = any(len(getattr(each, "shape", ())) == 1 for node in products for each in node.operands)
+    if by_vector and any(each.name.startswith("trans") and each.i for each in flags):
+        raise InputError("onnxruntime loses a Transpose that it fuses into a product with a vector. Use a matrix.")
 
 
 def _infinite(graph: onnx.GraphProto) -> int:

@@ -114,10 +114,10 @@ def read_relabelling(node: Node) -> Label:
     operator = node.proto.op_type
     if operator not in ON_LABELS:
         raise InputError("this operator is not supported on a label. Votes work as soft ones, which sum the scores.")
-    if operator in RESHAPES:
+    if operator in RESHAPES and len(node.sources) == 1 and not place:
         node.ignore(*node.unhandled())
         return label
-    if len(node.operands) > 1 and (place != 1 or node.constant(0).ndim != 1):
+    if operator in RESHAPES or (len(node.operands) > 1 and (place != 1 or node.constant(0).ndim != 1)):
         raise InputError("a label can only choose from a list of classes.")
     if operator in ("LabelEncoder", "CategoryMapper"):
         categories.keys_of(node, label.classes.dtype == object)
