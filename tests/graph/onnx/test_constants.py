@@ -1,5 +1,7 @@
 """Constants and branches that a runtime may fold otherwise than node by node, where no sample would show it."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import pytest
@@ -172,11 +174,38 @@ def test_a_default_of_another_type_is_refused(graph_of):
     assert graph.run(FAR) == 0
 
 
-def test_a_curve_in_a_branch_that_stays_is_refused(graph_of):
+@pytest.mark.parametrize("one", [1.0, 1.000009])
+def test_a_branch_that_stays_is_checked_as_it_is_optimised(graph_of, one):
+    def gelu():
+        return graph.Neg(graph.Mul(graph.Mul("x", graph.Add(graph.Erf(graph.Div("x", 2**0.5)), one)), 0.5))
+
     graph = graph_of([1, 1])
-    either(graph, graph.Equal(graph.Size("x"), 1), lambda: graph.Tanh("x"), lambda: graph.Neg("x"))
-    with pytest.raises(InputError, match="a curve in a branch"):
+    either(graph, graph.Equal(graph.Size("x"), 1), gelu, lambda: graph.Neg("x"))
+    with nullcontext() if one == 1 else pytest.raises(InputError, match="as a GELU's"):
+        assert np.allclose(graph.read().network(np.ones((1, 1))), graph.run(np.ones((1, 1))))
+
+
+def test_a_branch_that_stays_changes_the_rewrites_around_it(graph_of):
+    """Written out, the two Transposes cancel."""
+    graph = graph_of([1, 2, 2])
+    turned = graph.Transpose(bump(graph), perm=[0, 2, 1])
+    kept = either(
+        graph, graph.Equal(graph.Size("x"), 4), lambda: graph.Identity(turned), lambda: graph.Identity(turned)
+    )
+    graph.Relu(graph.MatMul(graph.Transpose(kept, perm=[0, 2, 1]), [1.0, 0.0]))
+    with pytest.raises(InputError, match="loses a Transpose"):
         graph.read()
+
+
+@pytest.mark.parametrize(("axes", "true"), [(["N", "M"], False), (["M", "N"], False), ([1, "M"], True)])
+def test_a_declared_symbol_has_one_length(graph_of, axes, true):
+    graph = graph_of(["N", 2])
+    flat = graph.Reshape(graph.Relu("x"), [1, -1])
+    graph.Reshape(flat, graph.Concat(graph.Shape("x", end=1), [-1], axis=0))
+    model = graph.model()
+    model.graph.value_info.append(helper.make_tensor_value_info(flat, TensorProto.FLOAT, axes))
+    with nullcontext() if true else pytest.raises(InputError, match="true shapes"):
+        assert read(graph, model).run.fixed == 0
 
 
 def test_a_squeeze_of_no_axes_is_refused(graph_of):

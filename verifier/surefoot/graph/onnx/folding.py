@@ -1,6 +1,6 @@
 """The reader folds constants and follows branches one node at a time. The optimiser must come to the same."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,13 +13,11 @@ from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, run_session
 from surefoot.graph.onnx.source import inside
+from surefoot.graph.onnx.tensor import Shape
 from surefoot.graph.onnx.values import Constant
 
 ROWS = 3
 """In a trial batch."""
-
-IN_BRANCHES = {"Identity", "Squeeze", "Unsqueeze", "Constant", "If"}
-"""What exporters put into the branches of an If. No rewrite changes their numbers."""
 
 
 def as_read(context: Context) -> onnx.ModelProto:
@@ -37,7 +35,27 @@ def as_read(context: Context) -> onnx.ModelProto:
     return onnx.ModelProto(ir_version=whole.ir_version, opset_import=whole.opset_import, graph=graph)
 
 
-def operators_in_branches(model: onnx.ModelProto) -> set[str]:
+def without_branches(model: onnx.ModelProto, layout: Layout, rows: int) -> onnx.ModelProto:
+    """An optimised model, in which each If that is left gives way to the nodes that it runs."""
+    graph = model.graph
+    while conditions := {node.input[0] for node in graph.node if node.op_type == "If"}:
+        truths, nodes = _run(model, conditions, layout, rows, optimise=False), list[onnx.NodeProto]()
+        for node in graph.node:
+            if node.op_type != "If":
+                nodes.append(node)
+                continue
+            side = "then_branch" if truths[node.input[0]].item() else "else_branch"
+            branch = next(each.g for each in node.attribute if each.name == side)
+            graph.initializer.extend(branch.initializer)
+            ends = zip(branch.output, node.output, strict=True)
+            nodes += [*branch.node, *(onnx.helper.make_node("Identity", [end.name], [name]) for end, name in ends)]
+        written_out = onnx.GraphProto(node=nodes)
+        del graph.node[:]
+        graph.MergeFrom(written_out)
+    return model
+
+
+def _operators_in_branches(model: onnx.ModelProto) -> set[str]:
     return {node.op_type for graph in inside(model.graph, onnx.GraphProto) for node in graph.node}
 
 
@@ -66,17 +84,30 @@ def check_declared_shapes(context: Context, layout: Layout) -> None:
     A free batch may be declared as one row, unless a branch asks for a shape: no constant can be looked at there.
     """
     model, read = as_read(context), {name for node, _ in context.read for name in node.proto.input}
-    used = (each for each in (*model.graph.value_info, *model.graph.output) if each.name in read)
-    types = [(each.name, each.type.tensor_type) for each in used]
-    declared = [(name, each.shape.dim) for name, each in types if each.HasField("shape")]
-    asks = not context.batch and operators_in_branches(context.model) & {"Shape", "Size"}
-    for rows in (1, ROWS) if asks else (context.batch or 1,):
+    made = [each for each in (*model.graph.value_info, *model.graph.output) if each.name in read]
+    if not (made := [each for each in made if each.type.tensor_type.HasField("shape")]):
+        return
+    fed = [each for each in model.graph.input if any(each.name == entry.name for entry in layout.inputs)]
+    declared = [(each.name, each.type.tensor_type.shape.dim) for each in (*fed, *made)]
+    asks = _operators_in_branches(context.model) & {"Shape", "Size"}
+    for rows in (context.batch,) if context.batch else (1, ROWS):
         with suppress(RuntimeRefusal):
-            real = _run(model, dict(declared), layout, rows, optimise=False)
+            real, symbols = _run(model, dict(declared), layout, rows, optimise=False), dict[str, int]()
             for name, axes in declared:
-                fixed = [(at, axis.dim_value) for at, axis in enumerate(axes) if axis.HasField("dim_value")]
-                if len(axes) != real[name].ndim or any(real[name].shape[at] != length for at, length in fixed):
+                if not _fits(axes, real[name].shape, symbols, numbers=bool(context.batch or rows == 1 or asks)):
                     raise InputError(f"the shape that it declares for {name!r} is wrong. Export it with true shapes.")
+
+
+def _fits(
+    axes: Sequence[onnx.TensorShapeProto.Dimension], shape: Shape, symbols: dict[str, int], numbers: bool
+) -> bool:
+    """Each of the `symbols` must stand for one length throughout."""
+    return len(axes) == len(shape) and all(
+        symbols.setdefault(axis.dim_param, length) == length
+        if axis.dim_param
+        else not (numbers and axis.HasField("dim_value")) or axis.dim_value == length
+        for axis, length in zip(axes, shape, strict=True)
+    )
 
 
 def _computed(context: Context, model: onnx.ModelProto) -> dict[str, Constant]:

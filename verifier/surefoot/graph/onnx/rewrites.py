@@ -15,7 +15,7 @@ from onnx import numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import MAX_FOLDED_SCALE
-from surefoot.graph.onnx.folding import IN_BRANCHES, as_read, operators_in_branches, some_points
+from surefoot.graph.onnx.folding import as_read, some_points, without_branches
 from surefoot.graph.onnx.fusions import refuse_loose_gelu
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, Wire
@@ -40,7 +40,7 @@ A fused normalisation, say, may take a variance by another formula, which rounds
 
 def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -> None:
     """Raise InputError, naming the nodes, if the optimised graph computes anything else than what was read."""
-    for model in _optimised_forms(context):
+    for model in _optimised_forms(context, layout):
         rewritten = _Rewritten(context, model, layout)
         for piece, stand_in in rewritten.changes():
             with piece.named_in_errors():
@@ -49,19 +49,14 @@ def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -
             comparisons.compare(piece, stand_in.SerializeToString(), (False,))
 
 
-def _optimised_forms(context: Context) -> Iterator[onnx.ModelProto]:
-    """A branch may be optimised otherwise where it stands than once it is written out, so both are looked at."""
+def _optimised_forms(context: Context, layout: Layout) -> Iterator[onnx.ModelProto]:
+    """With its branches written out first, the names inside them are kept; but then it may be optimised otherwise."""
     written_out = as_read(context)
     windowed = any(node.attribute("kernel_shape") or node.proto.op_type == "Conv" for node, _ in context.read)
-    computing = operators_in_branches(context.model) - IN_BRANCHES
     for layouts in (False, True) if windowed else (True,):
         yield optimised(written_out.SerializeToString(), layouts)
-        if computing:
-            real = optimised(context.model.SerializeToString(), layouts)
-            if operators_in_branches(real) & CURVED:
-                raise InputError("it has a curve in a branch that onnxruntime does not fold. Export it without If.")
-            if not operators_in_branches(real):
-                yield real
+        if written_out is not context.model:
+            yield without_branches(optimised(context.model.SerializeToString(), layouts), layout, context.batch or 1)
 
 
 def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:

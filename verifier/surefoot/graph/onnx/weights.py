@@ -23,7 +23,6 @@ from surefoot.graph.drift import UNBOUNDED, Spans, differences
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.onnx.folded_tables import DRIFTED
-from surefoot.graph.onnx.folding import IN_BRANCHES
 from surefoot.graph.onnx.graph import names_read
 from surefoot.graph.onnx.node import describe
 from surefoot.graph.onnx.operators.steps import LOOK_UPS
@@ -49,6 +48,7 @@ _WEIGHTED = (*_PRODUCTS, "Linear", "TreeEnsemble")
 _FITTING = (*MOVERS, "Identity", "Slice", "Cast", "CastLike")
 _PASSING = (*_FITTING, "Concat", "Pad", "Dropout", "Neg", "If")
 _SUMS, _FACTORS = ("Add", "Sub", "Sum", "Mean"), ("Mul", "Div")
+_IN_BRANCHES = ("Identity", "Squeeze", "Unsqueeze", "Constant", "If")
 _FOLD = "Export it with its constants folded, or leave drift out."
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
 _OWNERS = {"class_weights": "class_ids", "target_weights": "target_ids", "leaf_weights": "leaf_targetids"}
@@ -248,7 +248,7 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
         operator, given = node.op_type, constant | fitted.keys()
         read = set(node.input[:1] if operator == "CastLike" else [] if operator in ("Shape", "Size") else node.input)
         if branches := list(inside(node, onnx.GraphProto)):
-            if any(inner.op_type not in IN_BRANCHES for each in branches for inner in each.node):
+            if any(inner.op_type not in _IN_BRANCHES for each in branches for inner in each.node):
                 raise InputError(f"drift cannot reach into {describe(node)}. {_FOLD}", "drift")
             read = set(names_read(node)) - {name for each in branches for name in defined(each)}
         if constant.issuperset(node.input) and constant >= read:
