@@ -226,3 +226,17 @@ def test_a_wrong_declared_shape_must_not_join_the_rows_of_a_batch(graph_of):
     model.graph.value_info[0].CopyFrom(helper.make_tensor_value_info(rows, TensorProto.FLOAT, [1, 4]))
     with pytest.raises(InputError, match="true shapes"):
         read(graph, model)
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_a_freed_batch_may_be_declared_as_one_row_if_no_rewrite_relies_on_it(graph_of, used):
+    graph = graph_of(["N", 2])
+    inner = graph.Transpose(graph.Unsqueeze("x", [1]), perm=[1, 0, 2]) if used else graph.dense("x", 2, 2)
+    total = graph.Add(graph.Reshape(inner, [-1, 1, 2]), graph.Unsqueeze("x", [1])) if used else graph.Relu(inner)
+    graph.Relu(graph.Sub(graph.Relu(graph.ReduceMax(total, axes=[1])), 1e9))
+    model = graph.model()
+    model.graph.value_info.append(helper.make_tensor_value_info(inner, TensorProto.FLOAT, [1, 1, 2][not used :]))
+    with pytest.raises(InputError, match="true shapes") if used else nullcontext():
+        assert read(graph, model).run.fixed == 0
+    mixed = session_for(graph.path).run(None, {"x": np.float32([[0, 0], [1e12, 0]])})[0][0].any()
+    assert mixed == used

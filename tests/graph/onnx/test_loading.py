@@ -366,3 +366,11 @@ def test_auto_pad_is_refused_just_where_onnxruntime_moves_the_window(graph_of, m
     moved = graph.run(np.eye(stride)[:1] * 1e21).item() == -1
     with pytest.raises(InputError, match="auto_pad puts") if moved else nullcontext():
         graph.read()
+
+
+def test_a_default_that_is_a_graph_is_refused(graph_of):
+    """The calls inside it would lose their own defaults."""
+    inner = helper.make_graph([], "inner", [], [])
+    with pytest.raises(InputError, match="is a graph"):
+        node, defaults = helper.make_node("Neg", ["a"], ["b"]), [helper.make_attribute("body", inner)]
+        with_function(graph_of([1, 1]), "local", "Block", node, attribute_protos=defaults)

@@ -1,6 +1,6 @@
 """The reader folds constants and follows branches one node at a time. The optimiser must come to the same."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +11,7 @@ from surefoot.graph.layers import Floats
 from surefoot.graph.onnx.agreement import feasible
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context
-from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, run_session
+from surefoot.graph.onnx.runtime import RuntimeRefusal, exposing, open_session, optimised, run_session
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.tensor import Shape
 from surefoot.graph.onnx.values import Constant
@@ -55,10 +55,6 @@ def without_branches(model: onnx.ModelProto, layout: Layout, rows: int) -> onnx.
     return model
 
 
-def _operators_in_branches(model: onnx.ModelProto) -> set[str]:
-    return {node.op_type for graph in inside(model.graph, onnx.GraphProto) for node in graph.node}
-
-
 def check_constants(context: Context, layout: Layout) -> None:
     """Weights and conditions that the graph computes must be those that were read, whatever the optimiser does."""
     written_out = as_read(context)
@@ -81,7 +77,7 @@ def check_batch_constants(context: Context, layout: Layout, plain: Mapping[str, 
 def check_declared_shapes(context: Context, layout: Layout) -> None:
     """The optimiser takes them for true. Exporters often misstate that of an output, which no node then relies on.
 
-    A free batch may be declared as one row, unless a branch asks for a shape: no constant can be looked at there.
+    A batch that was freed by hand is still declared as one row. That passes if the optimiser makes no use of it.
     """
     model, read = as_read(context), {name for node, _ in context.read for name in node.proto.input}
     made = [each for each in (*model.graph.value_info, *model.graph.output) if each.name in read]
@@ -89,25 +85,39 @@ def check_declared_shapes(context: Context, layout: Layout) -> None:
         return
     fed = [each for each in model.graph.input if any(each.name == entry.name for entry in layout.inputs)]
     declared = [(each.name, each.type.tensor_type.shape.dim) for each in (*fed, *made)]
-    asks = _operators_in_branches(context.model) & {"Shape", "Size"}
     for rows in (context.batch,) if context.batch else (1, ROWS):
         with suppress(RuntimeRefusal):
             real, symbols = _run(model, dict(declared), layout, rows, optimise=False), dict[str, int]()
-            for name, axes in declared:
-                if not _fits(axes, real[name].shape, symbols, numbers=bool(context.batch or rows == 1 or asks)):
-                    raise InputError(f"the shape that it declares for {name!r} is wrong. Export it with true shapes.")
+            wrong = [(name, each) for name, axes in declared for each in _misfits(axes, real[name].shape, symbols)]
+            freed = rows > 1 and not context.batch and all(length == 1 for _, length in wrong)
+            if wrong and (not freed or _relies_on_declarations(context.model)):
+                name = wrong[0][0]
+                raise InputError(f"the shape that it declares for {name!r} is wrong. Export it with true shapes.")
 
 
-def _fits(
-    axes: Sequence[onnx.TensorShapeProto.Dimension], shape: Shape, symbols: dict[str, int], numbers: bool
-) -> bool:
-    """Each of the `symbols` must stand for one length throughout."""
-    return len(axes) == len(shape) and all(
-        symbols.setdefault(axis.dim_param, length) == length
-        if axis.dim_param
-        else not (numbers and axis.HasField("dim_value")) or axis.dim_value == length
-        for axis, length in zip(axes, shape, strict=True)
-    )
+def _relies_on_declarations(model: onnx.ModelProto) -> bool:
+    bare = onnx.ModelProto.FromString(model.SerializeToString())
+    del bare.graph.value_info[:]
+    for output in bare.graph.output:
+        output.ClearField("type")
+    one, other = (optimised(each.SerializeToString(), layouts=True).graph for each in (model, bare))
+    return any(inside(model.graph, onnx.GraphProto)) or _contents(one) != _contents(other)
+
+
+def _contents(graph: onnx.GraphProto) -> set[bytes]:
+    parts = (*graph.node, *graph.initializer)
+    return {each.SerializeToString(deterministic=True) for each in parts}
+
+
+def _misfits(axes: Sequence[onnx.TensorShapeProto.Dimension], shape: Shape, symbols: dict[str, int]) -> Iterator[int]:
+    """The numbers that are declared wrongly; and 0 for a wrong rank, or one of the `symbols` with a second length."""
+    if len(axes) != len(shape):
+        yield 0
+    for axis, length in zip(axes, shape, strict=False):
+        if axis.dim_param and symbols.setdefault(axis.dim_param, length) != length:
+            yield 0
+        elif axis.HasField("dim_value") and axis.dim_value != length:
+            yield axis.dim_value
 
 
 def _computed(context: Context, model: onnx.ModelProto) -> dict[str, Constant]:

@@ -130,6 +130,8 @@ def _fill_in_defaults(nodes: Nodes, functions: Mapping[Call, onnx.FunctionProto]
     for node in nodes:
         given = {attribute.name: attribute for attribute in node.attribute}
         for default in functions.get((node.domain, node.op_type, node.overload), onnx.FunctionProto()).attribute_proto:
+            if default.type in (default.GRAPH, default.GRAPHS):
+                raise InputError(f"the default of {default.name!r} is a graph. Export it without functions.")
             if default.name not in given:
                 node.attribute.append(default)
             elif given[default.name].ref_attr_name:
