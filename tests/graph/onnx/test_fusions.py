@@ -82,11 +82,47 @@ def test_a_wrong_rewrite_is_caught_where_nothing_shows_it(graph_of, monkeypatch,
         graph.read()
 
 
+def swap_the_rows(graph):
+    node = first(graph, "FusedGemm")
+    backwards = {"start": [-1], "end": [-9], "axis": [0], "step": [-1]}
+    graph.initializer.extend(numpy_helper.from_array(np.array(each), name) for name, each in backwards.items())
+    graph.node.insert(list(graph.node).index(node), onnx.helper.make_node("Slice", [node.input[0], *backwards], ["up"]))
+    first(graph, "FusedGemm").input[0] = "up"
+
+
+@pytest.mark.parametrize("batch", ["N", 1, 4])
+def test_a_rewrite_that_is_wrong_only_in_a_batch_is_caught(graph_of, monkeypatch, batch):
+    graph = graph_of([batch, 3])
+    out_of_sight(graph, graph.LeakyRelu(graph.dense(out_of_sight(graph, "x"), 3, 3)))
+    graph.read()
+    wrongly(monkeypatch, swap_the_rows)
+    with nullcontext() if batch == 1 else pytest.raises(InputError, match=r"\(LeakyRelu\): onnxruntime gives"):
+        graph.read()
+
+
+def test_a_wrong_rewrite_is_caught_across_activations_that_are_off(graph_of, monkeypatch):
+    """The optimiser joins the two Transposes, so the tensors between them lose their names."""
+
+    def turn_otherwise(graph):
+        if turns := [each for node in graph.node for each in node.attribute if each.name == "perm"]:
+            turns[-1].ints[:] = [0, 1, 2, 3]
+
+    graph = graph_of(["N", 2, 2, 2])
+    graph.Neg(graph.Transpose(out_of_sight(graph, graph.Transpose("x", perm=[0, 2, 1, 3])), perm=[0, 1, 3, 2]))
+    graph.read()
+    wrongly(monkeypatch, turn_otherwise)
+    with pytest.raises(InputError, match=r"\(Transpose\): onnxruntime gives"):
+        graph.read()
+
+
 REWRITTEN = {
     "common branches": lambda g, x: g.Sub(g.Relu(x), g.Mul(g.Relu(x), 2.0)),
     "a twin of a branch": lambda g, x: g.Sum(g.Neg(x), g.Neg(x), x),
     "a factor that is shared": lambda g, x: g.Add(g.MatMul(half := g.Mul(x, 0.5), g.normal(4, 4)), half),
     "transposes that cancel": lambda g, x: g.Transpose(g.Relu(g.Transpose(x, perm=[0, 1, 3, 2])), perm=[0, 1, 3, 2]),
+    "transposes around activations that are spelt out": lambda g, x: g.Transpose(
+        g.Cast(g.PRelu(g.Cast(g.Transpose(x, perm=[0, 1, 3, 2]), to=11), g.Cast(0.5, to=11)), to=1), perm=[0, 1, 3, 2]
+    ),
     "a computed shape": lambda g, x: g.Reshape(x, g.Concat(g.Gather(g.Shape(x), [0]), [-1], axis=0)),
     "a residual block": lambda g, x: g.Relu(
         g.Add(g.Conv(y := g.Conv(x, g.normal(8, 8, 1, 1)), g.normal(8, 8, 1, 1)), y)
@@ -180,7 +216,7 @@ def test_a_gelu_is_read_only_with_its_own_constants(graph_of, gate, half_last, h
     opening = graph.Add(opening, float(one))
     y = graph.Mul(graph.Mul(x, opening), half) if half_last else graph.Mul(graph.Mul(x, half), opening)
     graph.Sub(y, 7.0)
-    run = rewrites.optimised(graph.model().SerializeToString(), layouts=True).graph.node
+    run = rewrites.optimised(graph.model().SerializeToString()).graph.node
     if (half, one, inner) == (0.5, 1, 1) or not any(node.op_type.endswith("Gelu") for node in run):
         assert loaded(graph).check([0.0], 0.1).verdict == "robust"
     else:

@@ -88,7 +88,7 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
     for place, (name, operand) in enumerate(zip(node.proto.input, node.operands, strict=True)):
         if name not in real or not hasattr(operand, "shape") or (operator, place) == ("CastLike", 1):
             continue
-        shape, axis = real[name].shape, _batch_axis(_shape(operand), real[name].shape, rows)
+        shape, axis = real[name].shape, batch_axis(_shape(operand), real[name].shape, rows)
         if axis is not None:
             worked, same_rank = list(_worked_axes(node, place, shape)), len(shape) == len(_shape(operand))
             if any(each % len(shape) == axis or not (same_rank or each < 0) for each in worked):
@@ -110,7 +110,7 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
         return False
     for name, result in zip(node.proto.output, results, strict=False):
         if name in real and hasattr(result, "shape") and operator not in ("Shape", "Size"):
-            axis = _batch_axis(_shape(result), real[name].shape, rows)
+            axis = batch_axis(_shape(result), real[name].shape, rows)
             if axis is None and (along or not isinstance(result, np.ndarray) or result.shape != real[name].shape):
                 return False
             flattens = operator in RESHAPES or (operator == "ArrayFeatureExtractor" and 1 in node.sources)
@@ -119,7 +119,7 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
     return True
 
 
-def _batch_axis(one: Shape, many: Shape, rows: int) -> int | None:
+def batch_axis(one: Shape, many: Shape, rows: int) -> int | None:
     """The one axis that is `rows` times as long. A Squeeze may have taken the first from a single sample."""
     one = one if len(one) == len(many) else (1, *one)
     return next((at for at in range(len(one)) if many == (*one[:at], rows * one[at], *one[at + 1 :]) != one), None)

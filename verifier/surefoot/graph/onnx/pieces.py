@@ -139,8 +139,10 @@ class Comparisons:
         self._readings: dict[bytes, _Reading | None] = {}
         self._done: set[tuple[bytes, bytes]] = set()
 
-    def compare(self, piece: Piece, data: bytes, optimising: Sequence[bool], negated: bool = False) -> None:
-        """`data` is a model with the piece's inputs, and with its output, which may be `negated`."""
+    def compare(
+        self, piece: Piece, data: bytes, optimising: Sequence[bool], negated: bool = False, rows: int | None = None
+    ) -> None:
+        """`data` is a model with the piece's inputs and its output: maybe `negated`, or for a batch of `rows`."""
         key, run = (sha256(each).digest() for each in (piece.model.SerializeToString(), data))
         if (key, run) in self._done:
             return
@@ -149,7 +151,7 @@ class Comparisons:
             if key not in self._readings:
                 self._readings[key] = _read(piece)
             if reading := self._readings[key]:
-                reading.compare(data, optimising, negated)
+                reading.compare(data, optimising, negated, rows)
         if len(data) > LARGE_PIECE:
             del self._readings[key], reading
             gc.collect()
@@ -166,15 +168,17 @@ class _Reading:
     name: str
     classes: Constant | None
 
-    def compare(self, data: bytes, optimising: Sequence[bool], negated: bool) -> None:
-        output, points = self.output, self.points
+    def compare(self, data: bytes, optimising: Sequence[bool], negated: bool, rows: int | None) -> None:
+        output, points, step = self.output, self.points, rows or 1
+        layout = Layout([replace(each, batch=rows) for each in self.layout.inputs], self.layout.categories)
         if self.classes is not None:
             session = open_session(data, optimising[-1])
-            labels = [run_session(session, [self.name], self.layout.feeds(each[None]))[0].item() for each in points]
-            check_labels(self.network, self.classes, points, labels)
+            batches = np.resize(points, (-(-len(points) // step), step, layout.size))
+            labels = [run_session(session, [self.name], layout.feeds(each))[0].reshape(step) for each in batches]
+            check_labels(self.network, self.classes, points, np.concatenate(labels)[: len(points)].tolist())
             return
         run_as = replace(output, name=NEGATED, scores=replace(output.scores, gain=-1.0)) if negated else output
-        runners = [run_as.runner(data, self.layout, 1, optimise) for optimise in optimising]
+        runners = [run_as.runner(data, layout, step, optimise) for optimise in optimising]
         if output.logits.dtype == np.float64 and not output.scores.keys and runners[0].is_single:
             raise Disagreement("float32", "float64")
         check_scores(self.network, output, points, np.stack([run(points) for run in runners]), deep=False)

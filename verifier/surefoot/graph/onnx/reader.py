@@ -12,8 +12,9 @@ from surefoot.graph.file import ModelFile
 from surefoot.graph.onnx.agreement import Disagreement, check_scores, samples
 from surefoot.graph.onnx.batches import COUPLED, batch_size
 from surefoot.graph.onnx.builder import Builder
+from surefoot.graph.onnx.declarations import check_declared_shapes
 from surefoot.graph.onnx.final import undressed
-from surefoot.graph.onnx.folding import check_constants, check_declared_shapes
+from surefoot.graph.onnx.folding import ROWS, check_constants
 from surefoot.graph.onnx.fusions import refuse_dead_ends
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
@@ -68,8 +69,13 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
     check_constants(context, layout)
     fixed = batch_size(context, layout, output.name)
     if not again:
-        check_declared_shapes(context, layout)
-        check_rewrites(context, layout, comparisons)
+        sizes = (fixed,) if fixed else (1, ROWS)
+        check_declared_shapes(context, layout, sizes)
+        check_rewrites(context, layout, comparisons, sizes)
+    if source.expanded is not source.model:
+        from surefoot.graph.onnx.expansion import check_expansion
+
+        check_expansion(source.model, source.expanded)
     runner = output.runner(exposing(source.model, [output.name]), layout, fixed)  # a file may give only the label
     points = samples(network, output.head, layout)
     alone = np.vstack([runner(point) for point in points])

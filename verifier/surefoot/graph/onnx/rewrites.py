@@ -5,17 +5,19 @@ beforehand would show them all. Here it optimises the whole graph. Wherever it c
 that it put there are run on fresh inputs, against the reading of the nodes that they replace.
 """
 
+from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.layers import MAX_FOLDED_SCALE
-from surefoot.graph.onnx.folding import as_read, some_points, without_branches
+from surefoot.graph.onnx.folding import as_read, check_shapes, some_points
 from surefoot.graph.onnx.fusions import refuse_loose_gelu
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.node import Context, Node, Wire
@@ -23,8 +25,9 @@ from surefoot.graph.onnx.operators import ON_DEMAND, READERS
 from surefoot.graph.onnx.operators.steps import RULES
 from surefoot.graph.onnx.pieces import Comparisons, Piece, cut_out
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
-from surefoot.graph.onnx.runtime import add_constant, exposing, open_session, optimised, run_session
-from surefoot.graph.onnx.tensor import Indices, Shape, Tensor
+from surefoot.graph.onnx.runtime import exposing, open_session, optimised, run_session
+from surefoot.graph.onnx.stand_ins import Change
+from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Constant, Label, Scores
 
 CURVED = {*ON_DEMAND["curves"].split(), "Sigmoid", "Softmax", "LogSoftmax"} - {"Mul", "Div"}
@@ -38,25 +41,41 @@ A fused normalisation, say, may take a variance by another formula, which rounds
 """
 
 
-def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons) -> None:
-    """Raise InputError, naming the nodes, if the optimised graph computes anything else than what was read."""
-    for model in _optimised_forms(context, layout):
-        rewritten = _Rewritten(context, model, layout)
-        for piece, stand_in in rewritten.changes():
-            with piece.named_in_errors():
-                _refuse_uncovered(piece.model.graph, stand_in.graph)
-                _refuse_transposed_vector(piece, stand_in.graph)
-            comparisons.compare(piece, stand_in.SerializeToString(), (False,))
+def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons, sizes: Sequence[int]) -> None:
+    """Raise InputError, naming the nodes, if the optimised graph computes anything else in batches of these sizes."""
+    asks_for_shapes = any(node.proto.op_type in ("Shape", "Size") for node, _ in context.read)
+    for model in _optimised_forms(context, layout, sizes):
+        rewritten = _Rewritten(context, model, layout, sizes[0])
+        for change in rewritten.changes():
+            for rows in sizes:
+                with change.piece.named_in_errors():
+                    stand_in = change.stand_in(model, rewritten.run(rows), rows)
+                _compare(change, stand_in, rows, comparisons)
+        for rows in sizes if asks_for_shapes else ():
+            check_shapes(context, layout, rewritten.run(rows).maps[0], rows)
 
 
-def _optimised_forms(context: Context, layout: Layout) -> Iterator[onnx.ModelProto]:
-    """With its branches written out first, the names inside them are kept; but then it may be optimised otherwise."""
+def _compare(change: Change, stand_in: onnx.ModelProto, rows: int, comparisons: Comparisons) -> None:
+    piece = change.piece
+    with piece.named_in_errors():
+        _refuse_uncovered(piece.model.graph, stand_in.graph)
+        _refuse_transposed_vector(piece, stand_in.graph)
+    comparisons.compare(piece, stand_in.SerializeToString(), (False,), rows=rows)
+    if any(wire.bends for wire in piece.wires[:-1]):
+        from surefoot.graph.onnx.straightened import compare_straightened
+
+        compare_straightened(change, stand_in, rows, comparisons)
+
+
+def _optimised_forms(context: Context, layout: Layout, sizes: Sequence[int]) -> Iterator[onnx.ModelProto]:
     written_out = as_read(context)
     windowed = any(node.attribute("kernel_shape") or node.proto.op_type == "Conv" for node, _ in context.read)
-    for layouts in (False, True) if windowed else (True,):
-        yield optimised(written_out.SerializeToString(), layouts)
+    for level in ("extended", "all") if windowed else ("all",):
+        yield (model := optimised(written_out.SerializeToString(), level))
         if written_out is not context.model:
-            yield without_branches(optimised(context.model.SerializeToString(), layouts), layout, context.batch or 1)
+            from surefoot.graph.onnx.branches import other_forms
+
+            yield from other_forms(context, layout, level, model, sizes)
 
 
 def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
@@ -97,18 +116,20 @@ class _Rewritten:
     context: Context
     model: onnx.ModelProto
     layout: Layout
+    rows: int
 
     def __post_init__(self) -> None:
         self._makers = {name: node for node in self.model.graph.node for name in node.output if name}
-        self._weights = {tensor.name: tensor for tensor in self.model.graph.initializer}
+        self._weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in self.model.graph.initializer}
+        self._runs: dict[int, dict[str, Constant]] = {}
         self._names = {wire: name for name, wire in self.context.wires.items()}
         self._varying = {each.name for each in self.layout.inputs}
         for node in self.model.graph.node:
             if node.op_type not in ("Shape", "Size") and self._varying.intersection(node.input):
                 self._varying.update(filter(None, node.output))
 
-    def changes(self) -> Iterator[tuple[Piece, onnx.ModelProto]]:
-        """Each piece that is made otherwise, and a model of what makes it now."""
+    def changes(self) -> Iterator[Change]:
+        """Each piece that is made otherwise, with the nodes that make it now."""
         scaled = self._scaled_early()
         named = [wire for wire in self.context.made if self._names.get(wire) in self._makers and wire not in scaled]
         layered = self.context.layered
@@ -121,8 +142,8 @@ class _Rewritten:
             if unchecked.isdisjoint(wire.sources.values()) and self._is_kept(wire):
                 continue
             if wire in ends:
-                piece, nodes, reached = self._change(wire, cuts)
-                yield piece, self._stand_in(piece, nodes, reached)
+                piece, nodes = self._change(wire, cuts)
+                yield Change(piece, nodes, self._names)
                 with piece.named_in_errors():
                     self._check_folding(piece, nodes)
             else:
@@ -154,7 +175,7 @@ class _Rewritten:
         )
 
     def _constant(self, name: str) -> Constant:
-        return numpy_helper.to_array(self._weights[name]) if name in self._weights else self._run[name]
+        return self._weights[name] if name in self._weights else self.run(self.rows)[name]
 
     def _check_folding(self, piece: Piece, nodes: Sequence[onnx.NodeProto]) -> None:
         """onnxruntime may leave a constant unfolded, and then rewrite how it is computed or where it enters.
@@ -171,7 +192,7 @@ class _Rewritten:
                 if (now := self._constant(name)).dtype.kind == "f" and not any(_alike(now, each) for each in read):
                     raise InputError(f"onnxruntime computes with the constant {name!r} otherwise. Export it folded.")
 
-    def _change(self, end: Wire, cuts: set[Wire]) -> tuple[Piece, list[onnx.NodeProto], set[str]]:
+    def _change(self, end: Wire, cuts: set[Wire]) -> tuple[Piece, list[onnx.NodeProto]]:
         """The piece grows until both graphs make its end from the same tensors."""
         while True:
             piece = cut_out(self.context, end, cuts)
@@ -182,7 +203,7 @@ class _Rewritten:
                 cuts = cuts - merged
                 continue
             if reached == given.keys() or not inner:
-                return piece, nodes, reached
+                return piece, nodes
             unused = [source for source in inner if self._names[source] not in reached]
             cuts = cuts - {max(unused or inner, key=lambda source: source.number)}
 
@@ -222,44 +243,16 @@ class _Rewritten:
                 waiting += self._varying.intersection(self._makers[name].input)
         return [node for node in self.model.graph.node if inner.intersection(node.output)], reached
 
-    def _stand_in(self, piece: Piece, nodes: list[onnx.NodeProto], reached: set[str]) -> onnx.ModelProto:
-        """The nodes, with the piece's inputs and output. A fixed batch is filled with copies of the one sample."""
-        model = onnx.ModelProto(ir_version=piece.model.ir_version, opset_import=self.model.opset_import)
-        graph, names = model.graph, {"": ""}
-        graph.input.extend(piece.model.graph.input)
-        graph.output.extend(piece.model.graph.output)
-        for entry, name in zip(piece.inputs, map(self._names.__getitem__, piece.sources), strict=True):
-            one, many = _aligned(entry.shape, self._run[name].shape)
-            names[name] = _picked(
-                graph, entry.name, np.tile(np.arange(entry.size).reshape(one), np.divide(many, one).astype(int))
-            )
-        for name in reached - names.keys():
-            names[name] = add_constant(graph, self._run[name])
-        for node in nodes:
-            for name in (name for name in node.input if name not in names):
-                names[name] = add_constant(graph, self._constant(name))
-            made = [name and f"made{len(graph.node)}_{at}" for at, name in enumerate(node.output)]
-            copy = graph.node.add(
-                op_type=node.op_type, domain=node.domain, input=map(names.get, node.input), output=made
-            )
-            for attribute in node.attribute:
-                copy.attribute.add().CopyFrom(attribute)
-            names = dict(zip(node.output, made, strict=True)) | names
-        end = piece.wires[-1]
-        result = self._run[self._names[end]]
-        rows = self.context.batch or 1
-        one, many = _aligned(getattr(end.value, "shape", (result.size // rows,)), result.shape)
-        first = np.arange(result.size).reshape(many)[tuple(map(slice, one))]
-        picked = _picked(graph, names[self._names[end]], first)
-        graph.node.add(op_type="Identity", input=[picked], output=[graph.output[0].name])
-        return model
+    def run(self, rows: int) -> ChainMap[str, Constant]:
+        """Every tensor of one run, which shows the shapes and what is computed from them; and then the weights."""
+        if rows not in self._runs:
+            feeds, made = self.layout.feeds(some_points(rows, self.layout)), list(self._makers)
+            self._runs[rows] = feeds | dict(zip(made, run_session(self._session, made, feeds), strict=True))
+        return ChainMap(self._runs[rows], self._weights)
 
     @cached_property
-    def _run(self) -> Mapping[str, Constant]:
-        """Every tensor of one run: it shows the shapes, and the constants that the graph computes from them."""
-        feeds, made = self.layout.feeds(some_points(self.context.batch or 1, self.layout)), list(self._makers)
-        session = open_session(exposing(self.model, made), optimise=False)
-        return feeds | dict(zip(made, run_session(session, made, feeds), strict=True))
+    def _session(self) -> onnxruntime.InferenceSession:
+        return open_session(exposing(self.model, list(self._makers)), optimise=False)
 
 
 def _alike(one: Constant, other: Constant) -> bool:
@@ -277,15 +270,3 @@ def _is_table(wire: Wire, layered: Collection[object]) -> bool:
 
 def _gives_scores(wire: Wire) -> bool:
     return isinstance(wire.value, Label) or (isinstance(wire.value, Scores) and not wire.value.keys)
-
-
-def _aligned(one: Shape, many: Shape) -> tuple[Shape, Shape]:
-    """The shapes of a tensor for one sample and in a run, with as many axes each."""
-    return (1,) * (len(many) - len(one)) + one, (1,) * (len(one) - len(many)) + many
-
-
-def _picked(graph: onnx.GraphProto, name: str, indices: Indices) -> str:
-    """Adds nodes that take these flat indices of a tensor."""
-    flat = graph.node.add(op_type="Reshape", input=[name, add_constant(graph, np.array([-1]))], output=[f"{name}/flat"])
-    graph.node.add(op_type="Gather", input=[flat.output[0], add_constant(graph, indices)], output=[f"{name}/picked"])
-    return f"{name}/picked"

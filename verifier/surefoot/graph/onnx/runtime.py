@@ -20,6 +20,13 @@ from surefoot.graph.onnx.values import Constant
 ROWS_AT_ONCE = 128
 """How many rows go into one run of a file whose batch size is free."""
 
+LEVELS = {
+    "none": onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL,
+    "extended": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
+    "all": onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL,
+}
+"""Of optimisation. The last is the default, and adds only other layouts for convolutions to the one before."""
+
 
 class RuntimeRefusal(InputError):
     """onnxruntime cannot load or run the model. Its own errors share no base class."""
@@ -48,12 +55,10 @@ def open_session(model: bytes, optimise: bool = True) -> onnxruntime.InferenceSe
         raise RuntimeRefusal(error) from None
 
 
-def optimised(model: bytes, layouts: bool) -> onnx.ModelProto:
-    """The graph that onnxruntime runs for the model: with its convolutions' `layouts` changed, or just before that."""
-    levels = onnxruntime.GraphOptimizationLevel
-    level = levels.ORT_ENABLE_ALL if layouts else levels.ORT_ENABLE_EXTENDED
+def optimised(model: bytes, level: str = "all") -> onnx.ModelProto:
+    """The graph that onnxruntime runs for the model at one of the `LEVELS`."""
     try:
-        data = onnxruntime.ModelCompiler(_options(), model, graph_optimization_level=level).compile_to_bytes()
+        data = onnxruntime.ModelCompiler(_options(), model, graph_optimization_level=LEVELS[level]).compile_to_bytes()
     except Exception as error:
         raise RuntimeRefusal(error) from None
     return onnx.ModelProto.FromString(data)

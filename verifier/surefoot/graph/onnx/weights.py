@@ -22,6 +22,7 @@ from surefoot.errors import InputError
 from surefoot.graph.drift import UNBOUNDED, Spans, differences
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
+from surefoot.graph.onnx.expansion import with_functions_expanded
 from surefoot.graph.onnx.folded_tables import DRIFTED
 from surefoot.graph.onnx.graph import names_read
 from surefoot.graph.onnx.node import describe
@@ -29,7 +30,7 @@ from surefoot.graph.onnx.operators.steps import LOOK_UPS
 from surefoot.graph.onnx.operators.structure import MOVERS
 from surefoot.graph.onnx.reader import read_onnx
 from surefoot.graph.onnx.runtime import Runner, open_session, run_session
-from surefoot.graph.onnx.source import defined, inside, with_functions_expanded
+from surefoot.graph.onnx.source import defined, inside
 
 Changes: TypeAlias = Mapping[str, str]
 """For each tensor of weights that changes, a sign for each entry w: + is w + E·|w|, − is w − E·|w|, and 0 is w."""
