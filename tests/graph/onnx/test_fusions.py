@@ -108,7 +108,8 @@ def test_a_wrong_rewrite_is_caught_across_activations_that_are_off(graph_of, mon
             turns[-1].ints[:] = [0, 1, 2, 3]
 
     graph = graph_of(["N", 2, 2, 2])
-    graph.Neg(graph.Transpose(out_of_sight(graph, graph.Transpose("x", perm=[0, 2, 1, 3])), perm=[0, 1, 3, 2]))
+    hidden = out_of_sight(graph, out_of_sight(graph, graph.Transpose("x", perm=[0, 2, 1, 3])))
+    graph.Neg(graph.Transpose(hidden, perm=[0, 1, 3, 2]))
     graph.read()
     wrongly(monkeypatch, turn_otherwise)
     with pytest.raises(InputError, match=r"\(Transpose\): onnxruntime gives"):

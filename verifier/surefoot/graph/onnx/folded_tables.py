@@ -15,6 +15,7 @@ from surefoot.graph.onnx.node import Context, Node, Wire, describe
 from surefoot.graph.onnx.operators import arithmetic
 from surefoot.graph.onnx.operators.steps import ENCODERS, LOOK_UPS, RULES
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
+from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Constant
 
 DRIFTED = " (drifted)"
@@ -47,7 +48,8 @@ class _Held(NamedTuple):
 
 def blur_of_tables(context: Context) -> float:
     """The largest share of an entry that rounding may add to its drift. Raises InputError where there is no bound."""
-    held: dict[Wire, _Held] = {}
+    held, drifted = dict[Wire, _Held](), _drifted_constants(context)
+    _refuse_weights_in_cuts(context, drifted)
     for wire in context.made:
         assert wire.node
         node, operator = wire.node, wire.node.proto.op_type
@@ -63,9 +65,40 @@ def blur_of_tables(context: Context) -> float:
                     "score tables, or rounds them away. Export it with one table for each feature, or leave drift out."
                 )
             held[wire] = result
-        elif operator in LOOK_UPS and node.proto.input[0].endswith(DRIFTED):
+        elif operator in LOOK_UPS and node.proto.input[0] in drifted:
             held[wire] = _Held(_least(node.constant(0)) / 1.5)
     return max((each.blur for each in held.values()), default=0.0)
+
+
+def _drifted_constants(context: Context) -> set[str]:
+    """The weights, and what the graph makes of them before they meet the input."""
+    found = {each.name for each in context.model.graph.initializer if each.name.endswith(DRIFTED)}
+    for node, results in context.read:
+        if found.intersection(node.proto.input) and node.proto.op_type not in ("Shape", "Size"):
+            made = zip(node.proto.output, results, strict=False)
+            found.update(name for name, each in made if isinstance(each, np.ndarray))
+    return found
+
+
+def _refuse_weights_in_cuts(context: Context, drifted: set[str]) -> None:
+    """A weight must not decide where a step turns, or which categories go which way in a tree.
+
+    Only some changes of the weight would then change how the graph is read, and no one reading need show that.
+    """
+    moved = set[Wire]()
+    for wire in context.made:
+        assert wire.node
+        node, weighted = wire.node, not drifted.isdisjoint(wire.node.proto.input)
+        if weighted or moved.intersection(wire.sources.values()):
+            moved.add(wire)
+        folded = isinstance(wire.value, Piecewise) or context.views.get(wire)
+        origins = (context.layered.get(each.value, each.value) for each in moved.intersection(node.origins))
+        exact = (each for each in origins if isinstance(each, Tensor) and not each.roundings)
+        by_category = any(source < 0 for each in exact for source, _ in each.terms)
+        if by_category or (weighted and folded and node.proto.op_type not in LOOK_UPS and not node.moves):
+            raise InputError(
+                f"drift cannot be bounded, as weights decide where {describe(node.proto)} is cut. Leave drift out."
+            )
 
 
 def _after(node: Node, places: list[int], held: _Held) -> _Held | None:

@@ -1,7 +1,7 @@
 """The inputs on which a piece of the graph is compared with onnxruntime."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import onnx
@@ -14,9 +14,10 @@ from surefoot.graph.onnx.agreement import feasible
 from surefoot.graph.onnx.inputs import Layout
 from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
-from surefoot.graph.onnx.piecewise.cells import Block
+from surefoot.graph.onnx.piecewise.cells import Block, Grid, common_grid
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.source import inside
+from surefoot.graph.onnx.values import Value
 
 SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
 """Of the sample inputs. The first four have one sign each, which shows padding. The last is at the piece's numbers."""
@@ -43,7 +44,8 @@ def in_every_cell(context: Context, layout: Layout, network: Network, name: str)
     """Points at both ends of cells, at and between a tree's cuts, and with a missing value wherever one is taken."""
     rng, used, placed = np.random.default_rng(0), Counter[int](), list[tuple[int, int, Floats]]()
     blocks = (block for each in context.layered if isinstance(each, Piecewise) for _, block in each.parts)
-    for together in (*(_corners(block, rng) for block in blocks), *_around_cuts(network, layout, rng)):
+    cuts = *_around_cuts(network, layout, rng), *_around_lost_cuts(context, rng)
+    for together in (*(_corners(block, rng) for block in blocks), *cuts):
         start = max((used[column] for column in together), default=0)  # tables on other columns share the points
         for column, numbers in together.items():
             placed.append((column, start, numbers))
@@ -92,3 +94,16 @@ def _around_cuts(network: Network, layout: Layout, rng: np.random.Generator) -> 
             if len(cuts):
                 numbers = np.concatenate([cuts, np.nextafter(cuts, -np.inf), (cuts[1:] + cuts[:-1]) / 2])
                 yield {column: rng.choice(numbers, min(SOME // 2, 4 * forest.splits))}
+
+
+def _around_lost_cuts(context: Context, rng: np.random.Generator) -> Iterator[dict[int, Floats]]:
+    """Those that a step has, but no table: a cell that is misread as its neighbour is merged with it."""
+    steps, tables = (_cuts(values) for values in ((wire.value for wire in context.made), context.layered))
+    for argument, starts in steps.items():
+        lost = rng.permutation(np.setdiff1d(starts, tables.get(argument, [])))[: SOME // 8]
+        yield {argument.unit: argument.number(np.c_[lost - 1, lost].ravel()).astype(np.float64)}
+
+
+def _cuts(values: Iterable[Value]) -> Grid:
+    blocks = (block for each in values if isinstance(each, Piecewise) for block in each.blocks)
+    return {at: starts[2:] for at, starts in common_grid(list(blocks)).items() if not at.source}

@@ -8,11 +8,11 @@ import numpy as np
 from surefoot.errors import InputError
 from surefoot.graph.layers import Floats
 from surefoot.graph.onnx import limits
-from surefoot.graph.onnx.fusions import movable_factor
+from surefoot.graph.onnx.fusions import movable_factors
 from surefoot.graph.onnx.node import Node, Reader
-from surefoot.graph.onnx.operators.arithmetic import shifted
+from surefoot.graph.onnx.operators.arithmetic import DIVISION, shifted
 from surefoot.graph.onnx.operators.windows import read_windows
-from surefoot.graph.onnx.tensor import Tensor, added, converted, gathering, take
+from surefoot.graph.onnx.tensor import Tensor, added, converted, gathering, rounded, take
 
 
 def read_gemm(node: Node) -> Tensor:
@@ -27,8 +27,12 @@ def read_gemm(node: Node) -> Tensor:
 
 
 def read_mat_mul(node: Node) -> Tensor:
-    """A factor before it may be applied after it, so that shares the headroom of those that follow."""
-    return replace(_product(node), stretch=movable_factor(node))
+    """A factor before it may be applied after it, so that shares the headroom of those that follow.
+
+    A table that holds the factor has rounded it in the file's order, which must be undone as well.
+    """
+    stretch, exact = movable_factors(node)
+    return replace(rounded(_product(node), exact * (1 + DIVISION)), stretch=stretch)
 
 
 def _product(node: Node, transposed: tuple[bool, bool] = (False, False)) -> Tensor:

@@ -20,6 +20,9 @@ Binary: TypeAlias = Callable[[Array, Array], Array]
 OWN_ERROR = 2.0**-50
 """Pays for the float64 arithmetic on the lines, as a share of their terms."""
 
+UNDERFLOW = 2.0**-1070
+"""Pays for it where its results are subnormal."""
+
 _SPACING = ((-100, -12, 2), (-12, 0, 1 / 64), (0, 2, 1 / 256), (2, 28, 1 / 64), (28, 101, 2))
 _OCTAVES = np.concatenate([np.arange(*each) for each in _SPACING])
 KNOTS = np.concatenate([2.0**_OCTAVES, -(2.0**_OCTAVES)])
@@ -49,7 +52,7 @@ def arithmetic(operation: Binary, dtype: np.dtype[Any], a: Block, b: Block) -> B
         raise Unfit
     else:
         factor = operation(np.ones(()), np.where(a.varies, second[1], first[1]))
-        lines = np.where(a.varies, first, second) * [factor, factor, abs(factor), abs(factor), np.sign(factor)]
+        lines = _times(np.where(a.varies, first, second), factor, np.sign(factor), a.span[0])
         wild, varies, slop = wild | varies & np.isinf(factor), varies & (factor != 0), OWN_ERROR * np.abs(lines[:2])
     varies &= np.isfinite(np.where(a.varies, 0, x)) & np.isfinite(np.where(b.varies, 0, y))
 
@@ -58,6 +61,13 @@ def arithmetic(operation: Binary, dtype: np.dtype[Any], a: Block, b: Block) -> B
 
     lines[2:4] += slop * [np.where(a.span[0] < 0, -1, 1), np.ones_like(a.span[0])]
     return _rounded(made(a, level, wild, varies, lines, exact, a.steps + b.steps), dtype)
+
+
+def _times(lines: Floats, factor: Floats, way: Floats, start: Floats) -> Floats:
+    """In cells that `start` at these numbers. A slope or a drift that underflows may still count, far from 0."""
+    product = lines * [factor, factor, abs(factor), abs(factor), way]
+    product[2] += np.where(start < 0, -UNDERFLOW, UNDERFLOW) * (lines[[0, 2]].any(axis=0) & (factor != 0))
+    return product
 
 
 def cast(dtype: np.dtype[Any], a: Block) -> Block:
@@ -172,13 +182,15 @@ def bent(name: str, a: Block, parameter: Block) -> Block:
     (first, last), inner = a.at_ends().astype(np.float64), a.as_lines()
     start, middle, end = curve(np.array([first, (first + last) / 2, last]))
     gain, sag = np.where(first == last, 0, (end - start) / (last - first)), middle - (start + end) / 2
-    lines = inner * [gain, gain, abs(gain), abs(gain), np.full_like(gain, np.nan)]
+    lines = _times(inner, gain, np.full_like(gain, np.nan), a.span[0])
     lines[1] += start - gain * first + sag
     allowance = np.maximum(curve.allowance(first), curve.allowance(last))
     lines[3] += np.abs(sag) + allowance + OWN_ERROR * (np.abs(gain * first) + np.abs(gain * inner[1]))
+    lines[3] += UNDERFLOW * np.abs(last - first)
     level = (np.log(first) if name == "log" else start).astype(a.level.dtype)
     known = np.isnan(level) | ~a.varies & ((first == 0) | np.isinf(first))
     wild = a.wild | ~known & ~(allowance < LARGEST) | (first == 0) & (curve.parameter % 2 == 1) & np.isinf(level)
+    wild |= np.isneginf(first) & (name == "power")  # pow and sqrt differ there, and a runtime may take either
     return made(a, level, wild, ~known, lines, None, a.steps)
 
 

@@ -1,0 +1,52 @@
+"""Weights that decide how a graph is read. No one reading with changed weights need show what their drift does."""
+
+import numpy as np
+import pytest
+
+from surefoot import InputError, Model
+from tests.explain.test_drift import stump
+from tests.graph.onnx.graphs import Graph
+
+
+def loaded(graph):
+    graph.read()
+    return Model.load(graph.path, target_range=[0.5, np.inf])
+
+
+@pytest.mark.parametrize("way", ["Identity", "Dropout", "Sum"])
+@pytest.mark.parametrize("at", range(3))
+def test_an_embedding_that_a_tree_splits_on(tmp_path, at, way):
+    """At a drift of 2%, the entry of 99 is below the tree's 98."""
+    graph = Graph(tmp_path, ["N"], dtype=np.int64)
+    embedded = graph.Gather(np.float32([[99 if each == at else 300] for each in range(3)]), "x")
+    graph.Add(stump(graph, getattr(graph, way)(embedded), 1.0), graph.MatMul(embedded, np.float32([[1e-3]])))
+    assert loaded(graph).check([at], 0).verdict == "robust"
+    with pytest.raises(InputError, match="weights decide where"):
+        loaded(graph).check([at], 0, drift=0.05)
+
+
+FITTED = {
+    "cast": lambda g, table: g.CastLike(table, "x"),
+    "reshaped": lambda g, table: g.Reshape(table, g.Shape(g.Concat("x", "x", axis=1), start=1)),
+}
+
+
+@pytest.mark.parametrize("fitted", FITTED)
+@pytest.mark.parametrize("at", range(2))
+def test_a_clipped_table_that_is_first_fitted_to_the_input(tmp_path, fitted, at):
+    graph = Graph(tmp_path, ["N", 1])
+    table = FITTED[fitted](graph, np.where(np.arange(2) == at, 0.51, -3))
+    graph.Min(graph.Gather(table, graph.Cast(graph.Greater("x", 0.0), to=7)), 0.51)
+    assert loaded(graph).check([2 * at - 1], 0.1).verdict == "robust"
+    with pytest.raises(InputError, match="merges, clips or compares"):
+        loaded(graph).check([2 * at - 1], 0.1, drift=0.05)
+
+
+def test_equal_biases_that_are_ranked(tmp_path):
+    """They tie, and the first wins, however they grow together."""
+    graph = Graph(tmp_path, ["N", 2])
+    rivals = graph.Add(graph.MatMul("x", [[1.0], [1.0]]), [5.0, 5.0])
+    graph.Gather([1.0, -1.0], graph.ArgMin(rivals, axis=1))
+    assert loaded(graph).check([1, 1], 0.1).verdict == "robust"
+    with pytest.raises(InputError, match="weights decide where"):
+        loaded(graph).check([1, 1], 0.1, drift=0.05)
