@@ -55,7 +55,7 @@ def test_two_models_are_unsafe_wherever_they_differ_or_tie(tmp_path, outputs, he
 
     def decided(logits):
         scores = 1 / (1 + np.exp(-logits)) if head == "Sigmoid" else logits
-        return ours.decide_scores(np.float64(np.float32(scores)))
+        return ours.decide_scores(scores.astype(np.float32).astype(float))
 
     for logits in map(
         np.array, product([0.0, 30.0, 40.0] if head == "Sigmoid" else [-1.0, 0.0, 30.0], repeat=2 * outputs)

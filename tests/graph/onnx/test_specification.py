@@ -15,7 +15,7 @@ from tests.graph.onnx.test_heads import HEADS
 
 def cases_of_supported_operators():
     with warnings.catch_warnings(action="ignore"):
-        return [case for case in node_cases.collect_testcases() if case.model.graph.node[0].op_type in READERS]
+        return [case for case in node_cases.collect_testcases(None) if case.model.graph.node[0].op_type in READERS]
 
 
 def test_the_node_tests_of_onnx(tmp_path):
