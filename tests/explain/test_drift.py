@@ -260,7 +260,7 @@ def test_an_entry_that_drifts_across_a_rounding(tmp_path, shift):
         graph.read()
         assert (graph.run(np.ones((1, 2))).item() > 0) == (entry > 16.5 * unit)
     with pytest.raises(InputError, match="rounds them away"):
-        Model.load(graph.path).check([1, 1], 0.1, drift=0.01)
+        Model.load(graph.path, target_range=[0, 9]).check([1, 1], 0.1, drift=0.01)
 
 
 def test_the_rounding_of_a_shifted_entry_adds_to_its_drift(tmp_path):

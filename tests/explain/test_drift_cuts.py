@@ -50,3 +50,44 @@ def test_equal_biases_that_are_ranked(tmp_path):
     assert loaded(graph).check([1, 1], 0.1).verdict == "robust"
     with pytest.raises(InputError, match="weights decide where"):
         loaded(graph).check([1, 1], 0.1, drift=0.05)
+
+
+@pytest.mark.parametrize("order", [("Add", "Sub"), ("Sub", "Add")])
+def test_biases_that_cancel_in_a_trees_threshold(tmp_path, order):
+    graph = Graph(tmp_path, ["N", 1])
+    z = graph.Concat(graph.MatMul("x", [[1.0]]), "x", axis=1)
+    for operator in order:
+        z = getattr(graph, operator)(z, [0.0, 1000.0])
+    splits = stump(graph, graph.Gather(z, [1], axis=1), 1.0)
+    graph.Add(splits, graph.MatMul(z, [[1e-5], [0.0]]))
+    assert loaded(graph).check([110], 1).verdict == "robust"
+    with pytest.raises(InputError, match="weights decide where"):
+        loaded(graph).check([110], 1, drift=0.05)
+
+
+@pytest.mark.parametrize("product", ["unused", "only for its shape"])
+def test_a_table_drifts_beside_a_product_whose_numbers_it_never_meets(tmp_path, product):
+    graph = Graph(tmp_path, ["N", 1])
+    bins, other = graph.Cast(graph.Greater("x", 0.0), to=7), graph.MatMul("x", [[1e-6]])
+    points = graph.Gather([-3.0, 0.51], bins if product == "unused" else graph.Reshape(bins, graph.Shape(other)))
+    total = graph.Add(points, other)
+    graph.MatMul(total, [[1.0]])
+    graph.read(total)
+    model = Model.load(graph.path, target_range=[0.5, np.inf])
+    assert [model.check([1], 0.1, drift=drift).verdict for drift in (0.01, 0.03)] == ["robust", "not_robust"]
+
+
+def test_a_fitted_weight_that_is_a_divisor_too(tmp_path):
+    graph = Graph(tmp_path, ["N", 1])
+    weight = graph.CastLike([[2.0]], "x")
+    graph.Div(graph.MatMul("x", weight), weight)
+    with pytest.raises(InputError, match="needs plain constants"):
+        loaded(graph).check([0.51], 0.001, drift=0.05)
+
+
+def test_weights_on_the_way_to_the_label_alone(tmp_path):
+    graph = Graph(tmp_path, ["N", 2])
+    scores = graph.Mul("x", [2.0, 3.0])
+    graph.read(scores, graph.ArgMax(graph.MatMul("x", np.diag([2.0, 3.0])), axis=1))
+    with pytest.raises(InputError, match="same decision"):
+        Model.load(graph.path).check([3, 2.01], 0.001, drift=0.05)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from surefoot import InputError
 from surefoot.graph.cover import cover_of
@@ -20,22 +21,51 @@ def sign_of(graph, condition):
     return graph.Where(condition, np.float32(1), np.float32(-1))
 
 
-def chosen_beside_the_input(g):
-    return g.Greater(g.Where(rare := g.Equal("x", 37), g.Where(rare, 2**53 + 1, "x"), 0), 2**53)
+def large(graph, condition):
+    """2⁵³ + 1 or 0, from smaller numbers."""
+    return graph.Mul(graph.Where(condition, (2**53 + 1) // 3, 0), 3)
 
 
-def joined_with_the_input(g):
-    both = g.Concat(g.Where(rare := g.Equal("x", 37), 2**53 + 1, 0), g.Where(rare, "x", 0), axis=1)
-    return g.Greater(g.Gather(g.Where(rare, both, 0), [0], axis=1), 2**53)
+def chosen_beside_the_input(g, rare):
+    return g.Equal(g.Sub(g.Where(rare, g.Where(rare, large(g, rare), "x"), 0), 2**52), 2**52 + 1)
 
 
-@pytest.mark.parametrize("flips", [chosen_beside_the_input, joined_with_the_input])
+def encoded_beside_the_input(g, rare):
+    both = g.Concat(g.Where(rare, 2**53 + 1, 0), g.Where(g.Less("x", 0), 0, g.Mul("x", 0)), axis=1)
+    return g.Equal(g.Gather(g.LabelEncoder(both, keys_int64s=[2**53 + 1], values_int64s=[1]), [0], axis=1), 1)
+
+
+@pytest.mark.parametrize("flips", [chosen_beside_the_input, encoded_beside_the_input])
 def test_a_whole_number_that_float64_would_round(graph_of, flips):
-    graph = graph_of(["N", 1], dtype=np.int64)
-    sign_of(graph, graph.Not(flips(graph)))
+    graph, rare = graph_of(["N", 1], dtype=np.int64), 2 * 10**9
+    sign_of(graph, graph.Not(flips(graph, graph.Equal("x", rare))))
     with suppress(InputError):
-        assert as_model(graph).check([30], 10).verdict != "robust"
-    assert graph.run(np.array([[30], [37]])).ravel().tolist() == [1, -1]
+        assert as_model(graph).check([rare - 7], 10).verdict != "robust"
+    assert graph.run(np.array([[rare - 7], [rare]])).ravel().tolist() == [1, -1]
+
+
+def test_a_category_that_float64_would_round_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.LabelEncoder("x", keys_floats=[2.0**60], values_floats=[1.0])
+    with pytest.raises(InputError, match=r"2\^53 or more"):
+        graph.read()
+
+
+def test_a_text_that_ends_in_a_nul_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.constants.append(TensorProto(name="odd", data_type=TensorProto.STRING, string_data=[b"a\0"]))
+    text = graph.Where(between(graph, 10.0, 10.5), "odd", np.array("a", object))
+    graph.LabelEncoder(text, keys_strings=["a"], values_floats=[1.0], default_float=-1.0)
+    with pytest.raises(InputError, match="holds a NUL"):
+        graph.read()
+    assert graph.run(np.array([[9], [10.25]])).ravel().tolist() == [1, -1]
+
+
+def test_a_negative_index_of_an_old_one_hot_is_refused(graph_of):
+    graph = graph_of(["N", 1], opset=10)
+    graph.OneHot(graph.Where(graph.Greater("x", 0.0), 1, -1), np.array(2), [0.0, 1.0])
+    with pytest.raises(InputError, match="negative index"):
+        graph.read()
 
 
 def test_a_root_of_minus_infinity(graph_of):
@@ -76,9 +106,10 @@ def test_factors_of_a_table_that_are_moved_across_a_product_are_covered(graph_of
     assert alone < abs(graph.run(point) / network(point) - 1) <= covered
 
 
-def test_a_cell_that_is_misread_as_its_neighbours_is_caught(graph_of, monkeypatch):
-    graph = graph_of(["N", 1])
-    sign_of(graph, graph.Greater(graph.Where(between(graph, 70.0, 70.001), graph.Mul("x", 3.0), 0.0), 200.0))
+@pytest.mark.parametrize(("dtype", "ends"), [(np.float32, (70.0, 70.001)), (np.int64, (2**40, 2**40 + 9))])
+def test_a_cell_that_is_misread_as_its_neighbours_is_caught(graph_of, monkeypatch, dtype, ends):
+    graph = graph_of(["N", 1], dtype=dtype)
+    sign_of(graph, between(graph, *ends))
     graph.read()
     monkeypatch.setitem(
         steps.RULES, "And", lambda _, operand: steps._selected(operand(0), steps._not(operand(0)), operand(0))

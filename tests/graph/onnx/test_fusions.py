@@ -116,6 +116,37 @@ def test_a_wrong_rewrite_is_caught_across_activations_that_are_off(graph_of, mon
         graph.read()
 
 
+def read_a_constant(graph):
+    """As onnxruntime does when it drops a Dropout with a computed ratio."""
+    graph.initializer.append(numpy_helper.from_array(np.ones((1, 1), np.float32), "stray"))
+    first(graph, "Max").input[0] = "stray"
+
+
+def negate_first(graph):
+    graph.node.insert(0, onnx.helper.make_node("Neg", ["x"], ["stray"]))
+    first(graph, "Max").input[0] = "stray"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [(read_a_constant, "other inputs"), (negate_first, "onnxruntime gives")]
+)
+def test_a_wrong_rewrite_is_caught_behind_its_own_floor(graph_of, monkeypatch, change, message):
+    graph = graph_of([1, 1])
+    graph.Neg(graph.Max(graph.Mul(graph.Identity("x"), 1.0), 1e13, 1e15))
+    graph.read()
+    wrongly(monkeypatch, change)
+    with pytest.raises(InputError, match=message):
+        graph.read()
+
+
+def test_a_dropout_with_a_computed_ratio_is_refused(graph_of):
+    graph = graph_of([1, 1])
+    graph.Max(graph.Dropout("x", unfolded(graph, 0.5)), 1e13)
+    with pytest.raises(InputError, match="computed ratio"):
+        graph.read()
+    assert graph.run(np.array([[2e13]])) < graph.run(np.array([[2e13]]), optimise=False)
+
+
 REWRITTEN = {
     "common branches": lambda g, x: g.Sub(g.Relu(x), g.Mul(g.Relu(x), 2.0)),
     "a twin of a branch": lambda g, x: g.Sum(g.Neg(x), g.Neg(x), x),

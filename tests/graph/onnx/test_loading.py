@@ -252,7 +252,7 @@ def test_a_graph_that_takes_only_some_batches_is_refused(graph_of):
     graph = graph_of(["N", 1])
     even = graph.ReduceSum(graph.Reshape(np.zeros(64), graph.Concat(count(graph), [-1], axis=0)), [1])
     graph.Add(graph.Sub("x", graph.ReduceMean("x", axes=[0])), even)
-    with pytest.raises(InputError, match="runs on one row but not on 3"):
+    with pytest.raises(InputError, match="runs on one row but not on every"):
         graph.read()
     assert session_for(graph.path).run(None, {"x": np.float32([[1], [3]])})[0].tolist() == [[-1], [1]]
 
@@ -342,7 +342,7 @@ def test_every_output_of_scores_is_covered(graph_of, order):
 
 def test_whole_numbers_that_float64_takes_for_equal_are_not_ranked(graph_of):
     graph, rare = graph_of(["N", 1], dtype=np.int64), 3 * 10**9
-    pair = graph.Where(graph.Equal("x", rare), [[2**53 + 1, 2**53]], [[0, 1]])
+    pair = graph.Mul(graph.Where(graph.Equal("x", rare), [[(2**53 + 1) // 3, 2**52]], [[0, 1]]), [3, 2])
     graph.Gather(np.float32([1, -1]), graph.ArgMin(pair, axis=1))
     graph.read()
     assert graph.run(np.array([[rare - 3], [rare]])).tolist() == [[1], [-1]]
@@ -352,7 +352,7 @@ def test_whole_numbers_that_float64_takes_for_equal_are_not_ranked(graph_of):
 def test_a_filling_that_float64_would_round_is_refused(graph_of):
     graph = graph_of(["N", 1], dtype=np.int64)
     graph.Cast(graph.Imputer("x", imputed_value_int64s=[2**53 + 1], replaced_value_int64=7), to=1)
-    with pytest.raises(InputError, match="it imputes a whole number"):
+    with pytest.raises(InputError, match="it holds a whole number"):
         graph.read()
 
 

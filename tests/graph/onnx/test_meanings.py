@@ -1,5 +1,7 @@
 """One output that is no logit is never cut at 0."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import pytest
@@ -17,6 +19,9 @@ PROBABILITIES = {
     "linear": lambda g, _: g.Clip(g.Add(g.Mul("x", 0.2), 0.5), 0.01, 0.99),
     "a root": lambda g, p: g.Sqrt(p),
     "a vote of clipped ones": lambda g, p: g.MatMul(g.Concat(g.Min(p, 0.99), p, axis=1), [[0.3], [0.7]]),
+    "a mean of tanh": lambda g, _: g.Mean(*(g.Add(g.Mul(g.Tanh(g.Mul("x", k)), 0.5), 0.5) for k in (1.0, 2.0))),
+    "a mean of probits": lambda g, _: g.Mean(*(g.Add(g.Mul(g.Erf(g.Mul("x", k)), 0.5), 0.5) for k in (1.0, 2.0))),
+    "a reciprocal": lambda g, _: g.Reciprocal(g.Add(g.Mul(g.Exp(g.Neg("x")), 2.0), 1.0)),
     "a forest's column": lambda g, _: g.Gather(classifier(g, "x", STUMPS, 2, "NONE")[1], [1], axis=1),
     "a sum of trees": lambda g, _: ensemble(g, "x", STUMPS),
 }
@@ -26,6 +31,13 @@ AMOUNTS = {
     "a mean": lambda g, p: g.Mul(g.Mean(p, g.Sigmoid(g.Mul("x", 2.0))), 100.0),
     "moved afterwards": lambda g, p: g.Gather(g.Mul(p, 100.0), [0], axis=1),
     "clipped first": lambda g, p: g.Mul(g.Clip(p, 0.01, 0.99), 100.0),
+    "a quotient": lambda g, _: g.Div(odds := g.Exp("x"), g.Add(odds, 1.0)),
+    "a softsign": lambda g, _: g.Mul(g.Add(g.Div("x", g.Add(g.Abs("x"), 9.0)), 1.0), 50.0),
+    "a double exponential": lambda g, _: g.Sub(1.0, g.Exp(g.Neg(g.Exp(g.Mul("x", 0.3))))),
+    "a logarithm undone": lambda g, p: g.Exp(g.Log(p)),
+    "a softplus undone": lambda g, _: g.Exp(g.Neg(g.Softplus(g.Neg("x")))),
+    "two ReLUs": lambda g, _: g.MatMul(g.Relu(g.Gemm("x", [[0.125, 0.125]], [0.5, -0.5])), [[1.0], [-1.0]]),
+    "points": lambda g, _: g.Where(g.Less("x", 0.5), g.Where(g.Less("x", -1.0), 300.0, 600.0), 850.0),
     "a logarithm": lambda g, p: g.Log(g.Clip(p, 0.01, 0.99)),
 }
 
@@ -88,6 +100,48 @@ def test_a_curved_logit_takes_no_other_threshold_than_one_half(graph_of, tmp_pat
     features.write_text(f"{text}threshold = 0.7")
     with pytest.raises(InputError, match="no threshold fits"):
         loaded(graph, features=features).check([1], 0.01)
+
+
+def with_threshold(graph, folder, threshold):
+    text = '[[feature]]\nname = "x"\nrange = [-9000, 9000]\n[model]\nclasses = ["no", "yes"]\nfavourable = "yes"\n'
+    (folder / "features.toml").write_text(f"{text}threshold = {threshold}")
+    return loaded(graph, features=folder / "features.toml")
+
+
+@pytest.mark.parametrize("weight", [0.1, 30.0])
+def test_a_softmax_that_is_spelt_out_gives_probabilities_though_samples_overflow(graph_of, tmp_path, weight):
+    graph = graph_of(["N", 1])
+    graph.Div(powers := graph.Exp(graph.MatMul("x", [[-weight, weight]])), graph.ReduceSum(powers, [1]))
+    model, point = with_threshold(graph, tmp_path, 0.3), np.array([[-0.75 / weight]])
+    assert 0.15 < graph.run(point)[0, 1] < 0.2
+    assert model.check(point[0], 0).verdict == "not_robust"
+
+
+def test_scores_that_sum_to_1_only_on_samples_are_no_probabilities(graph_of, tmp_path):
+    graph = graph_of(["N", 1])
+    graph.Gemm(graph.Relu(graph.Sub("x", 5000.0)), [[0.01, 0.0]], [0.3, 0.7])
+    assert with_threshold(graph, tmp_path, 0.5).check([9000], 0).verdict == "not_robust"
+    with pytest.raises(InputError, match="no threshold fits"):
+        with_threshold(graph, tmp_path, 0.6).check([9000], 0)
+
+
+PAIRS = {
+    "a product": lambda g, a, _: g.Add(g.MatMul(a, [[-1.0, 1.0]]), [30.0, -30.0]),
+    "a negation": lambda g, a, b: g.Concat(g.Neg(z := g.Sub(a, b)), z, axis=1),
+    "rounded apart": lambda g, a, b: g.Concat(
+        *(g.Sub(g.Sub(g.Add(one, 2.0**30), 2.0**30), other) for one, other in ((b, a), (a, b))), axis=1
+    ),
+}
+
+
+@pytest.mark.parametrize("case", PAIRS)
+def test_a_pair_of_sigmoids_sums_to_1_only_if_its_logits_round_alike(graph_of, case):
+    graph = graph_of(["N", 2])
+    chances = graph.Sigmoid(PAIRS[case](graph, *(graph.Gather("x", [at], axis=1) for at in range(2))))
+    graph.Sigmoid(graph.Gather(graph.Div(chances, graph.ReduceSum(chances, [1])), [1], axis=1))
+    with pytest.raises(InputError, match="may round to 0") if case == "rounded apart" else nullcontext():
+        assert loaded(graph).check([30, 30], 0.5, target=1).verdict == "robust"
+    assert np.isnan(graph.run(np.array([[30, 30]]))) == (case == "rounded apart")
 
 
 def test_a_label_shows_that_its_one_score_is_a_logit(graph_of):

@@ -428,8 +428,8 @@ SKIPPED = {
     "float16": lambda g: g.Greater(g.Add(rarely(g, *np.float16([2048, 1])), np.float16(1)), np.float16(2048)),
     "int8": lambda g: g.Cast(rarely(g, 1.0, 2.0), to=TensorProto.INT8),
     "a sum that saturates": lambda g: g.ReduceSum(rarely(g, np.int32([2**30] * 2), np.int32([1, 1])), [1]),
-    "a sum beyond float64": lambda g: g.ReduceSum(rarely(g, [2**53, 1], [1, 1]), [1]),
-    "a cast beyond float64": lambda g: g.Cast(rarely(g, 2**60 + 2**36 + 1, 1), to=TensorProto.DOUBLE),
+    "a sum beyond float64": lambda g: g.ReduceSum(rarely(g, [2**52, 2**52, 1], [1, 1, 1]), [1]),
+    "a cast beyond float64": lambda g: g.Cast(g.Add(g.Mul(rarely(g, 2**24 + 1, 0), 2**36), 1), to=TensorProto.DOUBLE),
 }
 
 

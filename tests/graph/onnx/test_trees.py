@@ -335,9 +335,16 @@ def test_leaves_that_only_look_alike_to_onnxruntime_are_refused(graph_of, one, o
     graph = graph_of(["N", 1])
     chain = 0, "EQ", 17.0, 0, np.float32(one), (0, "EQ", 23.0, 0, np.float32(other), np.float32([1]))
     regressor(graph, "x", [chain], 3, **listing)
-    with pytest.raises(InputError, match="may join"):
+    with pytest.raises(InputError, match="may join" if other else "may crash"):
         graph.read()
     assert np.array_equal(*run(graph, np.array([[17.0], [23.0]]))[0])
+
+
+def test_equalities_on_which_onnxruntime_aborts_are_refused(graph_of):
+    graph, none = graph_of(["N", 1]), np.float32([])
+    regressor(graph, "x", [(0, "NEQ", 9.0, 0, np.float32([1]), (0, "EQ", 2.0, 0, none, (0, "EQ", 3.0, 0, none, none)))])
+    with pytest.raises(InputError, match="may crash"):
+        graph.read()
 
 
 def test_a_first_tree_that_would_get_the_weights_of_dropped_leaves_is_refused(graph_of):

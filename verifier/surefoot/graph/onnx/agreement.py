@@ -68,9 +68,9 @@ def feasible(points: Floats, layout: Layout, rng: np.random.Generator) -> Floats
     return points
 
 
-def samples(network: Network, head: Head, layout: Layout) -> Floats:
+def samples(network: Network, head: Head, layout: Layout, count: int = SAMPLES) -> Floats:
     """Inputs of many sizes, half of them around where the file's own scaling expects its data."""
-    rng, count = np.random.default_rng(0), SAMPLES if head == "none" else 4 * SAMPLES
+    rng, count = np.random.default_rng(0), count if head == "none" else 4 * SAMPLES
     points = rng.normal(size=(count, network.inputs)) * np.resize([1, 1, 0.1, 0.3, 10, 3, 100, 1], count)[:, None]
     centre, spread = _expected_data(network)
     points[1::2] = centre + spread * points[1::2]

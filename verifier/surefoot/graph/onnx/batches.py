@@ -2,7 +2,7 @@
 
 That is shown from its structure, since a ReLU that is off would hide the values. Every tensor that grows with the batch
 must hold the rows one after the other along one axis, and no node may work along that axis. The size of the batch may
-only become part of a shape. One run of several rows shows the axes, and which constants hold that size.
+only become part of a shape. Runs of two sizes show the axes, and which constants hold that size.
 """
 
 import math
@@ -33,6 +33,12 @@ SHAPE_OPERANDS = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0}
 ON_SIZES = (*RESHAPES, "Gather", "Slice", "Split", "Shape", "Size")
 """What may take the batch's size as its first operand. After these, a number that depends on it still shows that."""
 
+ALL_DATA = (
+    *("Add", "Sub", "Mul", "Div", "Sum", "Mean", "Pow", "Min", "Max", "PRelu", "MatMul", "Gemm", "Concat", "Where"),
+    *("Less", "LessOrEqual", "Greater", "GreaterOrEqual", "Equal", "And", "Or", "Xor", "GatherElements", "Gather"),
+)
+"""What may take a constant with a part for each row, in any operand. Other nodes may only as their first."""
+
 EXACT, FEW = 2**24, 64
 """The largest multiple of the size, so that float32 holds it; and of one that is compared, so that it cannot wrap."""
 
@@ -40,28 +46,31 @@ EXACT, FEW = 2**24, 64
 def batch_size(context: Context, layout: Layout, output: str) -> int:
     """How many rows each run must have, or 0 for any number. A free batch axis may work for one row only."""
     if context.batch == 1:
-        return 1
-    rows, feeds = context.batch or ROWS, layout.feeds(some_points(context.batch or ROWS, layout))
+        return _single_rows(context, layout, output) if any(each.batch == 0 for each in layout.inputs) else 1
     made = {
         name: each for node, results in context.read for name, each in zip(node.proto.output, results, strict=False)
     }
     made = {name: each for name, each in made.items() if name and hasattr(each, "shape")}
+    sizes = (context.batch,) if context.batch else (ROWS, ROWS - 1)
     limits.ALL_ELEMENTS.check(
-        rows * sum(math.prod(each.value.shape) for each in context.made if hasattr(each.value, "shape"))
+        sizes[0] * sum(math.prod(each.value.shape) for each in context.made if hasattr(each.value, "shape"))
     )
     session = open_session(exposing(as_read(context), list(made)), optimise=False)
-    try:
-        real = feeds | dict(zip(made, map(_as_array, run_session(session, list(made), feeds)), strict=False))
-    except RuntimeRefusal:
-        if context.batch:
-            raise
-        return _single_rows(context, layout, output)
-    if not context.batch and real[output].size != rows * math.prod(_shape(made.get(output, real[output][:1]))):
-        return _single_rows(context, layout, output)
-    for node, results in context.read:
-        if not _keeps_rows_apart(node, results, real, rows):
-            raise InputError(f"{describe(node.proto)}: {COUPLED}")
-    check_batch_constants(context, layout, real, rows)
+    for rows in sizes:
+        feeds = layout.feeds(some_points(rows, layout))
+        try:
+            real = feeds | dict(zip(made, map(_as_array, run_session(session, list(made), feeds)), strict=False))
+        except RuntimeRefusal:
+            if context.batch:
+                raise
+            return _single_rows(context, layout, output)
+        if not context.batch and real[output].size != rows * math.prod(_shape(made.get(output, real[output][:1]))):
+            return _single_rows(context, layout, output)
+        for node, results in context.read:
+            if not _keeps_rows_apart(node, results, real, rows):
+                raise InputError(f"{describe(node.proto)}: {COUPLED}")
+        if rows == sizes[0]:
+            check_batch_constants(context, layout, real, rows)
     return context.batch
 
 
@@ -69,18 +78,23 @@ def _single_rows(context: Context, layout: Layout, output: str) -> int:
     """1, for a graph that fails on a batch, if its shapes show that no batch of another size gets a result a row."""
     model = onnx.ModelProto.FromString(as_read(context).SerializeToString())
     del model.graph.output[:], model.graph.value_info[:]  # what the file declares may be wrong
+    free, sizes = {each.name for each in layout.inputs if each.batch == 0}, set[str]()
+    for at, entry in enumerate(each for each in model.graph.input if each.name in free):
+        entry.type.tensor_type.shape.dim[0].dim_param = f"rows of {at}"  # inference would compute with a −1
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
     shapes = {each.name: each.type.tensor_type.shape for each in inferred if each.type.tensor_type.HasField("shape")}
     fixed = {name for name, shape in shapes.items() if all(axis.dim_value > 0 for axis in shape.dim)}
-    free, sizes = {each.name for each in layout.inputs}, set[str]()
     for node in model.graph.node:
         if sizes.intersection(node.input) or (node.op_type in ("Shape", "Size") and node.input[0] in free):
             sizes.update(name for name in node.output if name not in context.wires)
         if (free | sizes).intersection(node.input):
             free.update(set(node.output) - fixed)
-    if output in free:
-        raise InputError(f"it runs on one row but not on {ROWS}. Export it with a fixed batch size of 1.")
-    return 1
+    conditions = {node.proto.input[0] for node, _ in context.read if node.proto.op_type == "If"}
+    if output not in free and not conditions & sizes:  # else a batch may take a branch that was not read
+        return 1
+    if context.batch:
+        raise InputError("only some of its inputs take a batch. Export it with a free first axis on all, or on none.")
+    raise InputError("it runs on one row but not on every batch. Export it with a fixed batch size of 1.")
 
 
 def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Constant], rows: int) -> bool:
@@ -90,6 +104,10 @@ def _keeps_rows_apart(node: Node, results: list[Value], real: Mapping[str, Const
             continue
         shape, axis = real[name].shape, batch_axis(_shape(operand), real[name].shape, rows)
         if axis is not None:
+            if operator not in ALL_DATA and (place or operator == "ConstantOfShape") and place not in node.sources:
+                return False  # a list of axes or lengths that grows
+            if operator == "Shape" and len(shape) != len(_shape(operand)):
+                return False
             worked, same_rank = list(_worked_axes(node, place, shape)), len(shape) == len(_shape(operand))
             if any(each % len(shape) == axis or not (same_rank or each < 0) for each in worked):
                 return False

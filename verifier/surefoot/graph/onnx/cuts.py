@@ -30,16 +30,20 @@ _Step: TypeAlias = Callable[[NDArray[Any], Ints], NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class _Trail:
-    """The compared `units` are what the `steps` make of the `elements` of `origin`. A step has its own elements."""
+    """The compared `units` are what the `steps` make of the `elements` of `origin`. A step has its own elements.
+
+    `passed` are the nodes of the steps.
+    """
 
     units: Ints
     origin: Wire
     elements: Ints
     steps: tuple[tuple[_Step, Ints], ...] = ()
+    passed: tuple[Node, ...] = ()
 
     def chosen(self, which: NDArray[Any]) -> "_Trail":
         steps = tuple((step, elements[which]) for step, elements in self.steps)
-        return _Trail(self.units[which], self.origin, self.elements[which], steps)
+        return _Trail(self.units[which], self.origin, self.elements[which], steps, self.passed)
 
     def __call__(self, numbers: Floats) -> Floats:
         kind = _tensor(self.origin).dtype
@@ -61,6 +65,7 @@ def forest_tensor(node: Node, trees: Forest, nan_above: NDArray[np.bool_], dtype
     for trail in _followed(_Trail(trees.units, wire, trees.units), wire):
         origin, first = _tensor(trail.origin), sum(part.size for part in parts)
         node.origins.append(trail.origin)
+        node.absorbed.update(name for each in trail.passed for name in each.proto.input)
         at = np.flatnonzero(np.isin(trees.unit, trail.units, kind="table"))
         place = np.searchsorted(trail.units, trees.unit[at])
         unit[at] = first + place
@@ -101,7 +106,8 @@ def _followed(trail: _Trail, end: Wire) -> Iterator[_Trail]:
         elif plain and node and len(wire.sources) == 1 and (step := _step(node, _tensor(wire))):
             [source] = wire.sources.values()
             elements = np.broadcast_to(_tensor(source).indices, _tensor(wire).shape).ravel()[trail.elements]
-            waiting.append(_Trail(trail.units, source, elements, ((step, trail.elements), *trail.steps)))
+            steps = (step, trail.elements), *trail.steps
+            waiting.append(_Trail(trail.units, source, elements, steps, (node, *trail.passed)))
         elif node is None or not _tensor(wire).roundings:
             yield trail
         else:

@@ -95,7 +95,8 @@ def _refuse_weights_in_cuts(context: Context, drifted: set[str]) -> None:
         origins = (context.layered.get(each.value, each.value) for each in moved.intersection(node.origins))
         exact = (each for each in origins if isinstance(each, Tensor) and not each.roundings)
         by_category = any(source < 0 for each in exact for source, _ in each.terms)
-        if by_category or (weighted and folded and node.proto.op_type not in LOOK_UPS and not node.moves):
+        in_steps = weighted and folded and node.proto.op_type not in LOOK_UPS and not node.moves
+        if by_category or in_steps or drifted & node.absorbed:
             raise InputError(
                 f"drift cannot be bounded, as weights decide where {describe(node.proto)} is cut. Leave drift out."
             )

@@ -30,7 +30,7 @@ def read_graph(graph: onnx.GraphProto, given: Mapping[str, Value], context: Cont
     names.update(Counter(given.keys()) | Counter(tensor.name for tensor in graph.initializer))
     if twice := [name for name, count in names.items() if count > 1]:
         raise InputError(f"{twice[0]!r} is defined twice. Export the model again.")
-    nodes = _needed_nodes(graph)
+    nodes = needed_nodes(graph)
     context.labels.update(_only_relabelled(graph, nodes))
     for proto in nodes:
         try:
@@ -98,7 +98,7 @@ def _array(tensor: onnx.TensorProto) -> Value:
         raise InputError(f"initializer {tensor.name!r} is damaged. Export the model again.") from None
 
 
-def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+def needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """The nodes that the outputs depend on, each after those that it reads."""
     makers = {name: place for place, node in enumerate(graph.node) for name in node.output if name}
     needs: dict[int, list[int]] = {}

@@ -133,6 +133,11 @@ class Layout:
     def slots(self, column: int) -> Indices:
         return self._starts[column] + np.arange(self._widths[column])
 
+    def bits(self, column: int) -> int:
+        """The width of a number that the file takes as an integer, 1 for a truth value, and else 0."""
+        dtype = self.inputs[self._owners[column]].dtype
+        return {"i": 8 * dtype.itemsize, "b": 1}.get(dtype.kind, 0) if self._is_number[column] else 0
+
     def placements(self) -> dict[int, sparse.csr_array]:
         """The builder's sources up to 0, from the network's input. A category of numbers is also its number."""
         hot = {-1 - column: gathering(self.slots(column)[:, None], 1.0, self.size) for column in self.categories}
@@ -161,9 +166,8 @@ class Layout:
 
     def _column(self, at: int, missing: Mapping[int, float | None]) -> Column:
         entry = self.inputs[self._owners[at]]
-        bits = {"i": 8 * entry.dtype.itemsize, "b": 1}.get(entry.dtype.kind, 0) if self._is_number[at] else 0
         name = entry.name if len(self.inputs) > 1 and entry.size == 1 else None
-        return Column(name, self.categories.get(at), bits, at in missing, missing.get(at))
+        return Column(name, self.categories.get(at), self.bits(at), at in missing, missing.get(at))
 
 
 def _categories_for(entry: Input, values: tuple[str | int, ...]) -> NDArray[Any]:

@@ -1,164 +1,93 @@
-"""Whether outputs without a head are logits or probabilities, or were made from probabilities and are neither.
+"""Whether outputs without a head are logits or probabilities, or cannot be shown to be either.
 
-A clipped probability that is taken for a logit would give everybody the second class. So the range of each tensor is
-followed through the graph. This is a matter of what the decision means: no proof rests on these ranges.
+A probability that is taken for a logit would give everybody the second class, and a file can spell one out in endless
+ways. So an output of curves, trees or tables is a logit only on evidence: it changes its sign, or is a weighted sum.
 """
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from surefoot.graph.curves import Smooth
-from surefoot.graph.forest import Forest
-from surefoot.graph.layers import Affine, Floats, Network
-from surefoot.graph.onnx.node import Context, Node, Wire
-from surefoot.graph.onnx.operators.arithmetic import scaling
+from surefoot.graph.layers import Affine, Floats, Network, Relu
+from surefoot.graph.onnx.agreement import SAMPLES
+from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import Output
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
-from surefoot.graph.onnx.values import Scores
+from surefoot.graph.onnx.ranges import holds_probabilities, range_by_layers, range_by_nodes
 
 Meaning: TypeAlias = Literal["logits", "probabilities", "neither"]
 
-DUST, WIDE = 1e-4, 1e30
-ANY = np.array([-WIDE, WIDE])
-
-_COMBINED: dict[str, np.ufunc] = {
-    "Add": np.add,
-    "Sum": np.add,
-    "Sub": np.subtract,
-    "Mul": np.multiply,
-    "Max": np.maximum,
-    "Min": np.minimum,
-}
-_OF_POSITIVES: dict[str, np.ufunc] = {"Sqrt": np.sqrt, "Log": np.log, "Relu": np.positive}
-_WITHIN = ("Identity", "Dropout", "Cast", "CastLike", "ZipMap", "ReduceMean", "ReduceMax", "ReduceMin")
+DUST = 1e-4
+DIVISORS = (("Div", 1), ("Reciprocal", 0))
+FEW, MANY = SAMPLES, 512
+"""Samples: those that every file is run on, and those for a file that leaves doubt."""
 
 
 @np.errstate(all="ignore")
-def meaning_of(context: Context, output: Output, network: Network, samples: Floats) -> Meaning:
-    """Several outputs are probabilities if they sum to 1 on the `samples`; one is if it stays within [0, 1]."""
-    labelled = network.outputs == 1 and len(output.classes or ()) > 1  # a label that compares the output with 0
-    if output.head != "none" or output.scores.curved or labelled:
+def meaning_of(context: Context, output: Output, network: Network, run: Callable[[int], Floats]) -> Meaning:
+    """`run` gives the outputs, less their cut, for so many samples."""
+
+    @cache
+    def seen(count: int) -> Floats:
+        return (rows := run(count))[np.isfinite(rows).all(axis=1)]
+
+    if network.outputs == 1 and len(output.classes or ()) > 1:  # a label that compares the output with 0
         return "logits"
-    if network.outputs > 1 and samples.min() > -DUST and np.abs(samples.sum(axis=1) - 1).max() < DUST:
-        return "probabilities"
-    ranges, from_head = dict[Wire, Floats](), any(map(_holds_probabilities, context.made))
-    for wire in context.made:
-        ranges[wire] = _range(wire, ranges).clip(*ANY)
-    low, high = ranges.get(context.wires[output.name], ANY) if output.name in context.wires else ANY
-    if network.outputs > 1:
-        return "neither" if from_head and low > -DUST else "logits"
-    if any(-DUST < each[0] < 0.5 < each[1] < 1 + DUST for each in ((low, high), _range_by_layers(network))):
-        return "probabilities"
-    if from_head and (low > -DUST or high < DUST):
-        return "probabilities" if low > -DUST and DUST < high < 1 + DUST else "neither"
-    return "logits"
+    if output.scores.curved:
+        return "logits" if _changes_sign(seen(FEW)) or _changes_sign(seen(MANY)) else "neither"
+    shown = _of_one if network.outputs == 1 else _of_several
+    if meaning := shown(context, output.name, network, seen):
+        return meaning
+    if _within_unit(seen(FEW)) and _within_unit(seen(MANY)) and _changes_sign(seen(MANY) - 0.5):
+        return "neither"
+    if network.kinds <= {Relu} or _weighs_both_ways(output, network):
+        return "logits"
+    signed = _changes_sign if network.outputs == 1 else lambda each: np.any(each < -DUST)
+    return "logits" if any(map(signed, _results(context, output.name, network, seen))) else "neither"
 
 
-def _holds_probabilities(wire: Wire) -> bool:
-    if isinstance(wire.value, Scores) and wire.value.head != "none":
-        return True
-    if not wire.node or wire.node.proto.op_type != "TreeEnsembleClassifier" or not wire.place:
-        return False
-    return min(wire.node.attribute("class_weights", [-1.0])) >= 0
-
-
-def _range(wire: Wire, ranges: dict[Wire, Floats]) -> Floats:
-    """The least and the greatest of all its numbers."""
-    node, value = wire.node, wire.value
-    assert node
-    if _holds_probabilities(wire):
-        return np.array([-WIDE, 0.0] if isinstance(value, Scores) and value.head == "log_softmax" else [0.0, 1.0])
+def _results(context: Context, name: str, network: Network, seen: Callable[[int], Floats]) -> Iterator[Floats]:
+    """Numbers that the outputs reach. Ranges count only for steps and trees: through curves they are far too wide."""
+    value = context.wires[name].value if name in context.wires else None
     if isinstance(value, Piecewise) and value.is_steps:
-        levels = [block.level[~block.wild] for _, block in value.parts if value.dtype != object]
-        return _hull(*levels) if any(each.size for each in levels) else ANY
-
-    def operand(place: int) -> Floats:
-        if place in node.sources:
-            return ranges.get(node.sources[place], ANY)
-        return _hull(node.constant(place)) if node.is_constant(place) else ANY
-
-    if node.moves:
-        places, indices = node.moves[wire.place]
-        return _hull(*map(operand, places), *[np.zeros(1)] * bool(np.any(indices < 0)))
-    return _computed_range(node, [operand(place) for place in range(len(node.operands))])
+        yield range_by_nodes(context, name)
+    if not any(isinstance(layer, Smooth) for layer in network.layers):
+        yield range_by_layers(network)
+    yield from map(seen, (FEW, MANY))
 
 
-def _computed_range(node: Node, operands: Sequence[Floats]) -> Floats:
-    operator, first = node.proto.op_type, operands[0]
-    if operator in _WITHIN:
-        return first
-    if operator in _COMBINED:
-        return reduce(lambda one, other: _hull(_COMBINED[operator].outer(one, other)), operands)
-    if operator in _OF_POSITIVES:
-        return _hull(_OF_POSITIVES[operator](np.maximum(first, 0)))
-    if operator in ("Neg", "Exp"):
-        return -first[::-1] if operator == "Neg" else np.exp(first)
-    if operator == "Div" and operands[1][0] >= 0:
-        return _hull(np.divide.outer(first, operands[1]))
-    if operator == "Pow" and first[0] >= 0:
-        return _hull(np.power.outer(first, operands[1]))
-    if operator == "Abs":
-        return _hull(np.abs([*first, np.clip(0, *first)]))
-    if operator == "Mean":
-        return np.mean(operands, axis=0)
-    if operator == "Where":
-        return _hull(*operands[1:])
-    if operator == "Clip":
-        given = (*operands, ANY, ANY)
-        lowest, highest = node.attribute("min", given[1][0]), node.attribute("max", given[2][1])
-        return np.minimum(np.maximum(first, lowest), highest)
-    if operator == "Scaler":
-        offset, scale = scaling(node, getattr(node.operand(0), "shape", ()))
-        return _hull(*((end - offset) * scale for end in first))
-    return _summed_range(node, operands)
+def _of_one(context: Context, name: str, network: Network, _: object) -> Meaning | None:
+    low, high = ends = range_by_nodes(context, name)
+    if any(_within_unit(each) and _changes_sign(each - 0.5) for each in (ends, range_by_layers(network))):
+        return "probabilities"
+    if any(map(holds_probabilities, context.made)) and (low > -DUST or high < DUST):
+        return "probabilities" if low > -DUST and DUST < high < 1 + DUST else "neither"
+    return None
 
 
-def _summed_range(node: Node, operands: Sequence[Floats]) -> Floats:
+def _of_several(context: Context, name: str, network: Network, seen: Callable[[int], Floats]) -> Meaning | None:
+    """Probabilities sum to 1 on the samples, and their operators keep them within [0, 1] or divide them by a sum."""
+    ends = range_by_nodes(context, name)
+    if all(_within_unit(each := seen(count)) and np.allclose(each.sum(axis=1), 1, 0, DUST) for count in (FEW, MANY)):
+        divides = any((node.proto.op_type, at) in DIVISORS for node, _ in context.read for at in node.sources)
+        shown = _within_unit(ends) or _within_unit(range_by_layers(network)) or divides
+        return "probabilities" if shown and len(seen(MANY)) else "neither"
+    return "neither" if any(map(holds_probabilities, context.made)) and ends[0] > -DUST else None
+
+
+def _weighs_both_ways(output: Output, network: Network) -> bool:
     """Only weights of one sign make a vote. Others make a logit, even where that never changes its sign."""
-    operator = node.proto.op_type
-    if operator == "ReduceSum" and node.axes():
-        shape = getattr(node.operand(0), "shape", ())
-        return operands[0] * np.prod([shape[axis] for axis in node.axes()])
-    if operator not in ("MatMul", "Gemm") or not node.is_constant(1):
-        return ANY
-    weights = node.constant(1) * node.attribute("alpha", 1.0)
-    if weights.min() < 0:
-        return ANY
-    totals = weights.sum(axis=-1 if node.attribute("transB") or weights.ndim == 1 else -2)
-    bias = operands[2] * node.attribute("beta", 1.0) if node.operand(2) is not None else np.zeros(2)
-    return _hull(np.multiply.outer(operands[0], totals)) + _hull(bias)
+    last = network.layers[-1]
+    terms = last.terms if isinstance(last, Affine) and output.logits.weighted else ()
+    return any(weights.min() < 0 for _, weights in terms) and any(weights.max() > 0 for _, weights in terms)
 
 
-def _hull(*arrays: Floats) -> Floats:
-    numbers = np.concatenate([np.ravel(each) for each in arrays])
-    if not numbers.size or numbers.dtype.kind not in "fiub":
-        return ANY
-    return np.array([np.nanmin(numbers), np.nanmax(numbers)], dtype=np.float64) if np.any(numbers == numbers) else ANY
+def _within_unit(numbers: Floats) -> bool:
+    return bool(np.all((numbers > -DUST) & (numbers < 1 + DUST)))
 
 
-def _range_by_layers(network: Network) -> Floats:
-    """Of the first output. This sees through any sum of sigmoids or of trees, but not through a Clip."""
-    ranges = [np.outer(ANY, np.ones(network.inputs))]
-    for layer, size in zip(network.layers, network.sizes[1:], strict=True):
-        if isinstance(layer, Affine):
-            middle = layer.bias + sum(weights @ ranges[source].mean(axis=0) for source, weights in layer.terms)
-            reach = sum(abs(weights) @ np.ptp(ranges[source], axis=0) / 2 for source, weights in layer.terms)
-            ranges.append(np.array([middle - reach, middle + reach]))
-        elif isinstance(layer, Forest):
-            ranges.append(_range_of_trees(layer))
-        else:
-            sigmoid = isinstance(layer, Smooth) and layer.name == "sigmoid"
-            ranges.append(np.outer([0, 1] if sigmoid else ANY, np.ones(size)))
-    return ranges[-1][:, 0]
-
-
-def _range_of_trees(forest: Forest) -> Floats:
-    nodes = np.append(forest.children.ravel(), forest.roots)
-    trees = np.append(forest.places[1].repeat(2), np.arange(len(forest.roots)))[nodes >= forest.splits]
-    ends = np.multiply.outer([np.inf, -np.inf], np.ones((len(forest.roots), len(forest.bias))))
-    for pick, end in zip((np.minimum, np.maximum), ends, strict=True):
-        pick.at(end, trees, forest.leaves[nodes[nodes >= forest.splits] - forest.splits])
-    return forest.bias + ends.sum(axis=1)
+def _changes_sign(numbers: Floats) -> bool:
+    return bool(np.any(numbers < -DUST) and np.any(numbers > DUST))

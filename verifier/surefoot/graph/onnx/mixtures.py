@@ -45,6 +45,8 @@ def _chances(builder: Builder, scores: Scores) -> Tensor:
     result = rounded(complement, int(np.any(layout < 0)))
     if scores.head == "softmax" or not scores.normalised:
         return result
+    if scores.paired and not scores.twins:
+        raise InputError("it divides by a sum of σ(−z) and σ(z) that may round to 0. Export them as 1 − p and p.")
     if scores.paired:
         return rounded(result, SUM_OF_TWO)
     return _softmax(builder, builder.curve(result, "log"))

@@ -62,7 +62,7 @@ class Node:
 
     `sources` are the wires of the operands that are no constants. A node that only moves numbers has `moves` for each
     result: the places of the operands that hold them, and the indices into those, laid end to end. Trees have
-    `origins`: the wires, further back, that their splits were moved to.
+    `origins`: the wires, further back, that their splits were moved to; and have `absorbed` the operands on the way.
     """
 
     proto: onnx.NodeProto
@@ -71,6 +71,7 @@ class Node:
     sources: Mapping[int, "Wire"]
     moves: list[tuple[Sequence[int], Indices]] = field(default_factory=list)
     origins: list["Wire"] = field(default_factory=list)
+    absorbed: set[str] = field(default_factory=set)
     _asked: set[str] = field(default_factory=set)
 
     @property

@@ -25,6 +25,9 @@ SIZES = (1, 1, 1e12, 1e12, 1, 1, 3, 0.01, 100, 1e5, 1)
 SOME, MOST, MOST_NUMBERS = 256, 4096, 2**22
 """Points for a curve or for trees; for bins and categories, which that mostly exhausts; and numbers in all points."""
 
+REACH = {0: 2.0**96, 1: 1, 32: 2**31 - 1, 64: 2**53}
+"""How far out cells are tried, by the bits of a whole number; 0 stands for a float."""
+
 
 def of_many_sizes(graph: onnx.GraphProto, layout: Layout) -> Floats:
     """With each category in turn."""
@@ -58,8 +61,10 @@ def in_every_cell(context: Context, layout: Layout, network: Network, name: str)
         if column < 0:
             points[start : start + len(numbers), slots] = numbers == np.arange(len(slots))
         elif column not in layout.categories:
-            limit = 2.0**30 if slots[0] in layout.whole else 2.0**96
-            points[start : start + len(numbers), slots] = np.where(np.abs(numbers) < limit, numbers, 0)
+            limit = REACH[layout.bits(column)]
+            if layout.bits(column):  # the first and the last of a cell come in turn
+                numbers = np.where(np.indices(numbers.shape)[0] % 2, np.floor(numbers), np.ceil(numbers))
+            points[start : start + len(numbers), slots] = np.where(np.abs(numbers) <= limit, numbers, 0)
     for column in missing:
         points[count + rng.integers(8, size=3), layout.slots(column)[0]] = MISSING
     points[:, layout.whole] = np.rint(points[:, layout.whole])
@@ -101,7 +106,7 @@ def _around_lost_cuts(context: Context, rng: np.random.Generator) -> Iterator[di
     steps, tables = (_cuts(values) for values in ((wire.value for wire in context.made), context.layered))
     for argument, starts in steps.items():
         lost = rng.permutation(np.setdiff1d(starts, tables.get(argument, [])))[: SOME // 8]
-        yield {argument.unit: argument.number(np.c_[lost - 1, lost].ravel()).astype(np.float64)}
+        yield {argument.unit: argument.number(np.c_[lost, lost - 1].ravel()).astype(np.float64)}
 
 
 def _cuts(values: Iterable[Value]) -> Grid:

@@ -18,7 +18,6 @@ from surefoot.graph.onnx.folding import ROWS, check_constants
 from surefoot.graph.onnx.fusions import refuse_dead_ends
 from surefoot.graph.onnx.graph import read_graph
 from surefoot.graph.onnx.inputs import Input, Layout, fixed_batch, input_values, read_inputs, without_batch
-from surefoot.graph.onnx.meanings import meaning_of
 from surefoot.graph.onnx.missing import missing_columns
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import read_outputs
@@ -86,7 +85,11 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
         raise InputError(COUPLED) from None
     bare = output.head == "none" and not output.classes
     regressor = bare and any(node.proto.op_type.endswith("Regressor") for node, _ in context.read)
-    meaning = "logits" if regressor else meaning_of(context, output, network, alone)
+    meaning = "logits"
+    if output.head == "none" and not regressor:
+        from surefoot.graph.onnx.meanings import meaning_of
+
+        meaning = meaning_of(context, output, network, lambda count: runner(samples(network, "none", layout, count)))
     return ModelFile(
         name=name,
         network=network,

@@ -40,6 +40,9 @@ COVERED = {
 A fused normalisation, say, may take a variance by another formula, which rounds in a way that samples do not show.
 """
 
+LAYER = ("Gemm", "MatMul", "Conv", "Add")
+"""What an activation is usually fused with. Those were compared without it, as a stretch."""
+
 
 def check_rewrites(context: Context, layout: Layout, comparisons: Comparisons, sizes: Sequence[int]) -> None:
     """Raise InputError, naming the nodes, if the optimised graph computes anything else in batches of these sizes."""
@@ -61,7 +64,8 @@ def _compare(change: Change, stand_in: onnx.ModelProto, rows: int, comparisons: 
         _refuse_uncovered(piece.model.graph, stand_in.graph)
         _refuse_transposed_vector(piece, stand_in.graph)
     comparisons.compare(piece, stand_in.SerializeToString(), (False,), rows=rows)
-    if any(wire.bends for wire in piece.wires[:-1]):
+    usual = len(change.nodes) == 1 and all(each.node and each.node.proto.op_type in LAYER for each in piece.wires[:-1])
+    if not usual and any(wire.bends for wire in piece.wires):
         from surefoot.graph.onnx.straightened import compare_straightened
 
         compare_straightened(change, stand_in, rows, comparisons)
@@ -202,10 +206,22 @@ class _Rewritten:
             if merged := self._with_twins(piece, inner):
                 cuts = cuts - merged
                 continue
-            if reached == given.keys() or not inner:
+            if reached == given.keys():
+                return piece, nodes
+            if not inner:
+                with piece.named_in_errors():
+                    self._check_inputs(piece, reached)
                 return piece, nodes
             unused = [source for source in inner if self._names[source] not in reached]
             cuts = cuts - {max(unused or inner, key=lambda source: source.number)}
+
+    def _check_inputs(self, piece: Piece, reached: set[str]) -> None:
+        """The graphs may differ only in an input whose type alone is used."""
+        uses = ((wire.node.proto.op_type, *use) for wire in piece.wires if wire.node for use in wire.sources.items())
+        used = (each for operator, at, each in uses if (operator, at) != ("CastLike", 1))
+        needed = {self._names[each] for each in used if not each.node}
+        if not needed <= reached <= set(map(self._names.__getitem__, piece.sources)):
+            raise InputError("onnxruntime computes them from other inputs. Export the model with its constants folded.")
 
     def _with_twins(self, piece: Piece, sources: Collection[Wire]) -> set[Wire]:
         """The sources that a part of the piece computes once more. The optimiser may have put one for the other."""

@@ -48,9 +48,11 @@ def read_source(path: Path) -> Source:
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=model.ByteSize())
-    for truths in (each for each in inside(model, onnx.TensorProto) if each.data_type == onnx.TensorProto.BOOL):
-        if not {*truths.int32_data, *truths.raw_data} <= {0, 1}:
-            raise InputError(f"its truth values {truths.name!r} are not 0 or 1, so runtimes differ. Export it again.")
+    for tensor in inside(model, onnx.TensorProto):
+        if tensor.data_type == tensor.BOOL and not {*tensor.int32_data, *tensor.raw_data} <= {0, 1}:
+            raise InputError(f"its truth values {tensor.name!r} are not 0 or 1, so runtimes differ. Export it again.")
+        if any(b"\0" in text for text in tensor.string_data):
+            raise InputError(f"its text {tensor.name!r} holds a NUL, which some readers drop. Export it without.")
     return Source(model, _expanded(model), hashlib.sha256(data).hexdigest(), external)
 
 

@@ -1,4 +1,4 @@
-"""A rewrite that reaches across an activation is compared once more, with all activations taken out of both sides.
+"""A rewrite that holds an activation is compared once more, with all activations taken out of both sides.
 
 One that is off or saturated on every sample would hide a number that went astray before it, or just after it.
 """

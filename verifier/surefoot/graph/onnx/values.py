@@ -43,6 +43,7 @@ class Scores:
     `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
     if they were `paired`: σ(−z) and σ(z). `keys` are the labels of a ZipMap.
     An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
+    The two logits of `twins` are rounded alike, so that one is the other's negative in a run too.
     `curved` scores have no head, but a rising curve among the layers.
     """
 
@@ -53,6 +54,7 @@ class Scores:
     normalised: bool = False
     keys: tuple[str | int, ...] | None = None
     paired: bool = False
+    twins: bool = False
     gain: float = 1.0
     shift: float = 0.0
     widened: bool = False

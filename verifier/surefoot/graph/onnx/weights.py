@@ -6,6 +6,7 @@ product that only feeds a tree ensemble is preprocessing. So is a plain list, su
 before other weights; and one that is looked up after them is calibration.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -24,7 +25,7 @@ from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.onnx.expansion import with_functions_expanded
 from surefoot.graph.onnx.folded_tables import DRIFTED
-from surefoot.graph.onnx.graph import names_read
+from surefoot.graph.onnx.graph import names_read, needed_nodes
 from surefoot.graph.onnx.node import describe
 from surefoot.graph.onnx.operators.steps import LOOK_UPS
 from surefoot.graph.onnx.operators.structure import MOVERS
@@ -89,6 +90,7 @@ class Weighted:
         self.file, self.runner = file, file.run
         self.model = with_functions_expanded(onnx.ModelProto.FromString(file.run.model))
         self.model.ir_version = max(self.model.ir_version, 4)
+        _drop_unused_nodes(self.model.graph)
         attributes = dict(_attributes(self.model.graph))
         self.weights = dict(_tensors(self.model)) | attributes
         if not self.weights:
@@ -136,8 +138,6 @@ class Weighted:
     def read(self, signs: Mapping[str, np.ndarray], drift: float) -> ModelFile:
         """The changed file, read as any other."""
         model = self._filled(signs, drift)
-        if not model.graph.output[-1].HasField("type") and len(model.graph.output) > 1:  # the runner's own
-            model.graph.output.pop()
         with TemporaryDirectory() as folder:
             (path := Path(folder, self.file.name)).write_bytes(model.SerializeToString())
             changed = read_onnx(path, again=True)
@@ -204,6 +204,21 @@ def _input(name: str) -> str:
     return name + DRIFTED
 
 
+def _drop_unused_nodes(graph: onnx.GraphProto) -> None:
+    needed = {name for node in needed_nodes(graph) for name in node.output if name}
+    for at in reversed(range(len(graph.node))):
+        if needed.isdisjoint(graph.node[at].output):
+            del graph.node[at]
+
+
+def _numbers_read(node: onnx.NodeProto) -> list[str]:
+    """The names of which the node takes more than the shape or the type."""
+    if node.op_type in ("Shape", "Size", "CastLike"):
+        return list(node.input[: node.op_type == "CastLike"])
+    own = set().union(*map(defined, inside(node, onnx.GraphProto)))
+    return [name for name in names_read(node) if name not in own]
+
+
 def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     """The weights that are operands. Their nodes are made to read `_input` in their place."""
     graph = model.graph
@@ -241,17 +256,16 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
     constant, fitted = {"", *(tensor.name for tensor in graph.initializer)}, dict[str, onnx.NodeProto]()
     products, unbiased, drifting = set[str](), set[str](), set[str]()
     only_trees, folded, uses = _only_for_trees(graph), [], list[tuple[onnx.NodeProto, int]]()
+    readers = Counter(name for node in graph.node for name in _numbers_read(node))
     later = {name for node in graph.node for name in node.output if name}
     for node in graph.node:
         if later.intersection(names_read(node)):
             raise InputError("drift needs each node listed after those that it reads. Export it again.", "drift")
         later.difference_update(node.output)
         operator, given = node.op_type, constant | fitted.keys()
-        read = set(node.input[:1] if operator == "CastLike" else [] if operator in ("Shape", "Size") else node.input)
-        if branches := list(inside(node, onnx.GraphProto)):
-            if any(inner.op_type not in _IN_BRANCHES for each in branches for inner in each.node):
-                raise InputError(f"drift cannot reach into {describe(node)}. {_FOLD}", "drift")
-            read = set(names_read(node)) - {name for each in branches for name in defined(each)}
+        read = set(_numbers_read(node))
+        if any(inner.op_type not in _IN_BRANCHES for inner in inside(node, onnx.NodeProto)):
+            raise InputError(f"drift cannot reach into {describe(node)}. {_FOLD}", "drift")
         if constant.issuperset(node.input) and constant >= read:
             constant.update(node.output)
             folded.append(node)
@@ -270,7 +284,7 @@ def _weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[
                 drifting.update(node.output)
             chosen = range(len(node.input)) if after_product and operator in _SUMS else _OPERANDS.get(operator, ())
             places = (at for at, name in enumerate(node.input) if at in chosen and name and name in given)
-            uses += filter(None, (_entering(node, at, fitted) for at in places))
+            uses += filter(None, (_entering(node, at, fitted, readers) for at in places))
     return folded, uses
 
 
@@ -279,9 +293,8 @@ def _only_for_trees(graph: onnx.GraphProto) -> set[str]:
     elsewhere = {output.name for output in graph.output}
     for node in reversed(graph.node):
         affine = node.op_type in (*_PRODUCTS, *_PASSING, *_SUMS, *_FACTORS, "Scaler", "Imputer", "FeatureVectorizer")
-        free = node.op_type.startswith(("TreeEnsemble", "Shape"))
-        if not free and (not affine or elsewhere.intersection(node.output)):
-            elsewhere.update(names_read(node))
+        if not node.op_type.startswith("TreeEnsemble") and (not affine or elsewhere.intersection(node.output)):
+            elsewhere.update(_numbers_read(node))
     return {name for node in graph.node for name in node.output} - elsewhere
 
 
@@ -305,22 +318,25 @@ def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:
     """The names that lead to a product, a linear model or an ensemble, or come from one."""
     before, after = set[str](), set[str]()
     for node in graph.node:
-        if node.op_type.startswith(_WEIGHTED) or after.intersection(names_read(node)):
+        if node.op_type.startswith(_WEIGHTED) or after.intersection(_numbers_read(node)):
             after.update(node.output)
     for node in reversed(graph.node):
         if node.op_type.startswith(_WEIGHTED) or before.intersection(node.output):
-            before.update(names_read(node))
+            before.update(_numbers_read(node))
     return before | after
 
 
-def _entering(node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto]) -> tuple[onnx.NodeProto, int] | None:
-    """Where the plain constant behind this operand enters; None if it is a shape."""
-    user = node
+def _entering(
+    node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto], readers: Counter[str]
+) -> tuple[onnx.NodeProto, int] | None:
+    """Where the plain constant behind this operand enters; None if it is a shape. From there it has no other use."""
+    user, shared = node, False
     while node.input[at] in fitted:
+        shared |= readers[node.input[at]] > 1
         node, at = fitted[node.input[at]], 0
         if node.op_type in ("Shape", "Size"):
             return None
-        if node.op_type not in _FITTING:
+        if node.op_type not in _FITTING or (shared and node.input[at] not in fitted):
             raise InputError(f"drift needs plain constants as the weights of {describe(user)}. {_FOLD}", "drift")
     return node, at
 

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import numpy as np
 import onnx
+from onnx.numpy_helper import to_array
 
 from surefoot.errors import InputError
 from surefoot.graph.onnx.node import STANDARD_DOMAINS, Node, Reader
@@ -79,6 +80,8 @@ def read_node(node: Node) -> Value | list[Value]:
         return [*constants.folded(node)]
     if any(isinstance(each, Label) for each in node.operands):
         return heads.read_relabelling(node)
+    if operator != "Slice":
+        _refuse_large_numbers(node)
     if found := heads.read_in_head(node) or categories.missing_text(node):
         return found
     if operator == "Cast" and node.attribute("to") == onnx.TensorProto.STRING:
@@ -91,6 +94,15 @@ def read_node(node: Node) -> Value | list[Value]:
         otherwise = "If it comes before or after the model, export the model without it."
         raise InputError(f"this operator is not supported. {next(advice, otherwise)} {SUPPORTED}")
     return READERS[operator](node)
+
+
+def _refuse_large_numbers(node: Node) -> None:
+    """Whole numbers are read as float64, which skips some from 2⁵³ on."""
+    own = [each for each in node.proto.attribute if "int64" in each.name or each.t.data_type == each.t.INT64]
+    listed = (np.asarray(to_array(each.t) if each.HasField("t") else [each.i, *each.ints]) for each in own)
+    for numbers in (each for each in (*node.operands, *listed) if isinstance(each, np.ndarray)):
+        if numbers.dtype.kind in "iu" and np.abs(numbers.astype(np.float64)).max(initial=0) >= 2**53:
+            raise InputError("it holds a whole number of 2^53 or more, which is not supported.")
 
 
 def _is_piecewise(node: Node) -> bool:

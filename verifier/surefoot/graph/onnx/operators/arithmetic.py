@@ -75,10 +75,7 @@ def scaling(node: Node, shape: Shape) -> tuple[Floats, Floats]:
 def imputing(node: Node, shape: Shape) -> tuple[float, Floats]:
     """What an Imputer replaces, and with what."""
     if node.attribute("imputed_value_int64s"):
-        filling = _by_feature(node, "imputed_value_int64s", shape, [])
-        if np.abs(filling).max() >= 2**53:
-            raise InputError("it imputes a whole number of 2^53 or more, which is not supported.")
-        return node.attribute("replaced_value_int64", 0), filling
+        return node.attribute("replaced_value_int64", 0), _by_feature(node, "imputed_value_int64s", shape, [])
     return node.attribute("replaced_value_float", 0.0), _by_feature(node, "imputed_value_floats", shape, [])
 
 

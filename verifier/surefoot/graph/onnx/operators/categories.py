@@ -28,6 +28,8 @@ def _category(node: Node, column: int, values: Iterable[Any]) -> tuple[Grid, tup
     known = node.builder.categories.setdefault(column, tuple(values))
     if not known or len(set(known)) < len(known) or not all(isinstance(each, str | int) for each in known):
         raise InputError("its categories must be distinct texts or whole numbers, and there must be some.")
+    if any(isinstance(each, int) and abs(each) >= 2**53 for each in known):
+        raise InputError("one of its categories is a whole number of 2^53 or more, which is not supported.")
     if any((column, str(each)) in node.builder.imputed for each in known):
         raise InputError("one of its categories is what an imputer takes for a missing value.")
     return {Argument(-1 - column): np.arange(len(known))}, known
@@ -118,6 +120,8 @@ def encoded(node: Node, operand: Piecewise | Codes) -> Piecewise:
         return ~block.wild if operand.dtype == object else ~block.wild & np.isfinite(block.level)
 
     values = np.unique(np.concatenate([block.level[known(block)] for _, block in operand.parts]))
+    if node.proto.op_type == "OneHot" and node.opset < 11 and np.any(values < 0):
+        raise InputError("onnxruntime and the ONNX specification differ on a negative index. Export it at opset 11.")
     limits.WEIGHTS.check(len(values) * len(keys) * node.proto.op_type.startswith("OneHot"))
     [results] = node.run([values.astype(operand.dtype), *map(node.constant, range(1, len(node.operands)))])
 

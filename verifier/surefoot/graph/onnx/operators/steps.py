@@ -256,8 +256,6 @@ def _bent(name: str, node: Node, operand: Operands) -> Piecewise:
 
 def _best(sign: int, node: Node, operand: Operands) -> Piecewise:
     a, axis, last = operand(0), node.attribute("axis", 0), bool(node.attribute("select_last_index", 0))
-    if a.dtype == np.int64:  # they are ranked as float64, which skips some from 2⁵³ on
-        a = mapped(lambda own: _unless(own, np.abs(own.level.astype(np.float64)) >= 2**53), a.dtype, a)
     twins = of_constant(_twins(node.sources[0]).reshape(a.shape))
     return _reduced(node, partial(operations.best, sign, a.shape[axis], last), np.int64, axis, a, twins)
 

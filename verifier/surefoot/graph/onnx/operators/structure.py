@@ -72,6 +72,9 @@ def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
 
 def read_dropout(node: Node) -> Value:
     node.ignore("ratio", "seed")
+    computed = (name for each, _ in node.context.read if each.proto.op_type != "Constant" for name in each.proto.output)
+    if set(computed).intersection(filter(None, node.proto.input[1:])) or node.sources.keys() - {0}:
+        raise InputError("onnxruntime may take its computed ratio or mode for its data. Export those as constants.")
     if node.operand(2) is not None and node.constant(2).any():
         raise InputError("it is in training mode. Export the model in evaluation mode.")
     return _data(node, 0)

@@ -250,6 +250,8 @@ def _check_chains(branches: _Branches) -> None:
     second = forest.children[first, 1]
     linked = (branches.modes[second] == EQ) & (forest.unit[first] == forest.unit[second])
     pairs = np.c_[first, second][linked]
+    if len(pairs) and np.isnan(branches.first_weights).any():
+        raise InputError(f"onnxruntime may crash on two BRANCH_EQ in a row, as a leaf has no weight. {AGAIN}")
     sides, doubt = forest.children[pairs, 0], np.diff(branches.nan_is_true[pairs].astype(int))[:, 0] > 0
     owner, alike = np.arange(len(pairs)), np.ones(len(pairs), dtype=bool)
     while len(owner):

@@ -73,8 +73,6 @@ def _times(lines: Floats, factor: Floats, way: Floats, start: Floats) -> Floats:
 def cast(dtype: np.dtype[Any], a: Block) -> Block:
     """To a type of numbers. Only a constant is followed into a whole number, and only if that can hold it."""
     level = a.level.astype(dtype)
-    if a.level.dtype.kind == "i":  # onnxruntime may skip a cast to float64, as if that never rounded
-        a = replace(a, wild=a.wild | (np.abs(a.level.astype(np.float64)) >= 2**53))
     copy = min(a.copy, 2 ** (np.finfo(dtype).nmant + 1 if dtype.kind == "f" else 8 * dtype.itemsize - 1))
     if dtype.kind != "f":
         wild = a.wild | a.varies | (np.trunc(a.level.astype(np.float64)) != level)
@@ -129,8 +127,6 @@ def _parted(a: Block, b: Block, *tests: Binary) -> tuple[Block, Block, Mask]:
 def compared(test: Binary, a: Block, b: Block) -> Block:
     if a.lines is None and b.lines is None:
         return Block(a.grid, test(a.level, b.level), a.wild | b.wild)
-    if any(each.level.dtype.kind == "i" and np.abs(each.level.astype(float)).max() >= 2**53 for each in (a, b)):
-        raise Unfit  # an argument is a float64, which skips some whole numbers from there on
     a, b, undecided = _parted(a, b, *((np.less, np.greater) if test is np.equal else (test,)))
     level, (cells, functions) = test(a.level, b.level), np.nonzero(undecided)
     level[cells, functions] = test(a.at(a.ends[0, cells], functions), b.at(a.ends[0, cells], functions))

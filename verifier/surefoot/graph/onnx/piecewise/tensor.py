@@ -115,18 +115,15 @@ def along_last(
     results = []
     for rows in groups.values():
         parts = [each.parts_of(rows) for each in tables]
-        whole = [each for table, each in zip(tables, parts, strict=True) if table.dtype.kind == "i"]
-        if any(block.level.dtype.kind == "f" for each in whole for _, block in each):
-            for each in whole:
-                each[:] = [(own, _within_float64(block)) for own, block in each]
         grid = common_grid([block for each in parts for _, block in each])
-        results.append(merged(operation(*(_in_order(each, grid) for each in parts))))
+        block = operation(*(_in_order(each, grid) for each in parts))
+        results.append(merged(_within_float64(block) if np.dtype(dtype) == np.int64 else block))
     layout = np.argsort(np.concatenate(list(groups.values())))[:, None] * size + np.arange(size)
     return Piecewise(layout.reshape(shape + added), np.dtype(dtype), tuple(results))
 
 
 def _within_float64(block: Block) -> Block:
-    """Whole numbers that follow an argument are held as float64, which skips some from 2⁵³ on."""
+    """Whole numbers are soon held as float64, which skips some from 2⁵³ on."""
     sizes = np.abs(block.level.astype(np.float64))
     return replace(block, wild=block.wild | (sizes >= 2**53) & (sizes < np.inf))
 
