@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from surefoot import InputError, Model
-from tests.explain.test_drift import stump
+from tests.explain.test_drift import looked_up, stump
+from tests.forests import classifier
 from tests.graph.onnx.graphs import Graph
+from tests.graph.onnx.test_constants import either
 
 
 def loaded(graph):
@@ -91,3 +93,74 @@ def test_weights_on_the_way_to_the_label_alone(tmp_path):
     graph.read(scores, graph.ArgMax(graph.MatMul("x", np.diag([2.0, 3.0])), axis=1))
     with pytest.raises(InputError, match="same decision"):
         Model.load(graph.path).check([3, 2.01], 0.001, drift=0.05)
+
+
+def underflowing(g):
+    z = looked_up(g, [0.51, 3.0, 4.0])
+    for power in (-100, -49, 100, 49):
+        z = g.Mul(z, 2.0**power)
+
+
+def chosen_bias(g):
+    bias = g.constant([[0.51]])
+    chosen = either(g, g.Equal(g.Size("x"), 2), lambda: g.Identity(bias), lambda: g.Identity("x"))
+    g.Add(g.MatMul("x", [[1e-6], [1e-6]]), chosen)
+
+
+REFUSED = {
+    "an entry that underflows": (underflowing, "rounds them away"),
+    "a bias that a branch chooses": (chosen_bias, "cannot reach into"),
+    "a linear model of constants": (
+        lambda g: g.Mul(
+            g.Gather("x", [0], axis=1), g.LinearRegressor([[101.0, 100.0]], coefficients=[1.0, -1.0], intercepts=[0.0])
+        ),
+        "cannot reach into",
+    ),
+    "whole points behind a Scaler": (
+        lambda g: g.Add(g.Scaler(looked_up(g, [1, 2, 3]), offset=[0.0], scale=[1.0]), g.MatMul("x", [[1e-6], [1e-6]])),
+        "whole numbers",
+    ),
+    "whole points that are compared": (
+        lambda g: g.Where(g.Greater(g.Abs(looked_up(g, [100, 2, 3])), 99), g.Cast(1.0, to=1), -1.0),
+        "whole numbers",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_drift_that_could_not_be_measured_is_refused(tmp_path, case):
+    graph, (make, message) = Graph(tmp_path, [1, 2]), REFUSED[case]
+    make(graph)
+    assert loaded(graph).check([1, 1], 0.01).verdict == "robust"
+    with pytest.raises(InputError, match=message):
+        loaded(graph).check([1, 1], 0.01, drift=0.05)
+
+
+def test_a_float64_bias_that_may_drift_to_0_in_float32(tmp_path):
+    graph = Graph(tmp_path, [1, 1], dtype=np.float64)
+    graph.Mul(graph.Add(graph.MatMul("x", [[1e-50]]), 7.2e-46), 1e45)
+    assert loaded(graph).check([1], 0.01).verdict == "robust"
+    with pytest.raises(InputError, match="takes its constant"):
+        loaded(graph).check([1], 0.01, drift=0.05)
+
+
+def test_leaves_that_onnxruntime_would_join_once_they_drift(tmp_path):
+    graph = Graph(tmp_path, ["N", 1])
+    first, second, rest = np.float32([[0.1, 0.8, 0.1], [0.101, 0.1, 0.8], [1, 0, 0]])
+    graph.read(*classifier(graph, "x", [(0, "EQ", 1.0, 0, first, (0, "EQ", 2.0, 0, second, rest))], 3, "NONE"))
+    assert Model.load(graph.path).check([2], 0).verdict == "robust"
+    with pytest.raises(InputError, match="may join"):
+        Model.load(graph.path).check([2], 0, drift=0.02)
+
+
+def test_mirrored_rows_that_drift_apart_can_give_shares_of_nothing(tmp_path):
+    graph = Graph(tmp_path, ["N", 2])
+    rows = {"coefficients": [-1.0, 1.0, 1.0, -1.0], "intercepts": [0.0, 0.0], "classlabels_ints": [0, 1]}
+    chances = graph.LinearClassifier("x", post_transform="LOGISTIC", results=2, **rows)[1]
+    graph.Add(
+        graph.Gather(graph.Div(chances, graph.ReduceSum(chances, [1])), [1], axis=1),
+        [[2.0]],
+    )
+    graph.Neg(graph.Neg(graph.nodes[-1].output[0]))
+    verdicts = [loaded(graph).check([size, size], 0.01, drift=0.02).verdict for size in (1, 1000)]
+    assert verdicts == ["robust", "unknown"]

@@ -6,7 +6,7 @@ from onnx import numpy_helper
 
 from surefoot import InputError
 from tests.graph.onnx.graphs import session_for
-from tests.graph.onnx.test_constants import either
+from tests.graph.onnx.test_constants import either, read
 
 
 def rows_of(graph, x="x"):
@@ -64,3 +64,15 @@ def test_a_free_batch_that_another_input_holds_to_one_row_is_read(graph_of):
     graph = graph_of(["N", 1])
     graph.dense(graph.Concat("x", graph.input("rate", [1, 1], np.float32), axis=1), 2, 1)
     assert graph.read().run.fixed == 1
+
+
+@pytest.mark.parametrize("domain", ["", "ai.onnx"])
+def test_two_versions_of_an_opset_are_refused(graph_of, domain):
+    """onnxruntime takes the last, in which this Softmax runs over the batch too."""
+    graph = graph_of(["N", 2], opset=13)
+    graph.Transpose(graph.Softmax(graph.Transpose("x"), axis=0))
+    model = graph.model()
+    model.opset_import.add(domain=domain, version=11)
+    with pytest.raises(InputError, match="two versions"):
+        read(graph, model)
+    assert session_for(graph.path).run(None, {"x": np.zeros((2, 2), np.float32)})[0][0, 0] == 0.25

@@ -10,6 +10,8 @@ from onnx import TensorProto
 from surefoot import InputError
 from surefoot.graph.cover import cover_of
 from surefoot.graph.onnx.operators import steps
+from tests.forests import ensemble
+from tests.graph.onnx.graphs import session_for
 from tests.graph.onnx.test_piecewise import as_model
 
 
@@ -66,6 +68,34 @@ def test_a_negative_index_of_an_old_one_hot_is_refused(graph_of):
     graph.OneHot(graph.Where(graph.Greater("x", 0.0), 1, -1), np.array(2), [0.0, 1.0])
     with pytest.raises(InputError, match="negative index"):
         graph.read()
+
+
+def test_an_index_with_a_fraction_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.OneHot(graph.Where(graph.Greater("x", 0.0), 1.5, 0.0), np.array(2), [0.0, 1.0])
+    with pytest.raises(InputError, match="fractional"):
+        graph.read()
+
+
+def test_a_tree_that_only_asks_whether_a_computed_value_is_nan(graph_of):
+    graph = graph_of(["N", 1])
+    root = graph.Sqrt(graph.Sub(graph.Abs(graph.Sub("x", 3.25)), 0.001))
+    code = graph.LabelEncoder(graph.input("c", ["N", 1], np.int64), keys_int64s=[0, 1], values_floats=[3.0, 4.0])
+    ensemble(graph, graph.Concat(root, code, axis=1), [(0, "LEQ", np.inf, 0, (1, "LEQ", 3.5, 0, [1], [2]), [-1])])
+    model = as_model(graph, target_range=[0, 9])
+    assert [model.check([2.5, 1], delta).verdict == "robust" for delta in (0.2, 1)] == [True, False]
+    assert session_for(graph.path).run(None, {"x": np.float32([[3.25]]), "c": np.array([[1]])})[0] == -1
+
+
+def test_a_sum_with_a_constant_among_steps_may_be_fused_into_a_product(graph_of):
+    """Each block of terms then rounds the sum up."""
+    graph, terms = graph_of([1, 1]), 2048
+    start = graph.Gather(graph.Concat(sign_of(graph, graph.Greater("x", 0.0)), [[2.0**24]], axis=1), [1], axis=1)
+    spike = graph.Relu(graph.Gemm(graph.Abs(graph.Sub("x", 3.25)), [[-(2.0**37)]], [1.1 * 2**27]))
+    total = graph.Add(graph.MatMul(graph.Tile(spike, [1, terms]), np.full((terms, 1), 2.0**-35)), start)
+    sign_of(graph, graph.Less(total, 2.0**24 + 12))
+    assert as_model(graph).check([3], 1, timeout=1).verdict != "robust"
+    assert graph.run(np.array([[3.25]]), optimise=False) == 1
 
 
 def test_a_root_of_minus_infinity(graph_of):

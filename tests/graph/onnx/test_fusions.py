@@ -274,9 +274,10 @@ def test_a_factor_that_is_moved_across_a_product_must_be_modest(graph_of, factor
         graph.read()
 
 
-def test_weights_that_overflow_once_folded_are_refused(graph_of):
+@pytest.mark.parametrize("bend", [lambda g, z: g.Relu(z), lambda g, z: g.Clip(z, 0.0, np.inf)])
+def test_weights_that_overflow_once_folded_are_refused(graph_of, bend):
     graph = graph_of(["N", 1, 1, 1])
-    graph.Relu(graph.Mul(graph.Conv("x", [[[[1e25]]]]), 1e25))
+    bend(graph, graph.Mul(graph.Conv("x", [[[[1e25]]]]), 1e25))
     with pytest.raises(InputError, match="more than a float can hold"):
         graph.read()
     assert [np.isnan(graph.run(np.zeros((1, 1)), optimise).item()) for optimise in (True, False)] == [True, False]
@@ -377,16 +378,24 @@ def test_a_moved_factor_shares_its_headroom_with_those_after_the_product(graph_o
 
 
 @pytest.mark.parametrize("use", [lambda g, y, z: g.Reshape(y, g.Shape(z)), lambda g, y, z: g.CastLike(y, z)])
-def test_a_side_branch_that_the_optimiser_may_drop_is_refused(graph_of, use):
+@pytest.mark.parametrize("first", ["Identity", "Sigmoid"])
+def test_a_side_branch_that_the_optimiser_may_drop_is_refused(graph_of, use, first):
     """Without it, the sum joins the product, and is rounded with each of its terms."""
     graph = graph_of([1, 4])
     z = graph.MatMul("x", np.ones((4, 1)))
-    side = graph.Relu(z)
+    side = graph.Relu(getattr(graph, first)(z))
     y = use(graph, graph.Add(z, [1000.0]), side)
     with pytest.raises(InputError, match=r"Relu.*reach no output"):
         graph.read()
     graph.Add(y, side)
-    assert_covered(graph)
+    assert assert_covered(graph) if first == "Identity" else graph.read()
+
+
+def test_a_head_that_only_lends_its_type_does_not_part_a_product_from_its_sum(graph_of):
+    graph = graph_of([1, 4])
+    z = graph.MatMul("x", np.ones((4, 1)))
+    graph.Add(z, graph.CastLike([1000.0], graph.Sigmoid(z)))
+    assert len(assert_covered(graph).network.layers) == 1
 
 
 def test_a_transpose_that_is_lost_in_a_product_with_a_vector_is_refused(graph_of):

@@ -1,7 +1,5 @@
 """One output that is no logit is never cut at 0."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import onnx
 import pytest
@@ -36,6 +34,7 @@ AMOUNTS = {
     "a double exponential": lambda g, _: g.Sub(1.0, g.Exp(g.Neg(g.Exp(g.Mul("x", 0.3))))),
     "a logarithm undone": lambda g, p: g.Exp(g.Log(p)),
     "a softplus undone": lambda g, _: g.Exp(g.Neg(g.Softplus(g.Neg("x")))),
+    "a clipped line": lambda g, _: g.Mul(g.Clip(g.Add(g.Mul("x", 0.1), 0.5), 0.0, 1.0), 1000.0),
     "two ReLUs": lambda g, _: g.MatMul(g.Relu(g.Gemm("x", [[0.125, 0.125]], [0.5, -0.5])), [[1.0], [-1.0]]),
     "points": lambda g, _: g.Where(g.Less("x", 0.5), g.Where(g.Less("x", -1.0), 300.0, 600.0), 850.0),
     "a logarithm": lambda g, p: g.Log(g.Clip(p, 0.01, 0.99)),
@@ -135,13 +134,15 @@ PAIRS = {
 
 
 @pytest.mark.parametrize("case", PAIRS)
-def test_a_pair_of_sigmoids_sums_to_1_only_if_its_logits_round_alike(graph_of, case):
+def test_a_pair_of_sigmoids_that_may_sum_to_0_is_not_proved(graph_of, case):
     graph = graph_of(["N", 2])
     chances = graph.Sigmoid(PAIRS[case](graph, *(graph.Gather("x", [at], axis=1) for at in range(2))))
-    graph.Sigmoid(graph.Gather(graph.Div(chances, graph.ReduceSum(chances, [1])), [1], axis=1))
-    with pytest.raises(InputError, match="may round to 0") if case == "rounded apart" else nullcontext():
-        assert loaded(graph).check([30, 30], 0.5, target=1).verdict == "robust"
-    assert np.isnan(graph.run(np.array([[30, 30]]))) == (case == "rounded apart")
+    share = graph.Gather(graph.Div(chances, graph.ReduceSum(chances, [1])), [1], axis=1)
+    graph.Sigmoid(graph.Add(share, 3.0))
+    verdict = loaded(graph).check([50, 10], 21, target=1).verdict
+    assert np.isnan(graph.run(np.array([[30, 30]]))) == (case == "rounded apart") == (verdict != "robust")
+    with pytest.raises(InputError, match="all or none"):
+        loaded(graph, share, target_range=[-1, 2])
 
 
 def test_a_label_shows_that_its_one_score_is_a_logit(graph_of):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.claims.decision import CutOff, Decision, Inside, Largest
+from surefoot.claims.decision import HEAD_ERROR, CutOff, Decision, Inside, Largest
 from surefoot.claims.scales import Scales
 from surefoot.errors import InputError, suggestion
 from surefoot.features.feature import Point
@@ -150,7 +150,7 @@ class Classifier:
             return any((part.rows @ logits <= part.limits).all() for part in self.unsafe(target, exact=True))
 
         def suspects(vectors: Floats) -> Floats:
-            return vectors[[self.decision.decide(scores) != target for scores in self.space.run(vectors)]]
+            return vectors[[self.decide_scores(scores) != target for scores in self.space.run(vectors)]]
 
         self.space.require_numbers(region)
         network = self.space.network
@@ -194,7 +194,10 @@ def _decision(file: ModelFile, favourable: int | None, features: FeatureSet) -> 
     if outputs == 1 and file.head in ("softmax", "log_softmax"):
         raise InputError(f"{file.name} ends in a softmax over one output, which is constant. Use a Sigmoid instead.")
     if features.target_range:
-        return Inside(file.head, *((end - file.shift) / file.gain for end in features.target_range))
+        ends = [(end - file.shift) / file.gain for end in features.target_range]
+        if file.head == "sigmoid" and not any(-HEAD_ERROR <= end <= 1 + HEAD_ERROR for end in ends):
+            raise InputError(f"target_range holds all or none of what {file.name} can give. Narrow it.", "target_range")
+        return Inside(file.head, *ends)
     if file.rescaled and threshold not in (None, 0.5):
         raise InputError(f"{file.name} gives neither logits nor probabilities, so no threshold fits. Export either.")
     if threshold is not None and favourable is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
@@ -138,7 +138,15 @@ class Forest(Nonlinear):
             usual[owner[::-1]] = chain[::-1]
             forest.children[entries], forest.threshold[entries] = usual[:, None], -np.inf
         everything = np.full(forest.unit.max(initial=0) + 1, np.finfo(np.float64).max)
-        return forest.within(-everything, everything)[0] if codes else self
+        return forest.within(-everything, everything)[0].reading(set(self.units) - codes.keys()) if codes else self
+
+    def reading(self, units: Iterable[int]) -> Forest:
+        """The same function, with a split on each of these. A value that may be NaN stays, so proofs rule that out."""
+        lost = np.array(sorted(set(units) - set(self.units)), dtype=np.int64)
+        forest = self.extended(lost, np.zeros(len(lost)))
+        for split in range(self.splits, forest.splits):
+            forest.children[split], forest.roots[0] = forest.roots[0], split
+        return forest
 
 
 def places_of(children: Ints, roots: Ints, deepest: float = np.inf) -> tuple[Ints, Ints]:

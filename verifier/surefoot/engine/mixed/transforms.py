@@ -50,7 +50,11 @@ def behind_transforms(query: Query, settings: Settings) -> Proved | Refuted | No
     """None if the network has another shape, or if this did not settle it: a jump leaves holes in the box."""
     if query.region.groups or (found := _transforms(query.network)) is None:
         return None
-    (last, owners), rest = found, query_after(query, found[0], settings.deadline)
+    last, owners = found
+    try:
+        rest = query_after(query, last, settings.deadline)
+    except OverflowError:  # Intervals alone may leave a curve's domain where tighter bounds do not.
+        return None
     rest = replace(rest, replay=lambda point: bool(margins_of(rest.unsafe, rest.network(point)) <= 0))
     point, margin = networks.attack(rest, restarts=1)
     outcome = Refuted(point) if margin <= 0 else networks.decide(rest, settings.share(0.7), point)

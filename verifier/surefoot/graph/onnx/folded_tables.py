@@ -26,24 +26,28 @@ MOST_BLUR = 2.0**-8
 
 
 class _Held(NamedTuple):
-    """Numbers that each hold one entry's part, which is 0 or at least `least`.
+    """Numbers that each hold one entry's part, which is 0 or from `least` to `most`.
 
     In any drifted model, such a number is at most `size` times its part, and rounded by at most `blur` times it.
     """
 
     least: float
+    most: float
     size: float = 1.5
     blur: float = 0.0
 
     def rounded(self) -> "_Held":
-        return self._replace(blur=self.blur + 2.0**-24 * (self.size + self.blur))
+        """There is no bound where a number may underflow or overflow."""
+        normal = self.least > 2.0**-120 and self.most * self.size < 2.0**120
+        return self._replace(blur=self.blur + 2.0**-24 * (self.size + self.blur) if normal else math.inf)
 
     def plus(self, constant: Constant) -> "_Held":
         most = float(np.abs(constant).max())
         return self._replace(size=self.size + most / max(self.least, 1e-300)).rounded() if most else self
 
     def times(self, factors: Constant) -> "_Held":
-        return self._replace(least=self.least * _least(factors)).rounded()
+        least, most = _sizes(factors)
+        return self._replace(least=self.least * least, most=self.most * most).rounded()
 
 
 def blur_of_tables(context: Context) -> float:
@@ -56,8 +60,8 @@ def blur_of_tables(context: Context) -> float:
         given = {place: held[source] for place, source in wire.sources.items() if source in held}
         folded = isinstance(wire.value, Piecewise) or context.views.get(wire) or operator in LOOK_UPS + ENCODERS
         if given and (folded or node.moves):
-            least, size, blur = zip(*given.values(), strict=True)
-            worst = _Held(min(least), max(size), max(blur))
+            least, *others = zip(*given.values(), strict=True)
+            worst = _Held(min(least), *map(max, others))
             result = _after(node, list(given), worst) if operator in RULES and not node.moves else worst
             if result is None or not result.blur <= MOST_BLUR:
                 raise InputError(
@@ -66,7 +70,8 @@ def blur_of_tables(context: Context) -> float:
                 )
             held[wire] = result
         elif operator in LOOK_UPS and node.proto.input[0] in drifted:
-            held[wire] = _Held(_least(node.constant(0)) / 1.5)
+            smallest, largest = _sizes(node.constant(0))
+            held[wire] = _Held(smallest / 1.5, largest * 2)
     return max((each.blur for each in held.values()), default=0.0)
 
 
@@ -117,12 +122,25 @@ def _after(node: Node, places: list[int], held: _Held) -> _Held | None:
             return held.plus(offset).times(scale).rounded()
         case "Add" | "Sub" | "Sum" if alone:
             return held.plus(node.constant(1 - places[0])) if len(node.operands) > 1 else held
-        case "Mul" if len(places) == 1:
-            return held.times(node.constant(1 - places[0])) if alone else held._replace(least=0).rounded()
-        case "Div" if places == [0]:
-            return held.times(1 / node.constant(1)) if alone else held._replace(least=0).rounded()
+        case "Mul" if len(places) == 1 and (factors := _levels(node, 1 - places[0])) is not None:
+            return held.times(factors)
+        case "Div" if places == [0] and (divisors := _levels(node, 1)) is not None:
+            return held.times(1 / divisors)
     return None
 
 
-def _least(numbers: Constant) -> float:
-    return float(np.abs(numbers[numbers != 0]).min(initial=math.inf))
+def _levels(node: Node, place: int) -> Constant | None:
+    """All numbers of an operand that is a constant, or steps."""
+    if node.is_constant(place):
+        return node.constant(place).astype(np.float64)
+    wire = node.sources[place]
+    steps = wire.value if isinstance(wire.value, Piecewise) else node.context.views.get(wire)
+    if not (steps and steps.is_steps):
+        return None
+    return np.concatenate([block.level[~block.wild] for _, block in steps.parts], dtype=np.float64)
+
+
+def _sizes(numbers: Constant) -> tuple[float, float]:
+    """The least and the greatest of those that are finite, and not 0."""
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    return float(sizes.min(initial=math.inf)), float(sizes.max(initial=0))

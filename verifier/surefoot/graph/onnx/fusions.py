@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from surefoot.errors import InputError
-from surefoot.graph.onnx.node import Context, Node, describe
+from surefoot.graph.onnx.node import Context, Node, Wire, describe
 from surefoot.graph.onnx.tensor import Tensor
 from surefoot.graph.onnx.values import Constant
 
@@ -69,9 +69,11 @@ def refuse_dead_ends(context: Context, outputs: Iterable[str]) -> None:
             live.update(each for at, each in wire.sources.items() if (wire.node.proto.op_type, at) != ("CastLike", 1))
     needed = {wire.node for wire in live}
     rounding = {wire.value for wire in live if isinstance(wire.value, Tensor) and wire.value.roundings}
-    for wire in context.made:
-        shares = any(each.value in rounding for each in wire.sources.values())
-        if wire.node and wire.node not in needed and wire.adds_layers and shares:
+    aside = set[Wire]()
+    for wire in (each for each in context.made if each.node not in needed):
+        if any(each.value in rounding or each in aside for each in wire.sources.values()):
+            aside.add(wire)
+        if wire.node and wire in aside and wire.adds_layers:
             raise InputError(f"{describe(wire.node.proto)}: its numbers reach no output. Export the model without it.")
 
 

@@ -16,7 +16,7 @@ from surefoot.graph.onnx.agreement import SAMPLES
 from surefoot.graph.onnx.node import Context
 from surefoot.graph.onnx.outputs import Output
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
-from surefoot.graph.onnx.ranges import holds_probabilities, range_by_layers, range_by_nodes
+from surefoot.graph.onnx.ranges import WIDE, holds_probabilities, range_by_layers, range_by_nodes
 
 Meaning: TypeAlias = Literal["logits", "probabilities", "neither"]
 
@@ -41,10 +41,14 @@ def meaning_of(context: Context, output: Output, network: Network, run: Callable
     shown = _of_one if network.outputs == 1 else _of_several
     if meaning := shown(context, output.name, network, seen):
         return meaning
-    if _within_unit(seen(FEW)) and _within_unit(seen(MANY)) and _changes_sign(seen(MANY) - 0.5):
-        return "neither"
-    if network.kinds <= {Relu} or _weighs_both_ways(output, network):
+    for whole in (1, 100):
+        if all(_within_unit(seen(each) / whole) for each in (FEW, MANY)) and _changes_sign(seen(MANY) / whole - 0.5):
+            return "neither"
+    if _weighs_both_ways(output, network):
         return "logits"
+    if network.kinds <= {Relu}:
+        ends = range_by_nodes(context, output.name)
+        return "neither" if np.ptp(ends) < WIDE / 2 and not _changes_sign(ends) else "logits"
     signed = _changes_sign if network.outputs == 1 else lambda each: np.any(each < -DUST)
     return "logits" if any(map(signed, _results(context, output.name, network, seen))) else "neither"
 

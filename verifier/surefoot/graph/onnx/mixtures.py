@@ -17,10 +17,13 @@ from surefoot.graph.onnx.tensor import (
     take,
     times,
 )
-from surefoot.graph.onnx.values import Scores, Total
+from surefoot.graph.onnx.values import Scores, Total, in_order
 
 SUM_OF_TWO = 40
 """Roundings that cover dividing σ(z) by a computed σ(−z) + σ(z), which is off 1 by two kernels' errors."""
+
+MOST_SAG = 20.0
+"""Two logits whose sum is above minus this have sigmoids whose sum is far above a kernel's error."""
 
 
 def inner_scores(builder: Builder, scores: Scores | Total) -> Tensor:
@@ -35,6 +38,7 @@ def _chances(builder: Builder, scores: Scores) -> Tensor:
     if scores.head == "log_softmax" or scores.keys:
         raise InputError(f"it computes with the result of {scores.origin}. That works for a Softmax or a Sigmoid.")
     logits, layout = builder.latest(scores.logits), scores.layout
+    logits = builder.exact(logits) if scores.pair else logits
     if scores.head == "softmax":
         chances = rounded(_softmax(builder, logits), scores.normalised * (SUM_OF_TWO + logits.size))
     else:
@@ -45,11 +49,16 @@ def _chances(builder: Builder, scores: Scores) -> Tensor:
     result = rounded(complement, int(np.any(layout < 0)))
     if scores.head == "softmax" or not scores.normalised:
         return result
-    if scores.paired and not scores.twins:
-        raise InputError("it divides by a sum of σ(−z) and σ(z) that may round to 0. Export them as 1 − p and p.")
-    if scores.paired:
-        return rounded(result, SUM_OF_TWO)
+    if scores.pair:
+        pair = in_order(replace(scores, logits=logits, layout=np.array(scores.pair)))
+        return exact_sum(rounded(result, SUM_OF_TWO), _zero_if_apart(builder, pair))
     return _softmax(builder, builder.curve(result, "log"))
+
+
+def _zero_if_apart(builder: Builder, pair: Tensor) -> Tensor:
+    """0, but undefined where rounding or drift can lower both of −z and z so far that their sigmoids sum to 0."""
+    total = exact_sum(*(take(pair, np.array(at)) for at in range(2)), constant(np.array(MOST_SAG)))
+    return times(builder.curve(total, "log"), 0.0)
 
 
 def _softmax(builder: Builder, logits: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ STANDARD_DOMAINS = ("", "ai.onnx")
 class Context:
     """What all nodes share. The graph is read for one sample, though the file may fix a larger `batch`.
 
+    If it `drifts`, it stands for every file with weights near its own.
     `wires` holds, by name, all that depends on the input; and `made` those of them that nodes gave, in order.
     `read` has every node with its results, constant or not.
     `views` has the piecewise form of wires that were read again, and `layered` the layers' form of other values than
@@ -32,6 +33,7 @@ class Context:
     model: onnx.ModelProto
     builder: Builder
     batch: int
+    drifts: bool = False
     wires: dict[str, "Wire"] = field(default_factory=dict)
     made: list["Wire"] = field(default_factory=list)
     read: list[tuple["Node", list[Value]]] = field(default_factory=list)

@@ -52,7 +52,7 @@ def read_onnx(path: str | Path, again: bool = False) -> ModelFile:
 @np.errstate(all="ignore")
 def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool) -> ModelFile:
     builder = Builder(sum(each.size for each in inputs))
-    context = Context(source.expanded, builder, fixed_batch(inputs))
+    context = Context(source.expanded, builder, fixed_batch(inputs), drifts=again)
     values = read_graph(source.expanded.graph, input_values(inputs), context)
     refuse_dead_ends(context, values)
     output = read_outputs({name: undressed(context, name, value) for name, value in values.items()}, builder)

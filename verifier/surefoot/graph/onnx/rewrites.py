@@ -89,7 +89,7 @@ def _refuse_uncovered(old: onnx.GraphProto, new: onnx.GraphProto) -> None:
         raise InputError(f"onnxruntime runs them as {min(unknown)}, which is not supported.")
     if before & {"Erf", "Tanh"} and any(operator.endswith("Gelu") for operator in after):
         refuse_loose_gelu(map(numpy_helper.to_array, old.initializer))
-    if _infinite(new) > _infinite(old):
+    if _overflows(new):
         raise InputError("onnxruntime multiplies their constants to more than a float can hold. Scale them down.")
     backwards = [node.op_type for node in reversed(old.node)]
     if "FusedMatMul" in after and {"Mul", "Div"}.intersection(backwards[backwards.index("MatMul") :]):
@@ -107,10 +107,13 @@ def _refuse_transposed_vector(piece: Piece, new: onnx.GraphProto) -> None:
         raise InputError("onnxruntime loses a Transpose that it fuses into a product with a vector. Use a matrix.")
 
 
-def _infinite(graph: onnx.GraphProto) -> int:
-    numbers = [numpy_helper.to_array(each) for each in graph.initializer if each.data_type in (1, 11)]
-    numbers += [np.array(each.f) for node in graph.node for each in node.attribute if each.name == "alpha"]
-    return sum(int(np.sum(~np.isfinite(each))) for each in numbers)
+def _overflows(graph: onnx.GraphProto) -> bool:
+    """Whether a product has a weight or a factor that is not finite. None had when it was read."""
+    products = [node for node in graph.node if node.op_type.endswith(("Conv", "Gemm", "MatMul"))]
+    names = {name for node in products for name in node.input}
+    numbers = [numpy_helper.to_array(each) for each in graph.initializer if each.name in names]
+    numbers += [np.array(each.f) for node in products for each in node.attribute if each.name in ("alpha", "beta")]
+    return not all(np.isfinite(each).all() for each in numbers)
 
 
 @dataclass(eq=False)

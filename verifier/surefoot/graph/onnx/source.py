@@ -45,6 +45,10 @@ def read_source(path: Path) -> Source:
     if not model.graph.output or not model.opset_import:
         raise InputError(NOT_ONNX)
     limits.NODES.check(len(model.graph.node))
+    for imports in (each.opset_import for each in (model, *model.functions)):
+        versions = {(each.domain or "ai.onnx", each.version) for each in imports}
+        if len(dict(versions)) < len(versions):
+            raise InputError("it imports two versions of one opset, so its meaning is in doubt. Export it again.")
     if any(graph.sparse_initializer for graph in inside(model, onnx.GraphProto)):
         raise InputError("sparse initializers are not supported. Export the weights as ordinary tensors.")
     external = _embed_external_data(model, path.parent, spent=model.ByteSize())

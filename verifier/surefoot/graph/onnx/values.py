@@ -41,9 +41,8 @@ class Scores:
     """Elements of p = head(logits). In `layout`, k stands for p[k] and ~k for 1 − p[k].
 
     `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
-    if they were `paired`: σ(−z) and σ(z). `keys` are the labels of a ZipMap.
+    if they were σ(−z) and σ(z), whose layout is the `pair`. `keys` are the labels of a ZipMap.
     An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
-    The two logits of `twins` are rounded alike, so that one is the other's negative in a run too.
     `curved` scores have no head, but a rising curve among the layers.
     """
 
@@ -53,8 +52,7 @@ class Scores:
     origin: str = ""
     normalised: bool = False
     keys: tuple[str | int, ...] | None = None
-    paired: bool = False
-    twins: bool = False
+    pair: tuple[int, ...] = ()
     gain: float = 1.0
     shift: float = 0.0
     widened: bool = False
@@ -63,7 +61,7 @@ class Scores:
     @property
     def shares(self) -> bool:
         """Whether they are unrelated sigmoids, divided by their sum."""
-        return self.normalised and self.head == "sigmoid" and not self.paired
+        return self.normalised and self.head == "sigmoid" and not self.pair
 
     @property
     def shape(self) -> Shape:

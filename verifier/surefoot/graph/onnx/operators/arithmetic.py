@@ -18,9 +18,11 @@ def shifted(tensor: Tensor, shift: Floats) -> Tensor:
 
 
 def check_kept(node: Node, neutral: float) -> None:
-    """onnxruntime drops a step whose constant is neutral in float32, in a float64 graph too."""
+    """onnxruntime drops a step whose constant is neutral in float32, in a float64 graph too. A bias may drift there."""
     for each in node.operands:
-        if isinstance(each, np.ndarray) and each.size == 1 and each.astype(np.float32) == neutral != each:
+        if not isinstance(each, np.ndarray) or each.size != 1 or each == neutral:
+            continue
+        if (each / 4 if node.context.drifts and not neutral else each).astype(np.float32) == neutral:
             raise InputError(f"onnxruntime takes its constant {each.item()!r} for {neutral}. Export it without that.")
 
 

@@ -120,8 +120,8 @@ def encoded(node: Node, operand: Piecewise | Codes) -> Piecewise:
         return ~block.wild if operand.dtype == object else ~block.wild & np.isfinite(block.level)
 
     values = np.unique(np.concatenate([block.level[known(block)] for _, block in operand.parts]))
-    if node.proto.op_type == "OneHot" and node.opset < 11 and np.any(values < 0):
-        raise InputError("onnxruntime and the ONNX specification differ on a negative index. Export it at opset 11.")
+    if node.proto.op_type == "OneHot" and np.any((values % 1 != 0) | (values < 0) & (node.opset < 11)):
+        raise InputError("onnxruntime and the ONNX specification differ on a fractional or negative index. Cast it.")
     limits.WEIGHTS.check(len(values) * len(keys) * node.proto.op_type.startswith("OneHot"))
     [results] = node.run([values.astype(operand.dtype), *map(node.constant, range(1, len(node.operands)))])
 

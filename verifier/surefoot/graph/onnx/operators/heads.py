@@ -7,10 +7,10 @@ import numpy as np
 
 from surefoot.errors import InputError
 from surefoot.graph.file import Head
-from surefoot.graph.onnx.node import Node, Reader, Wire, describe
+from surefoot.graph.onnx.node import Node, Reader, describe
 from surefoot.graph.onnx.operators import categories
 from surefoot.graph.onnx.operators.linear import linear_model
-from surefoot.graph.onnx.tensor import Tensor, converted, negated
+from surefoot.graph.onnx.tensor import converted, negated
 from surefoot.graph.onnx.values import Label, Scores, Total, Value, as_scores, in_order, unmirrored
 
 POST_TRANSFORMS: dict[str, Head] = {"NONE": "none", "LOGISTIC": "sigmoid", "SOFTMAX": "softmax"}
@@ -18,19 +18,7 @@ POST_TRANSFORMS: dict[str, Head] = {"NONE": "none", "LOGISTIC": "sigmoid", "SOFT
 
 def read_sigmoid(node: Node) -> Scores:
     logits = node.tensor(0)
-    return Scores(logits, "sigmoid", logits.indices, describe(node.proto), twins=_rounded_alike(node.sources[0]))
-
-
-def _rounded_alike(wire: Wire) -> bool:
-    """Whether [−z, z] comes from one product or one Neg, and is such a pair after every step since."""
-    node, pair = wire.node, wire.value
-    if not (node and isinstance(pair, Tensor) and pair.size == 2 and unmirrored(pair).size == 1):
-        return False
-    first, *others = parts = list(node.sources.values())
-    if node.proto.op_type == "Concat":
-        negations = (each for each in parts if each.node and each.node.proto.op_type == "Neg")
-        return any(each.sources[0] in parts for each in negations)
-    return not others and (node.proto.op_type in ("Gemm", "MatMul", "LinearClassifier") or _rounded_alike(first))
+    return Scores(logits, "sigmoid", logits.indices, describe(node.proto))
 
 
 def read_softmax(node: Node) -> Scores:
@@ -51,7 +39,7 @@ def read_linear_classifier(node: Node) -> list[Value]:
     if len(intercepts) != len(classes) or len(classes) < 2:
         raise InputError("it needs coefficients and an intercept for each class, as skl2onnx writes them.")
     logits = linear_model(node, node.listed_weights("coefficients"), intercepts)
-    scores = Scores(logits, head, logits.indices, describe(node.proto), twins=True)
+    scores = Scores(logits, head, logits.indices, describe(node.proto))
     return [Label(scores, node.proto.output[1], classes), logits if head == "none" else scores]
 
 
@@ -82,8 +70,8 @@ def read_in_head(node: Node) -> Scores | Total | None:
     paired = unmirrored(in_order(scores)).size == 1
     if not paired and np.any(scores.layout < 0):
         raise InputError("it divides by a sum of 1 − σ, which rounding can make negative. Export it as σ of −z.")
-    twins = scores.twins or len({max(at, ~at) for at in scores.layout.flat}) == 1
-    return replace(scores, normalised=True, paired=paired, twins=twins)  # each keeps its place in the order
+    pair = tuple(scores.layout.ravel().tolist()) if paired else ()
+    return replace(scores, normalised=True, pair=pair)  # a softmax stays as it is, and sigmoids keep their order
 
 
 def _is_one(value: Value | None) -> bool:

@@ -214,7 +214,11 @@ def _arithmetic(operation: Any, node: Node, operand: Operands) -> Piecewise:
         return mapped(partial(operations.with_itself, operation), operand(0).dtype, operand(0))
     if len(node.operands) > 2 or node.may_divide:  # the order of a longer sum is the runtime's choice
         raise Unfit
-    return reduce(partial(_computed, operation), map(operand, range(len(node.operands))))
+    operands = list(map(operand, range(len(node.operands))))
+    products = [at for at, each in node.sources.items() if isinstance(each.value, Tensor) and each.value.weighted]
+    if products and len(node.sources) == 2 and operands[0].arguments.isdisjoint(operands[1].arguments):
+        raise Unfit  # nothing else reads the product, so a runtime may start its sum from the other operand
+    return reduce(partial(_computed, operation), operands)
 
 
 def _scaler(node: Node, operand: Operands) -> Piecewise:

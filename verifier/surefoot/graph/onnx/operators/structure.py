@@ -62,7 +62,7 @@ def _piecewise(node: Node, places: Sequence[int], indices: Indices) -> Piecewise
 def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
     parts = [_data(node, place) for place in places]
     alike = [part for part in parts if isinstance(part, Codes | Scores)]
-    kinds = {(part.logits, part.head, part.normalised) if isinstance(part, Scores) else None for part in alike}
+    kinds = {(one.logits, one.head, one.normalised, one.pair) if isinstance(one, Scores) else None for one in alike}
     shares = any(isinstance(each, Scores) and each.shares for each in parts)
     whole = not shares or (len(parts) == 1 and sorted(indices.ravel()) == list(range(alike[0].layout.size)))
     if len(alike) == len(parts) and len(kinds) == 1 and whole and np.all(indices >= 0):
@@ -131,7 +131,11 @@ def read_shape(node: Node) -> Constant:
 
 
 def read_cast_like(node: Node) -> Value:
-    like = node.constant(1) if node.is_constant(1) else node.numbers(1)
+    """Only the type of its second operand counts, so that must not become a layer."""
+    like = node.operand(1)
+    like = like.logits if isinstance(like, Scores) else like
+    if not isinstance(like, np.ndarray | Tensor | Piecewise):
+        raise InputError("it takes its type from text or from a sum of probabilities. Export it as a Cast.")
     if node.is_constant(0):
         return node.run([node.constant(0), np.zeros(1, dtype=like.dtype)])[0]
     return _cast(node, helper.np_dtype_to_tensor_dtype(like.dtype))

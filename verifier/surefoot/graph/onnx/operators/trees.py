@@ -222,7 +222,7 @@ def _sum(
         raise InputError(f"it has {len(base)} base values for {leaves.shape[1]} scores. {AGAIN}")
     _check_range(forest.unit, read.size, "a feature")
     _places(forest)
-    _check_chains(branches)
+    _check_chains(branches, node.context.drifts)
     if np.any((modes == NEQ) & ~branches.nan_is_true):
         node.context.unsure_of_nan.add(node)
     swapped, equal = np.isin(modes, (GTE, GT, NEQ)), np.flatnonzero(modes >= EQ)
@@ -240,10 +240,11 @@ def _sum(
     return forest_tensor(node, trees, nan_above, np.dtype(dtype))
 
 
-def _check_chains(branches: _Branches) -> None:
+def _check_chains(branches: _Branches, drifts: bool) -> None:
     """onnxruntime joins two BRANCH_EQ in a row whose true sides look alike, by each leaf's first weight in float32.
 
     If the first tree is one leaf, that gets the weights of the leaves which are dropped, or which no way leads to.
+    Weights of one sign may become equal if it `drifts`, which does no harm where they are all that two leaves have.
     """
     forest, splits = branches.forest, branches.forest.splits
     first = np.flatnonzero((branches.modes == EQ) & (forest.children[:, 1] < splits))
@@ -261,8 +262,9 @@ def _check_chains(branches: _Branches) -> None:
         one, other = forest.leaves[sides[ends].T - splits]
         alike[owner[~inner & ~ends]] = False
         marks = branches.first_weights[sides[ends] - splits].astype(np.float32)
-        alike[owner[ends][np.ptp(marks, axis=1) > 0]] = False
-        doubt[owner[ends][(one != other).any(axis=1)]] = True
+        alike[owner[ends][np.ptp(np.sign(marks) if drifts else marks, axis=1) > 0]] = False
+        only = (((one != 0) | (other != 0)).sum(axis=1) == 1) & marks.all(axis=1) & drifts
+        doubt[owner[ends][(one != other).any(axis=1) & ~only]] = True
         owner, (one, other) = owner[inner], sides[inner].T
         doubt[owner[forest.threshold[one] != forest.threshold[other]]] = True
         for each in (branches.modes, forest.unit, forest.threshold.astype(np.float32)):

@@ -145,9 +145,6 @@ def _forest(builder: Builder, blocks: Sequence[Block]) -> Tensor:
         return len(splits) - 1
 
     roots = [grown(at, _reached(each), [_cells(each, one)[1] for one in each.grid]) for at, each in enumerate(blocks)]
-    for unit in {at for at, each in enumerate(arguments) if each.source > 0} - {split[0] for split in splits}:
-        splits.append((unit, 0.0, roots[0], roots[0]))  # a value that may be NaN stays, so that proofs rule that out
-        roots[0] = len(splits) - 1
     firsts = np.cumsum([0, *(block.width for block in blocks)])
     limits.WEIGHTS.check(len(leaves) * int(firsts[-1]))
     values = np.zeros((len(leaves), firsts[-1]))
@@ -159,6 +156,7 @@ def _forest(builder: Builder, blocks: Sequence[Block]) -> Tensor:
     forest = Forest(
         0, table[:, 0].astype(np.int64), table[:, 1], children.reshape(-1, 2), starts, values, np.zeros(firsts[-1])
     )
+    forest = forest.reading(at for at, each in enumerate(arguments) if each.source > 0)
     parts, codes = [_read(builder, argument) for argument in arguments], {}
     for unit, argument in enumerate(arguments):
         if argument.source < 0:
