@@ -164,3 +164,43 @@ def test_mirrored_rows_that_drift_apart_can_give_shares_of_nothing(tmp_path):
     graph.Neg(graph.Neg(graph.nodes[-1].output[0]))
     verdicts = [loaded(graph).check([size, size], 0.01, drift=0.02).verdict for size in (1, 1000)]
     assert verdicts == ["robust", "unknown"]
+
+
+def verdicts_above(graph, x, ends):
+    graph.read()
+    return [Model.load(graph.path, target_range=[end, np.inf]).check([x], 0, drift=0.05).verdict for end in ends]
+
+
+def normalised(graph, z, scale=1.0, variance=1.0):
+    return graph.BatchNormalization(z, *np.float32([[scale], [0], [0], [variance]]), epsilon=0.0)
+
+
+@pytest.mark.parametrize("length", [2, 3, 9])
+def test_a_shifted_entry_times_a_scale(tmp_path, length):
+    """Grown together, they leave (1 − 2.0625) · 1 as it is. At worst it is (0.95 − 2.0625) · 1.05."""
+    graph = Graph(tmp_path, ["N", 1], dtype=np.int64)
+    entry = graph.Gather(np.eye(length, dtype=np.float32)[0], "x")
+    known = graph.Greater(graph.LabelEncoder("x", keys_int64s=[0], values_floats=[1.0]), np.float32(0.5))
+    normalised(graph, graph.Add(graph.Where(known, entry, np.float32(0)), np.float32(-2.0625)))
+    assert verdicts_above(graph, 0, (-1.18, -1.16)) == ["robust", "not_robust"]
+
+
+@pytest.mark.parametrize("slope", [0.25, 0.48])
+def test_a_slope_before_a_scale(tmp_path, slope):
+    graph = Graph(tmp_path, ["N", 1])
+    normalised(graph, graph.PRelu("x", [slope]))
+    assert verdicts_above(graph, 1, (0.85, 0.951)) == ["robust", "not_robust"]
+
+
+@pytest.mark.parametrize(("scale", "variance", "factor"), [(3e38, 1e38, 1e-19), (31 * 2.0**-149, 2.0**-120, 2.0**85)])
+def test_a_scale_that_cannot_grow_by_a_share_of_itself(tmp_path, scale, variance, factor):
+    graph = Graph(tmp_path, ["N", 1])
+    graph.Mul(normalised(graph, "x", scale, variance), factor)
+    with pytest.raises(InputError, match="too large, small"):
+        loaded(graph).check([1], 0, drift=0.04)
+
+
+def test_a_table_that_is_a_product_of_constants_drifts(tmp_path):
+    graph = Graph(tmp_path, ["N", 2])
+    graph.Add(looked_up(graph, graph.MatMul(np.eye(3), [0.6, 3.0, 4.0])), graph.MatMul("x", [[1e-6], [1e-6]]))
+    assert [loaded(graph).check([1, 1], 0.1, drift=each).verdict for each in (0.1, 0.2)] == ["robust", "not_robust"]

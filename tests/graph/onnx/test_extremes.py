@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -44,6 +45,17 @@ def test_a_whole_number_that_float64_would_round(graph_of, flips):
     with suppress(InputError):
         assert as_model(graph).check([rare - 7], 10).verdict != "robust"
     assert graph.run(np.array([[rare - 7], [rare]])).ravel().tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(("point", "delta"), [(2**60 + 2**36, 1), (2**60 + 2**36 + 1, 0), (2**52, 2**60)])
+def test_an_input_that_float64_would_round_is_refused(graph_of, point, delta):
+    graph = graph_of(["N", 1], dtype=np.int64)
+    sign_of(graph, graph.LessOrEqual(graph.Cast("x", to=1), np.float32(2**60)))
+    model = as_model(graph)
+    assert graph.run(2**60 + 2**36 + np.array([[0], [1]])).ravel().tolist() == [1, -1]
+    assert model.check([2**52], 1).verdict == "robust"
+    with pytest.raises(InputError, match=r"reaches 2\^53"):
+        model.check([point], delta)
 
 
 def test_a_category_that_float64_would_round_is_refused(graph_of):
@@ -116,19 +128,29 @@ def test_a_slope_that_underflows_where_the_values_do_not(graph_of):
     assert graph.run(np.array([[1.15e29]])) < 0
 
 
-def test_factors_of_a_table_that_are_moved_across_a_product_are_covered(graph_of):
-    """The divisors are tuned so that they round one way in turn, and the other way as one factor."""
-    graph, level = graph_of(["N", 1]), np.float32(1.0123)
+def divided(graph, z, level):
+    """The divisors are tuned so that they round the `level` one way in turn, and the other way as one factor."""
     divisors = np.ones(10, np.float32)
     for at in list(range(10)) * 10:
         tried = np.tile(divisors, (2000, 1))
         tried[1:, at] = graph.rng.uniform(0.997, 1.003, 1999)
         in_turn = np.divide.reduce(np.insert(tried, 0, level, axis=1), axis=1)
         divisors = tried[np.argmax(in_turn - level * np.multiply.accumulate(1 / tried[:, ::-1], axis=1)[:, -1])]
-    z = graph.Where(between(graph, 0.3, 0.31), level, 0.0)
-    for divisor in divisors:
-        z = graph.Div(z, divisor)
-    graph.Neg(graph.MatMul(z, [[1.0]]))
+    return reduce(graph.Div, divisors, z)
+
+
+def test_factors_that_are_moved_across_a_product_and_also_stay_are_rounded_twice(graph_of):
+    graph, level = graph_of(["N", 1]), np.float32(1.0123)
+    z = divided(graph, "x", level)
+    graph.Sub(z, graph.MatMul(z, [[1.0]]))
+    [_, gap], point = graph.read().network.layers, np.array([[level]])
+    assert graph.run(point, optimise=False) == 0 < graph.run(point)
+    assert cover_of(gap, True).rate >= 10 * 3 * 2.0**-24 > graph.run(point) / level
+
+
+def test_factors_of_a_table_that_are_moved_across_a_product_are_covered(graph_of):
+    graph, level = graph_of(["N", 1]), np.float32(1.0123)
+    graph.Neg(graph.MatMul(divided(graph, graph.Where(between(graph, 0.3, 0.31), level, 0.0), level), [[1.0]]))
     network, point = graph.read().network, np.array([[0.305]])
     alone, covered = (
         cover_of(each, True).rate for each in (replace(network.layers[-1], roundings=1), network.layers[-1])

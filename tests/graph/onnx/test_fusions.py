@@ -310,10 +310,10 @@ def unfolded(graph, numbers):
 
 def test_a_factor_that_is_moved_off_unfolded_weights_is_refused(graph_of):
     graph = graph_of(["N", 1])
-    graph.Relu(graph.MatMul("x", graph.Mul(unfolded(graph, [[1e24]]), 1e-24)))
+    graph.Relu(graph.MatMul("x", graph.Mul(unfolded(graph, [[1e14]]), 1e-14)))
     with pytest.raises(InputError, match="computes with the constant"):
         graph.read()
-    assert graph.run(np.array([[4e14]])).item() == np.inf
+    assert graph.run(np.array([[4e24]])).item() == np.inf
 
 
 def test_a_factor_that_is_dropped_from_an_unfolded_limit_is_refused(graph_of):
@@ -373,7 +373,8 @@ def test_a_moved_factor_shares_its_headroom_with_those_after_the_product(graph_o
     graph, point = graph_of([1, 2]), [2.0**65.5, 2.0**64.5]
     z = graph.Mul(graph.MatMul(graph.Mul(first(graph), 2.0**-24), 2.0**63 * np.eye(2)), [2.0**-10, 2.0**-11])
     graph.MatMul(graph.Relu(z), [[1.0], [-16.0]])
-    assert loaded(graph).check(point, 1, target=0).verdict != "robust"
+    graph.read()
+    assert Model.load(graph.path, target_range=[-np.inf, 0]).check(point, 1).verdict != "robust"
     assert graph.run(np.array([point])) == np.inf
 
 

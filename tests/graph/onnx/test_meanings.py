@@ -64,6 +64,14 @@ def test_a_rescaled_probability_needs_a_range(graph_of, case):
     assert [ranged.check([2.0], delta).verdict for delta in (1, 4)] == ["robust", "not_robust"]
 
 
+def test_a_ramp_that_no_sample_reaches_is_no_logit(graph_of):
+    graph = graph_of(["N", 2])
+    z = graph.Gemm("x", [[1.0], [1.0]], [-2000.0])
+    graph.Div(graph.Sub(graph.Relu(graph.Add(z, 3.0)), graph.Relu(graph.Sub(z, 3.0))), 6.0)
+    with pytest.raises(InputError, match="needs a range"):
+        loaded(graph).check([999, 999], 0.1)
+
+
 def test_a_scaler_leaves_the_cut_where_it_was(graph_of):
     graph = graph_of(["N", 1])
     model = loaded(graph, graph.Scaler(graph.Sigmoid("x"), offset=[0.25], scale=[100.0]))

@@ -76,11 +76,17 @@ class Space:
         return vector
 
     def require_numbers(self, region: Region) -> None:
-        """Raise if a range ends so near the code of a missing value that the layers would take it for one."""
+        """Raise if a range ends so near the code of a missing value that the layers would take it for one.
+
+        Nor may an integer input go where float64 skips whole numbers, since a cut might lie between two that it has.
+        """
         if self._has_sentinel:
             ends = self.inputs(np.array([region.lower, region.upper]))
             if ends.min() < -1e30 and np.any((np.abs(ends / MISSING - 1) < 2.0**-16) & (ends[0] != ends[1])):
                 raise InputError(f"The noise reaches {MISSING:.3g}, which is beyond this model's limit.", "delta")
+            for place, feature, *_ in self._integers:
+                if np.abs(ends[:, place]).max() >= 2**53:
+                    raise InputError(f"{feature.name} reaches 2^53, which is beyond this model's limit.", feature.name)
 
     def decode(self, vector: Floats, like: Point | None = None) -> Point:
         """The point at `vector`, which misses the values that `like` misses. Numbers are not rounded."""

@@ -13,7 +13,7 @@ So the result is exact, up to rounding, for trees and wherever the region fixes 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -52,6 +52,20 @@ def differences(network: Network, other: Network, share: float) -> Spans:
         if bias.any() or any(gap.sum() for gap in gaps):
             spans[value] = [gap * share for gap in gaps], bias * share
     return spans
+
+
+def widest(first: Spans, second: Spans) -> Spans:
+    """The larger of each two gaps."""
+
+    def larger(one: Any, other: Any) -> Any:
+        return one.maximum(other) if sparse.issparse(one) else np.maximum(one, other)
+
+    both = {
+        value: (list(map(larger, gaps, second[value][0])), larger(bias, second[value][1]))
+        for value, (gaps, bias) in first.items()
+        if value in second
+    }
+    return {**first, **second, **both}
 
 
 def _shape(layer: Layer) -> object:

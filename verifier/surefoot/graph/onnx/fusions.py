@@ -47,18 +47,18 @@ def note_reciprocal(node: Node) -> None:
 def movable_factors(node: Node) -> tuple[float, int]:
     """The optimiser may apply the scalar factors just before a MatMul after it, as one.
 
-    Returns how far from 1 they multiply, and how many of them were read as exact steps of a table.
+    Returns how far from 1 they multiply, and how many they are.
     """
-    stretch, exact = 1.0, 0
-    while len(node.sources) == 1 and (maker := (wire := next(iter(node.sources.values()))).node):
+    stretch, count = 1.0, 0
+    while len(node.sources) == 1 and (maker := next(iter(node.sources.values())).node):
         scalars = [abs(each.item()) for each in maker.operands if isinstance(each, np.ndarray) and each.size == 1]
         if maker.proto.op_type in ("Mul", "Div") and scalars:
             stretch *= max(scalars[0], 1 / scalars[0]) if scalars[0] else 1
-            exact += not isinstance(wire.value, Tensor)
+            count += 1
         elif not _may_be_dropped(maker):
             break
         node = maker
-    return stretch, exact
+    return stretch, count
 
 
 def refuse_dead_ends(context: Context, outputs: Iterable[str]) -> None:

@@ -41,16 +41,23 @@ def meaning_of(context: Context, output: Output, network: Network, run: Callable
     shown = _of_one if network.outputs == 1 else _of_several
     if meaning := shown(context, output.name, network, seen):
         return meaning
-    for whole in (1, 100):
-        if all(_within_unit(seen(each) / whole) for each in (FEW, MANY)) and _changes_sign(seen(MANY) / whole - 0.5):
-            return "neither"
-    if _weighs_both_ways(output, network):
+    if any(_looks_like_a_share(network, seen, whole) for whole in (1, 100)):
+        return "neither"
+    if output.logits.weighted and _has_both_signs(network):  # only weights of one sign make a vote
         return "logits"
     if network.kinds <= {Relu}:
         ends = range_by_nodes(context, output.name)
         return "neither" if np.ptp(ends) < WIDE / 2 and not _changes_sign(ends) else "logits"
     signed = _changes_sign if network.outputs == 1 else lambda each: np.any(each < -DUST)
     return "logits" if any(map(signed, _results(context, output.name, network, seen))) else "neither"
+
+
+def _looks_like_a_share(network: Network, seen: Callable[[int], Floats], whole: int) -> bool:
+    """Whether the samples stay from 0 to the `whole`, and pass its middle; or rest at an end of a ramp of ReLUs."""
+    if not all(_within_unit(seen(count) / whole) for count in (FEW, MANY)):
+        return False
+    gaps = seen(MANY) / whole - 0.5
+    return _changes_sign(gaps) or (_has_both_signs(network) and np.allclose(np.abs(gaps), 0.5, 0, DUST))
 
 
 def _results(context: Context, name: str, network: Network, seen: Callable[[int], Floats]) -> Iterator[Floats]:
@@ -82,10 +89,9 @@ def _of_several(context: Context, name: str, network: Network, seen: Callable[[i
     return "neither" if any(map(holds_probabilities, context.made)) and ends[0] > -DUST else None
 
 
-def _weighs_both_ways(output: Output, network: Network) -> bool:
-    """Only weights of one sign make a vote. Others make a logit, even where that never changes its sign."""
-    last = network.layers[-1]
-    terms = last.terms if isinstance(last, Affine) and output.logits.weighted else ()
+def _has_both_signs(network: Network) -> bool:
+    """Among its last weights."""
+    terms = last.terms if isinstance(last := network.layers[-1], Affine) else ()
     return any(weights.min() < 0 for _, weights in terms) and any(weights.max() > 0 for _, weights in terms)
 
 

@@ -19,7 +19,7 @@ from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.source import inside
 from surefoot.graph.onnx.values import Value
 
-SIZES = (1, 1, 1e12, 1e12, 1, 1e-15, 3, 0.01, 100, 1e5, 1)
+SIZES = (1, 1, 1e12, 1e12, 1e22, 1e-15, 3, 0.01, 100, 1e5, 1)
 """Of the sample inputs. The first four have one sign each, which shows padding. The last is at the piece's numbers."""
 
 SOME, MOST, MOST_NUMBERS = 256, 4096, 2**22

@@ -8,7 +8,7 @@ before other weights; and one that is looked up after them is calibration.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple
 
 import onnx
 
@@ -20,8 +20,18 @@ from surefoot.graph.onnx.operators.structure import MOVERS
 from surefoot.graph.onnx.source import defined, inside
 from surefoot.graph.onnx.values import Constant
 
-Use: TypeAlias = tuple[onnx.NodeProto, int]
-"""A node, and the place of one of its operands."""
+
+class Use(NamedTuple):
+    """A constant enters at this place of the node, as a weight of the `operator`: that one's, or a later one's."""
+
+    node: onnx.NodeProto
+    at: int
+    operator: str
+
+    @property
+    def name(self) -> str:
+        return self.node.input[self.at]
+
 
 _PRODUCTS = ("Gemm", "MatMul", "Conv")
 _OPERANDS = dict.fromkeys(_PRODUCTS, (0, 1, 2)) | {
@@ -61,11 +71,11 @@ def drifting_tensors(
 ) -> dict[str, Constant]:
     """Those of the `arrays` that enter at the `uses` which are neither indices nor plain lists beside other weights."""
     chained = _chained_to_weights(graph)
-    _refuse_whole_weights(graph, [node for node, at in uses if arrays[node.input[at]].dtype.kind in "iu"], chained)
+    _refuse_whole_weights(graph, [use.node for use in uses if arrays[use.name].dtype.kind in "iub"], chained)
     tables = {
-        node.input[at]
-        for node, at in uses
-        if node.output[0] not in chained or not _is_list(node.op_type, arrays[node.input[at]])
+        use.name
+        for use in uses
+        if use.node.output[0] not in chained or not _is_list(use.node.op_type, arrays[use.name])
     }
     return {name: own for name, own in arrays.items() if own.dtype.kind == "f" and name in tables}
 
@@ -155,12 +165,16 @@ def _refuse_whole_weights(graph: onnx.GraphProto, users: list[onnx.NodeProto], c
 
 def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:
     """The names that lead to a product, a linear model or an ensemble, or come from one."""
-    before, after = set[str](), set[str]()
+    before, after, weighing = set[str](), set[str](), set[str]()
+    varying = {each.name for each in graph.input} - {each.name for each in graph.initializer}
     for node in graph.node:
-        if node.op_type.startswith(_WEIGHTED) or after.intersection(_numbers_read(node)):
+        if varying.intersection(read := _numbers_read(node)):
+            varying.update(node.output)
+            weighing.update(node.output if node.op_type.startswith(_WEIGHTED) else ())
+        if weighing.intersection(node.output) or after.intersection(read):
             after.update(node.output)
     for node in reversed(graph.node):
-        if node.op_type.startswith(_WEIGHTED) or before.intersection(node.output):
+        if weighing.intersection(node.output) or before.intersection(node.output):
             before.update(_numbers_read(node))
     return before | after
 
@@ -175,4 +189,4 @@ def _entering(node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto
             return None
         if node.op_type not in _FITTING or (shared and node.input[at] not in fitted):
             raise InputError(f"drift needs plain constants as the weights of {describe(user)}. {_FOLD}", "drift")
-    return node, at
+    return Use(node, at, user.op_type)

@@ -1,8 +1,10 @@
 """The weights of an ONNX file, and the same file with them changed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -13,11 +15,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 from surefoot.errors import InputError
-from surefoot.graph.drift import UNBOUNDED, Spans, differences
+from surefoot.graph.drift import UNBOUNDED, Spans, differences, widest
 from surefoot.graph.file import ModelFile
 from surefoot.graph.layers import Floats, Network
 from surefoot.graph.onnx.expansion import with_functions_expanded
 from surefoot.graph.onnx.folded_tables import DRIFTED
+from surefoot.graph.onnx.operators.steps import LOOK_UPS
 from surefoot.graph.onnx.reader import read_onnx
 from surefoot.graph.onnx.runtime import Runner, open_session, run_session
 from surefoot.graph.onnx.weight_uses import drifting_tensors, drop_unused_nodes, weights_in_use
@@ -28,17 +31,31 @@ Changes: TypeAlias = Mapping[str, str]
 PROBE = 1 / 16
 """The least share by which weights are moved to see what they do. A smaller one would drown in their rounding."""
 
+_SHIFTED, _SCALED = ("table", "PRelu"), "BatchNormalization"
+"""Weights that a layer may hold plus a constant, as in 1 − slope; and those that may then multiply them."""
+
 _LISTS = ("coefficients", "intercepts", "class_weights", "target_weights", "leaf_weights")
 _OWNERS = {"class_weights": "class_ids", "target_weights": "target_ids", "leaf_weights": "leaf_targetids"}
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """A tensor; or the attribute at `place`, which is (node, attribute). Leaves have the output that each `owners`."""
+    """A tensor; or the attribute at `place`, which is (node, attribute). Leaves have the output that each `owners`.
+
+    A tensor is a weight of these `operators`, among which "table" stands for every look-up.
+    """
 
     values: np.ndarray
     place: tuple[int, int] | None = None
     owners: np.ndarray | None = None
+    operators: frozenset[str] = frozenset()
+
+    @property
+    def is_measurable(self) -> bool:
+        """Whether growing it shows its drift. A subnormal weight of a product or a sum is within the float cover."""
+        sizes, kind = np.abs(self.values[self.values != 0]), np.finfo(self.values.dtype)
+        folded = self.operators & {*_SHIFTED, _SCALED}
+        return len(folded) < 2 and bool(np.all((sizes < kind.max / 2) & (sizes >= 2 * kind.tiny * bool(folded))))
 
     def moved(self, signs: np.ndarray, drift: float) -> np.ndarray:
         """Rounded towards the file's own, so that none is off by more than the drift."""
@@ -72,6 +89,8 @@ class Weighted:
         if both := tensors.keys() & attributes.keys():
             raise InputError(f"drift takes {min(both)!r} for an attribute. Rename that tensor.", "drift")
         self.weights = tensors | attributes
+        if extreme := [name for name, own in self.weights.items() if not own.is_measurable]:
+            raise InputError(f"drift cannot be bounded, as {extreme[0]!r} is too large, small or widely used.", "drift")
         if not self.weights:
             raise InputError(f"{file.name} has no weights or leaves that could drift. Leave drift out.", "drift")
 
@@ -79,12 +98,14 @@ class Weighted:
         """How far each layer may move. The file is read again with all weights grown by a share s, at least the drift.
 
         A product of k weights then grows by (1 + s)^k − 1, which is convex in s. The surplus pays for their rounding.
-        Weights that cancel within one entry of a layer would hide their drift, so a reading with mixed signs follows.
+        Where a factor is a weight plus a constant, shrinking that may move the product further, so that is read too.
+        A reading with mixed signs follows, as a last test that no weights cancel.
         """
         step, network = max(drift, PROBE), network_of(self.file)
-        grown = self.read({name: np.sign(own.values) for name, own in self.weights.items()}, step)
-        blur = 2 * grown.blur  # that of the file's own reading, and that of the other
-        spans = differences(network, network_of(grown), (drift + blur) / (step - blur) * (1 + self._rounding))
+        readings = [self.read(signs, step) for signs in self._corners()]
+        blur = 2 * max(each.blur for each in readings)  # that of the file's own reading, and that of the other
+        share = (drift + blur) / (step - blur) * (1 + self._rounding)
+        spans = reduce(widest, (differences(network, network_of(each), share) for each in readings))
         random = np.random.default_rng(0)
         tensors = {name: random.choice([-1, 1], own.values.size) for name, own in self.weights.items() if not own.place}
         mixed = (
@@ -99,6 +120,14 @@ class Weighted:
             ):
                 raise InputError("drift cannot be bounded in this model, as some of its weights cancel.", "drift")
         return spans
+
+    def _corners(self) -> Iterator[dict[str, np.ndarray]]:
+        """All weights grown; then with tables, slopes or both shrunk, if a layer may multiply them by another."""
+        operators = set().union(*(own.operators for own in self.weights.values()))
+        shifted = [each for each in _SHIFTED if each in operators and len(operators & {*_SHIFTED, _SCALED}) > 1]
+        for shrunk in (each for count in range(len(shifted) + 1) for each in combinations(shifted, count)):
+            ways = {name: 1 if own.operators.isdisjoint(shrunk) else -1 for name, own in self.weights.items()}
+            yield {name: ways[name] * np.sign(own.values) for name, own in self.weights.items()}
 
     @cached_property
     def _rounding(self) -> float:
@@ -187,7 +216,7 @@ def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     """The weights that are operands. Their nodes are made to read `_input` in their place."""
     graph = model.graph
     folded, uses = weights_in_use(graph)
-    if not (names := list(dict.fromkeys(node.input[at] for node, at in uses))):
+    if not (names := list(dict.fromkeys(use.name for use in uses))):
         return
     outputs = list(map(helper.make_empty_tensor_value_info, names))
     alone = helper.make_graph(folded, "weights", [], outputs, graph.initializer)
@@ -197,9 +226,11 @@ def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     )
     arrays = dict(zip(names, run_session(session, names, {}), strict=True))
     found = drifting_tensors(graph, uses, arrays)
-    for node, at in uses:
-        node.input[at] = _input(node.input[at]) if node.input[at] in found else node.input[at]
-    yield from ((name, Weights(values)) for name, values in found.items())
+    operators = defaultdict[str, set[str]](set)
+    for use in (use for use in uses if use.name in found):
+        operators[use.name].add("table" if use.operator in LOOK_UPS else use.operator)
+        use.node.input[use.at] = _input(use.name)
+    yield from ((name, Weights(values, operators=frozenset(operators[name]))) for name, values in found.items())
 
 
 def _attributes(graph: onnx.GraphProto) -> Iterator[tuple[str, Weights]]:

@@ -29,10 +29,10 @@ def read_gemm(node: Node) -> Tensor:
 def read_mat_mul(node: Node) -> Tensor:
     """A factor before it may be applied after it, so that shares the headroom of those that follow.
 
-    A table that holds the factor has rounded it in the file's order, which must be undone as well.
+    A table, or another node that reads the operand, has the factor rounded in the file's order. So both ways count.
     """
-    stretch, exact = movable_factors(node)
-    return replace(rounded(_product(node), exact * (1 + DIVISION)), stretch=stretch)
+    stretch, count = movable_factors(node)
+    return replace(rounded(_product(node), count * (1 + DIVISION)), stretch=stretch)
 
 
 def _product(node: Node, transposed: tuple[bool, bool] = (False, False)) -> Tensor:
