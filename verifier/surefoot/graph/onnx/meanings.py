@@ -41,23 +41,27 @@ def meaning_of(context: Context, output: Output, network: Network, run: Callable
     shown = _of_one if network.outputs == 1 else _of_several
     if meaning := shown(context, output.name, network, seen):
         return meaning
-    if any(_looks_like_a_share(network, seen, whole) for whole in (1, 100)):
+    if any(_looks_like_a_share(output, network, seen, whole) for whole in (1, 100)):
         return "neither"
     if output.logits.weighted and _has_both_signs(network):  # only weights of one sign make a vote
         return "logits"
     if network.kinds <= {Relu}:
         ends = range_by_nodes(context, output.name)
-        return "neither" if np.ptp(ends) < WIDE / 2 and not _changes_sign(ends) else "logits"
+        return "neither" if 0 < np.ptp(ends) < WIDE / 2 and not _changes_sign(ends) else "logits"
     signed = _changes_sign if network.outputs == 1 else lambda each: np.any(each < -DUST)
     return "logits" if any(map(signed, _results(context, output.name, network, seen))) else "neither"
 
 
-def _looks_like_a_share(network: Network, seen: Callable[[int], Floats], whole: int) -> bool:
-    """Whether the samples stay from 0 to the `whole`, and pass its middle; or rest at an end of a ramp of ReLUs."""
+def _looks_like_a_share(output: Output, network: Network, seen: Callable[[int], Floats], whole: int) -> bool:
+    """Whether the samples stay from 0 to the `whole`, and pass its middle; or rest at an end of a ramp of ReLUs.
+
+    A product that rests at the upper end is as likely a logit with a round bias.
+    """
     if not all(_within_unit(seen(count) / whole) for count in (FEW, MANY)):
         return False
-    gaps = seen(MANY) / whole - 0.5
-    return _changes_sign(gaps) or (_has_both_signs(network) and np.allclose(np.abs(gaps), 0.5, 0, DUST))
+    shares = seen(MANY) / whole
+    rests = np.all((shares < DUST) | (shares > 1 - DUST) & (not output.logits.weighted))
+    return _changes_sign(shares - 0.5) or (_has_both_signs(network) and bool(rests))
 
 
 def _results(context: Context, name: str, network: Network, seen: Callable[[int], Floats]) -> Iterator[Floats]:
