@@ -204,3 +204,15 @@ def test_a_table_that_is_a_product_of_constants_drifts(tmp_path):
     graph = Graph(tmp_path, ["N", 2])
     graph.Add(looked_up(graph, graph.MatMul(np.eye(3), [0.6, 3.0, 4.0])), graph.MatMul("x", [[1e-6], [1e-6]]))
     assert [loaded(graph).check([1, 1], 0.1, drift=each).verdict for each in (0.1, 0.2)] == ["robust", "not_robust"]
+
+
+def test_mirrored_leaves_that_drift_apart_in_an_expected_amount(tmp_path):
+    def with_leaf(*leaf):
+        graph, tree = Graph(tmp_path, ["N", 1]), (0, "LEQ", 0.0, 0, np.float32([1, -1]), np.float32(leaf))
+        graph.MatMul(classifier(graph, "x", [tree], 2, "LOGISTIC")[1], [[10.0], [11.0]])
+        graph.read()
+        return Model.load(graph.path, target_range=[10.5, 11])
+
+    assert with_leaf(-1, 1).check([1], 0.1).verdict == "robust"
+    with pytest.raises(InputError, match="drift apart"):
+        with_leaf(-1, 1).check([1], 0.1, drift=0.1)

@@ -45,6 +45,14 @@ def test_a_product_that_is_no_known_curve_is_read_as_it_stands(tmp_path, spellin
     assert np.allclose(network(points), graph.run(points), atol=1e-5)
 
 
+def test_a_float64_softplus_is_refused(tmp_path):
+    graph = Graph(tmp_path, [1, 1], opset=18, dtype=np.float64)
+    graph.Softplus("x")
+    with pytest.raises(InputError, match="which overflows"):
+        graph.read()
+    assert graph.run(np.array([[750.0]])) == np.inf
+
+
 def test_each_element_may_have_its_own_exponent(tmp_path):
     graph = Graph(tmp_path, [1, 3])
     graph.Pow("x", [0.5, -1.0, 2.5])

@@ -5,11 +5,13 @@ from functools import reduce
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import numpy_helper
 
 from surefoot import InputError, Model
 from surefoot.graph.onnx import rewrites
+from surefoot.graph.onnx.fingerprints import fingerprint
 from tests.graph.onnx.graphs import assert_covered
 
 
@@ -176,6 +178,17 @@ def test_a_right_rewrite_is_accepted(graph_of, batch, case):
     graph.Neg(REWRITTEN[case](graph, graph.Abs("x")))
     file, points = graph.read(), graph.normal(4, 64)
     assert np.allclose(file.network(points), file.run(points), atol=1e-4)
+
+
+@pytest.mark.parametrize("case", REWRITTEN)
+def test_the_graph_that_is_checked_is_the_one_that_a_session_runs(graph_of, tmp_path, case):
+    graph, options = graph_of(["N", 8, 2, 4]), onnxruntime.SessionOptions()
+    graph.Neg(REWRITTEN[case](graph, graph.Abs("x")))
+    options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "run.onnx"), 4
+    onnxruntime.InferenceSession(data := graph.model().SerializeToString(), options)
+    both = (tmp_path / "run.onnx").read_bytes(), rewrites.optimised(data).SerializeToString()
+    run, checked = (rewrites.optimised(each, "none").graph for each in both)  # so that both spell out their defaults
+    assert fingerprint(run) == fingerprint(checked)
 
 
 @pytest.mark.parametrize("between", ["Identity", None])

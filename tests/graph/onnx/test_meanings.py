@@ -72,6 +72,21 @@ def test_a_ramp_that_no_sample_reaches_is_no_logit(graph_of):
         loaded(graph).check([999, 999], 0.1)
 
 
+def test_a_range_that_ends_where_the_cut_would_absorb_it_is_refused(graph_of):
+    graph = graph_of(["N", 1])
+    graph.Exp("x")
+    assert loaded(graph, target_range=[1e-3, np.inf]).check([-60], 0.1, target="outside").verdict == "robust"
+    with pytest.raises(InputError, match="too near 0"):
+        loaded(graph, target_range=[1e-20, np.inf]).check([-60], 0.1, target="outside")
+
+
+def test_a_sum_over_one_axis_twice_is_no_sum_of_all(graph_of):
+    graph = graph_of([1, 2, 2])
+    graph.Div(chances := graph.Sigmoid("x"), graph.ReduceSum(chances, [1, -2]))
+    with pytest.raises(InputError, match="repeated axis"):
+        graph.read()
+
+
 def test_a_scaler_leaves_the_cut_where_it_was(graph_of):
     graph = graph_of(["N", 1])
     model = loaded(graph, graph.Scaler(graph.Sigmoid("x"), offset=[0.25], scale=[100.0]))

@@ -97,6 +97,15 @@ def test_external_data_outside_the_folder_is_refused(external, tmp_path, how):
         read_onnx(external)
 
 
+@pytest.mark.parametrize("key", ["prepacked_0", "location"])
+def test_external_data_with_entries_that_a_runtime_may_prefer_is_refused(external, key):
+    model = onnx.load(external, load_external_data=False)
+    model.graph.initializer[0].external_data.add(key=key, value="weights.bin")
+    external.write_bytes(model.SerializeToString())
+    with pytest.raises(InputError, match="a runtime's own"):
+        read_onnx(external)
+
+
 def test_external_data_that_is_short_or_missing_is_named(external):
     external.with_name("weights.bin").write_bytes(b"1234")
     with pytest.raises(InputError, match=r"'weights\.bin' is cut short"):

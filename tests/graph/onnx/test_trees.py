@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from onnx import numpy_helper
 
 from surefoot.errors import InputError
 from surefoot.graph.file import MISSING
@@ -345,6 +346,16 @@ def test_equalities_on_which_onnxruntime_aborts_are_refused(graph_of):
     regressor(graph, "x", [(0, "NEQ", 9.0, 0, np.float32([1]), (0, "EQ", 2.0, 0, none, (0, "EQ", 3.0, 0, none, none)))])
     with pytest.raises(InputError, match="may crash"):
         graph.read()
+
+
+def test_a_tree_of_one_leaf_gives_the_leaf_that_it_names_and_not_that_of_its_roots_number(graph_of):
+    graph = graph_of(["N", 1])
+    graph.ml, links = 5, {"truenodeids": [0, 2], "falsenodeids": [1, 2], "trueleafs": [1, 1], "falseleafs": [1, 1]}
+    splits = {"modes": numpy_helper.from_array(np.zeros(2, np.uint8)), "featureids": [0, 0]}
+    splits["splits"], weights = (numpy_helper.from_array(np.float32(each)) for each in ([50, 0], [1, 2, 4]))
+    nodes = {f"nodes_{name}": each for name, each in (links | splits).items()}
+    graph.TreeEnsemble("x", n_targets=1, tree_roots=[0, 1], leaf_targetids=[0] * 3, leaf_weights=weights, **nodes)
+    assert graph.read().network(np.ones((1, 1))) == graph.run(np.ones((1, 1))) == 5
 
 
 def test_a_first_tree_that_would_get_the_weights_of_dropped_leaves_is_refused(graph_of):

@@ -197,6 +197,8 @@ def _decision(file: ModelFile, favourable: int | None, features: FeatureSet) -> 
         ends = [(end - file.shift) / file.gain for end in features.target_range]
         if file.head == "sigmoid" and not any(-HEAD_ERROR <= end <= 1 + HEAD_ERROR for end in ends):
             raise InputError(f"target_range holds all or none of what {file.name} can give. Narrow it.", "target_range")
+        if file.head == "none" and any(0 < abs(end) < 1e-9 * abs(file.shift) for end in features.target_range):
+            raise InputError(f"target_range ends too near 0 for the curve that ends {file.name}.", "target_range")
         return Inside(file.head, *ends)
     if file.rescaled and threshold not in (None, 0.5):
         raise InputError(f"{file.name} gives neither logits nor probabilities, so no threshold fits. Export either.")

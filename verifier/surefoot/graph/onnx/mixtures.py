@@ -26,10 +26,12 @@ MOST_SAG = 20.0
 """Two logits whose sum is above minus this have sigmoids whose sum is far above a kernel's error."""
 
 
-def inner_scores(builder: Builder, scores: Scores | Total) -> Tensor:
+def inner_scores(builder: Builder, scores: Scores | Total, drifts: bool) -> Tensor:
     if isinstance(scores, Total):
-        parts = inner_scores(builder, scores.scores)
+        parts = inner_scores(builder, scores.scores, drifts)
         return builder.linear(gathering(parts.indices.reshape(1, -1), 1.0, parts.size), parts, scores.shape)
+    if drifts and scores.merged:
+        raise InputError(f"drift cannot be bounded, as the two probabilities of {scores.origin} then drift apart.")
     chances = _chances(builder, scores)
     return replace(chances, precision=np.float32) if scores.widened else chances
 

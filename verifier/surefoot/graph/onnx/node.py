@@ -52,7 +52,7 @@ class Context:
         if isinstance(value, Scores | Total) and value not in self.layered:
             from surefoot.graph.onnx.mixtures import inner_scores
 
-            self.layered[value] = inner_scores(self.builder, value)
+            self.layered[value] = inner_scores(self.builder, value, self.drifts)
         if not isinstance(tensor := self.layered.get(value, value), Tensor):
             raise InputError("it computes with text or a label. Text works through an encoder, and votes as soft ones.")
         return tensor if tensor is value else self.builder.latest(tensor)

@@ -109,6 +109,8 @@ def _embed_external_data(model: onnx.ModelProto, folder: Path, spent: int) -> di
         if tensor.data_location != onnx.TensorProto.EXTERNAL:
             continue
         entries = {entry.key: entry.value for entry in tensor.external_data}
+        if len(entries) < len(tensor.external_data) or entries.keys() - {"location", "offset", "length", "checksum"}:
+            raise InputError(f"the external data of {tensor.name!r} has entries of a runtime's own. Export it again.")
         location = entries.get("location", "")
         if location not in files:
             files[location] = _read_external(folder, location, spent + sum(map(len, files.values())))

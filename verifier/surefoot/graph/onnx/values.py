@@ -43,7 +43,8 @@ class Scores:
     `origin` names the node that applies the head. `normalised` scores were divided by their sum, which changes little
     if they were σ(−z) and σ(z), whose layout is the `pair`. `keys` are the labels of a ZipMap.
     An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
-    `curved` scores have no head, but a rising curve among the layers.
+    `curved` scores have no head, but a rising curve among the layers. `merged` ones are read as 1 − p and p,
+    though the file has weights for each.
     """
 
     logits: Tensor
@@ -57,6 +58,7 @@ class Scores:
     shift: float = 0.0
     widened: bool = False
     curved: bool = False
+    merged: bool = False
 
     @property
     def shares(self) -> bool:

@@ -100,7 +100,8 @@ def keys_of(node: Node, text: bool) -> list[Any]:
             raise InputError("onnxruntime ignores its default, which has another type. Give it a default_tensor.")
     names = ("cats_strings", "keys_strings", "cats_int64s", "keys_int64s", "keys_floats")
     lists = [*map(node.attribute, names[:: 1 if text else -1]), node.attribute("keys_tensor")]
-    keys = next(each for each in lists if each)
+    if not (keys := next((each for each in lists if each), None)):
+        raise InputError("it lists no keys. Export it at ai.onnx.ml opset 2 or later.")
     keys = keys if isinstance(keys, list) else numpy_helper.to_array(keys).tolist()
     if len(set(keys)) < len(keys):
         raise InputError("it lists a key twice, and onnxruntime and the ONNX specification take different ones.")

@@ -72,6 +72,12 @@ def read_selu(node: Node) -> Tensor:
     return node.builder.scaled(read_elu(node, 1.67326319217681885), gamma, 1)
 
 
+def read_softplus(node: Node) -> Tensor:
+    if node.tensor(0).dtype == np.float64:
+        raise InputError("onnxruntime runs it in float64 as log(1 + exp(x)), which overflows. Export it in float32.")
+    return node.builder.curve(node.tensor(0), "softplus")
+
+
 def read_gelu(node: Node) -> Tensor:
     name = "gelu" if node.choice("approximate", "none", "tanh") == "none" else "gelu_tanh"
     return node.builder.curve(node.tensor(0), name)
@@ -155,7 +161,8 @@ def _plain(name: str, parameter: float = 0.0) -> Reader:
 
 
 READERS: dict[str, Reader] = {
-    **{operator: _plain(operator.lower()) for operator in ("Tanh", "Erf", "Softplus", "Exp", "Log")},
+    **{operator: _plain(operator.lower()) for operator in ("Tanh", "Erf", "Exp", "Log")},
+    "Softplus": read_softplus,
     "Sqrt": _plain("power", 0.5),
     "Reciprocal": _plain("power", -1.0),
     "Pow": read_pow,

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from surefoot.errors import InputError
 from surefoot.graph.file import Head
@@ -59,7 +60,8 @@ def read_in_head(node: Node) -> Scores | Total | None:
     whole = scores.layout.size >= max(scores.logits.size, 2)
     if operator == "ReduceSum" and whole and node.attribute("keepdims", 1) and node.axes():
         node.ignore("noop_with_empty_axes")
-        return Total(scores) if math.prod(scores.shape[at] for at in node.axes()) == scores.layout.size else None
+        axes = normalize_axis_tuple(node.axes(), len(scores.shape))
+        return Total(scores) if math.prod(scores.shape[at] for at in axes) == scores.layout.size else None
     if operator == "Normalizer" and node.attribute("norm") == "L1":
         _check_spans_all(scores.shape[-1], max(scores.layout.size, scores.logits.size))
         scores = replace(scores, logits=converted(scores.logits, np.dtype(np.float32)))  # all that it can give

@@ -66,7 +66,7 @@ def read_classifier(node: Node) -> list[Value]:
             "with these leaves, base values and post_transform, its label, its scores and the ONNX specification "
             "disagree on the class. Export it with probabilities, and not with raw scores."
         )
-    scores = Scores(logits, head, layout, describe(node.proto))
+    scores = Scores(logits, head, layout, describe(node.proto), merged=bool(mirrored) and head == "sigmoid")
     return [Label(scores, node.proto.output[1], classes), logits if head == "none" else scores]
 
 
