@@ -175,9 +175,29 @@ def test_a_label_shows_that_its_one_score_is_a_logit(graph_of):
     assert model.check([0.2], 0.05).target == str(graph.run(np.array([[0.2]]), output=1).item()) == "1"
 
 
-def test_shifted_shares_of_sigmoids_are_refused(graph_of):
+TWICE = {
+    "complemented twice": lambda g, z: (p := g.Sigmoid(z), g.Sub(1.0, g.Sub(1.0, p))),
+    "through its logarithm": lambda g, z: (g.Softmax(z), g.Exp(g.LogSoftmax(z))),
+}
+
+
+@pytest.mark.parametrize("case", TWICE)
+def test_one_probability_that_is_computed_in_two_ways_has_two_errors(graph_of, case):
+    graph = graph_of(["N", 1])
+    both = graph.Concat(*TWICE[case](graph, graph.MatMul("x", [[1.0, 0.0]])), axis=1)
+    graph.Gemm(both, [[1e9], [0], [-1e9], [0]], [0.0])
+    graph.read()
+    gap = np.abs(graph.run(np.full((1, 1), -17.35))).item()
+    assert gap > 0
+    verdicts = [Model.load(graph.path, target_range=[-end, end]).check([-17.35], 0).verdict for end in (100, 1e4)]
+    assert gap < 100 and verdicts == ["unknown", "robust"]
+
+
+@pytest.mark.parametrize("back", [False, True])
+def test_shifted_shares_of_sigmoids_are_refused(graph_of, back):
     graph = graph_of(["N", 20])
-    graph.Add(graph.Normalizer(graph.Sigmoid("x"), norm="L1"), 1.0)
+    shifted = graph.Add(graph.Normalizer(graph.Sigmoid("x"), norm="L1"), 1.0)
+    graph.Sub(shifted, 1.0 * back)
     with pytest.raises(InputError, match="rounding blurs it"):
         graph.read()
 

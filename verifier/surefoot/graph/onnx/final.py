@@ -50,10 +50,10 @@ def undressed(context: Context, name: str, value: Value) -> Value:
     for factor, summand in reversed(steps):
         gain, shift = gain * factor, shift * factor + summand
         roundings += (abs(factor) != 1 or summand != 0) * max(abs(shift), abs(gain + shift)) / abs(gain)
-        roundings += 0 if 2.0**-24 < abs(gain) < 2.0**24 else math.inf
+        roundings += 0 if 2.0**-24 < abs(gain) < 2.0**24 and not (scores.shares and shift) else math.inf
     if (gain, shift) != (1, 0) and (scores.head == "log_softmax" or (gain < 0 and scores.head != "sigmoid")):
         return value
-    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised) or (scores.shares and shift):
+    if not roundings <= MOST_ROUNDINGS or (gain < 0 and scores.normalised):
         raise InputError(f"output {name!r} scales {scores.origin} so that rounding blurs it. Export it unscaled.")
     layout, shift = (scores.layout, shift) if gain > 0 else (~scores.layout, shift + gain)
     return replace(scores, layout=layout.reshape(own.shape), keys=own.keys, gain=abs(gain), shift=shift)

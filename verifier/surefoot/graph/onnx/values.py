@@ -44,7 +44,7 @@ class Scores:
     if they were σ(−z) and σ(z), whose layout is the `pair`. `keys` are the labels of a ZipMap.
     An output may hold `gain` · p + `shift` instead. `widened` scores were float32 before a cast.
     `curved` scores have no head, but a rising curve among the layers. `merged` ones are read as 1 − p and p,
-    though the file has weights for each.
+    though the file has weights for each. A softmax is `from_log` if it is the Exp of a LogSoftmax.
     """
 
     logits: Tensor
@@ -59,6 +59,12 @@ class Scores:
     widened: bool = False
     curved: bool = False
     merged: bool = False
+    from_log: bool = False
+
+    @property
+    def computation(self) -> object:
+        """Scores in which this is equal come from one p in a run too, so its error is the same in both."""
+        return self.logits, self.head, self.normalised, self.pair, self.from_log
 
     @property
     def shares(self) -> bool:

@@ -50,13 +50,16 @@ def read_in_head(node: Node) -> Scores | Total | None:
     if operator == "Reciprocal" or (operator == "Div" and _is_one(scores)):
         return _spelt_sigmoid(node)
     if operator == "Sub" and _is_one(scores) and isinstance(second, Scores) and second.head == "sigmoid":
-        return None if second.normalised else replace(second, layout=~second.layout + np.zeros_like(scores, np.int64))
+        inexact = second.normalised or np.any(second.layout < 0)  # 1 − (1 − p) is not p
+        return None if inexact else replace(second, layout=~second.layout + np.zeros_like(scores, np.int64))
     if not isinstance(scores, Scores) or scores.keys:
         return None
     if scores.head == "log_softmax":
-        return replace(scores, head="softmax") if operator == "Exp" else None
+        return replace(scores, head="softmax", from_log=True) if operator == "Exp" else None
     if operator == "Abs":
         return scores
+    if scores.normalised:  # each further division would round them again
+        return None
     whole = scores.layout.size >= max(scores.logits.size, 2)
     if operator == "ReduceSum" and whole and node.attribute("keepdims", 1) and node.axes():
         node.ignore("noop_with_empty_axes")

@@ -62,7 +62,7 @@ def _piecewise(node: Node, places: Sequence[int], indices: Indices) -> Piecewise
 def _picked(node: Node, places: Sequence[int], indices: Indices) -> Value:
     parts = [_data(node, place) for place in places]
     alike = [part for part in parts if isinstance(part, Codes | Scores)]
-    kinds = {(one.logits, one.head, one.normalised, one.pair) if isinstance(one, Scores) else None for one in alike}
+    kinds = {part.computation if isinstance(part, Scores) else None for part in alike}
     shares = any(isinstance(each, Scores) and each.shares for each in parts)
     whole = not shares or (len(parts) == 1 and sorted(indices.ravel()) == list(range(alike[0].layout.size)))
     if len(alike) == len(parts) and len(kinds) == 1 and whole and np.all(indices >= 0):
