@@ -107,7 +107,31 @@ def chosen_bias(g):
     g.Add(g.MatMul("x", [[1e-6], [1e-6]]), chosen)
 
 
+def weighing(make):
+    return lambda g: g.Add(g.MatMul("x", make(g)), [1.0])
+
+
+def whole_embedding(g):
+    rows = g.Gather(np.int32([[1, 2], [3, 4]]), g.Cast(g.Greater(g.Gather("x", 0, axis=1), 0.0), to=7))
+    g.MatMul(g.Cast(rows, to=1), [[1.0], [1.0]])
+
+
 REFUSED = {
+    "an embedding of whole numbers": (whole_embedding, "whole numbers"),
+    "a whole bias that is fitted": (
+        lambda g: g.Add(g.MatMul("x", [[1.0], [1.0]]), g.Cast(g.Expand([1], g.Shape("x", end=1)), to=1)),
+        "whole numbers",
+    ),
+    "a bias from a shape": (
+        lambda g: g.Add(g.MatMul("x", [[1.0], [1.0]]), g.Cast(g.Shape("x", start=1), to=1)),
+        "plain constants",
+    ),
+    "weights in float16": (weighing(lambda g: g.CastLike(np.float16([[1], [2]]), "x")), "float16"),
+    "weights that are rounded on their way": (
+        weighing(lambda g: g.Cast(g.Cast(g.CastLike([[3.0], [3.0]], "x"), to=7), to=1)),
+        "plain constants",
+    ),
+    "subnormal weights that are fitted": (weighing(lambda g: g.CastLike([[1e-44], [1.0]], "x")), "too large, small"),
     "an entry that underflows": (underflowing, "rounds them away"),
     "a bias that a branch chooses": (chosen_bias, "cannot reach into"),
     "a linear model of constants": (
@@ -216,3 +240,12 @@ def test_mirrored_leaves_that_drift_apart_in_an_expected_amount(tmp_path):
     assert with_leaf(-1, 1).check([1], 0.1).verdict == "robust"
     with pytest.raises(InputError, match="drift apart"):
         with_leaf(-1, 1).check([1], 0.1, drift=0.1)
+
+
+@pytest.mark.parametrize(
+    "way", [lambda g, z: g.Where(np.array(True), z, 0.0), lambda g, z: g.FeatureVectorizer(z, inputdimensions=[1])]
+)
+def test_a_bias_drifts_behind_a_move(tmp_path, way):
+    graph = Graph(tmp_path, ["N", 1])
+    graph.Add(way(graph, graph.MatMul("x", [[1e-6]])), [1.0])
+    assert verdicts_above(graph, 1, (0.94, 0.96)) == ["robust", "not_robust"]

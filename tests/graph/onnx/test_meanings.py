@@ -187,10 +187,9 @@ def test_one_probability_that_is_computed_in_two_ways_has_two_errors(graph_of, c
     both = graph.Concat(*TWICE[case](graph, graph.MatMul("x", [[1.0, 0.0]])), axis=1)
     graph.Gemm(both, [[1e9], [0], [-1e9], [0]], [0.0])
     graph.read()
-    gap = np.abs(graph.run(np.full((1, 1), -17.35))).item()
-    assert gap > 0
-    verdicts = [Model.load(graph.path, target_range=[-end, end]).check([-17.35], 0).verdict for end in (100, 1e4)]
-    assert gap < 100 and verdicts == ["unknown", "robust"]
+    assert 0 < np.abs(graph.run(np.linspace(-16, -15, 50)[:, None])).max() < 100
+    verdicts = [Model.load(graph.path, target_range=[-end, end]).check([-15.5], 0).verdict for end in (100, 1e4)]
+    assert verdicts == ["unknown", "robust"]
 
 
 @pytest.mark.parametrize("back", [False, True])

@@ -95,7 +95,7 @@ def _expected_data(network: Network) -> tuple[Floats, Floats]:
     assert isinstance(first, Affine)
     weights = sparse.csr_array(first.terms[0][1])
     gain = abs(weights).max(axis=0).toarray().ravel()
-    spread = 1 / np.where(gain > 0, gain, 1.0)
+    spread = 1 / np.where(gain > 1e-25, gain, 1.0)  # no sample may overflow
     elementwise = np.diff(weights.indptr).max() <= 1
     return -(weights.T @ first.bias) * spread**2 * elementwise, spread
 

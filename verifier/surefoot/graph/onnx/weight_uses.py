@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import onnx
 
 from surefoot.errors import InputError
@@ -22,11 +23,12 @@ from surefoot.graph.onnx.values import Constant
 
 
 class Use(NamedTuple):
-    """A constant enters at this place of the node, as a weight of the `operator`: that one's, or a later one's."""
+    """A constant enters at this place of the node, as a weight of the `operator`: a later one, if it is `fitted`."""
 
     node: onnx.NodeProto
     at: int
     operator: str
+    fitted: bool
 
     @property
     def name(self) -> str:
@@ -43,6 +45,7 @@ _LIST_LOOK_UPS = ("Gather", "ArrayFeatureExtractor")
 _WEIGHTED = (*_PRODUCTS, "Linear", "TreeEnsemble")
 _FITTING = (*MOVERS, "Identity", "Slice", "Cast", "CastLike")
 _PASSING = (*_FITTING, "Concat", "Pad", "Dropout", "Neg", "If")
+_HANDING_ON = (*_PASSING, "Where", "FeatureVectorizer")
 _SUMS, _FACTORS = ("Add", "Sub", "Sum", "Mean"), ("Mul", "Div")
 _IN_BRANCHES = ("Identity", "Squeeze", "Unsqueeze", "Constant", "If")
 _FOLD = "Export it with its constants folded, or leave drift out."
@@ -71,16 +74,17 @@ def drifting_tensors(
 ) -> dict[str, Constant]:
     """Those of the `arrays` that enter at the `uses` which are neither indices nor plain lists beside other weights."""
     chained = _chained_to_weights(graph)
-    _refuse_whole_weights(graph, [use.node for use in uses if arrays[use.name].dtype.kind in "iub"], chained)
-    tables = {
-        use.name
-        for use in uses
-        if use.node.output[0] not in chained or not _is_list(use.node.op_type, arrays[use.name])
-    }
-    return {name: own for name, own in arrays.items() if own.dtype.kind == "f" and name in tables}
+    kept = [use for use in uses if use.fitted or use.node.output[0] not in chained or not _is_list(use, arrays)]
+    others = [use for use in kept if arrays[use.name].dtype not in (np.float32, np.float64)]
+    if cast := [use.node for use in others if use.fitted or use.operator not in LOOK_UPS]:
+        raise InputError(f"drift cannot move whole numbers, texts or float16 in {describe(cast[0])}. {_FOLD}", "drift")
+    _refuse_whole_weights(graph, {use.node.output[0] for use in others})
+    tables = {use.name for use in kept} - {use.name for use in others}
+    return {name: own for name, own in arrays.items() if name in tables}
 
 
-def _is_list(operator: str, table: Constant) -> bool:
+def _is_list(use: Use, arrays: Mapping[str, Constant]) -> bool:
+    operator, table = use.operator, arrays[use.name]
     one_row = table.ndim <= 1 or (operator != "Gather" and table.size == table.shape[-1])
     return operator in _LIST_LOOK_UPS and one_row
 
@@ -111,8 +115,8 @@ def weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[U
         elif drifting & read or operator.startswith((*_MODELS, "PRelu")) or not only_trees.issuperset(node.output):
             if operator in _PRODUCTS and not given.intersection(node.input[:2]):
                 raise InputError(f"drift needs weights that are plain constants. {_FOLD}", "drift")
-            after_product = bool(products & read) and operator in _PASSING + _SUMS
-            awaits_bias = bool(unbiased & read) and operator in _PASSING + _FACTORS
+            after_product = bool(products & read) and operator in _HANDING_ON + _SUMS
+            awaits_bias = bool(unbiased & read) and operator in _HANDING_ON + _FACTORS
             if operator in (*_PRODUCTS, "LinearRegressor", "LinearClassifier") or after_product or awaits_bias:
                 products.update(node.output)
             if (operator in _PRODUCTS and not any(node.input[2:])) or awaits_bias:
@@ -121,7 +125,7 @@ def weights_in_use(graph: onnx.GraphProto) -> tuple[list[onnx.NodeProto], list[U
                 drifting.update(node.output)
             chosen = range(len(node.input)) if after_product and operator in _SUMS else _OPERANDS.get(operator, ())
             places = (at for at, name in enumerate(node.input) if at in chosen and name and name in given)
-            uses += filter(None, (_entering(node, at, fitted, readers) for at in places))
+            uses += (_entering(node, at, fitted, readers) for at in places)
     return folded, uses
 
 
@@ -147,15 +151,14 @@ def _only_for_trees(graph: onnx.GraphProto) -> set[str]:
     return {name for node in graph.node for name in node.output} - elsewhere
 
 
-def _refuse_whole_weights(graph: onnx.GraphProto, users: list[onnx.NodeProto], chained: set[str]) -> None:
+def _refuse_whole_weights(graph: onnx.GraphProto, whole: set[str]) -> None:
     """Whole numbers that become floats or are compared, as a scorecard's points are, cannot be moved by a share."""
-    whole = {node.output[0] for node in users if node.op_type in LOOK_UPS and node.output[0] not in chained}
     for node in graph.node:
         operator = node.op_type
         read = [] if operator in ENCODERS else node.input[:1] if operator in LOOK_UPS else _numbers_read(node)
         to_floats = operator == "CastLike" or any(each.name == "to" and each.i in (1, 11) for each in node.attribute)
         keeps = operator in _WHOLE and not to_floats
-        if (whole.intersection(read) and not keeps) or (to_floats and any(node is each for each in users)):
+        if whole.intersection(read) and not keeps:
             raise InputError(
                 f"drift cannot move the whole numbers of {describe(node)}. Export them as floats.", "drift"
             )
@@ -179,14 +182,14 @@ def _chained_to_weights(graph: onnx.GraphProto) -> set[str]:
     return before | after
 
 
-def _entering(node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto], readers: Counter[str]) -> Use | None:
-    """Where the plain constant behind this operand enters; None if it is a shape. From there it has no other use."""
-    user, shared = node, False
+def _entering(node: onnx.NodeProto, at: int, fitted: Mapping[str, onnx.NodeProto], readers: Counter[str]) -> Use:
+    """Where the plain constant behind this operand enters. From there it has no other use, and stays a float."""
+    user, cast = node, False
     while node.input[at] in fitted:
-        shared |= readers[node.input[at]] > 1
-        node, at = fitted[node.input[at]], 0
-        if node.op_type in ("Shape", "Size"):
-            return None
-        if node.op_type not in _FITTING or (shared and node.input[at] not in fitted):
+        shared, node, at = readers[node.input[at]] > 1, fitted[node.input[at]], 0
+        rounds = any(each.name == "to" and each.i not in (1, 11) for each in node.attribute)
+        rounds |= cast and node.op_type == "CastLike"  # to a type that is not known here, and then to another
+        cast |= node.op_type.startswith("Cast")
+        if shared or rounds or node.op_type not in _FITTING:
             raise InputError(f"drift needs plain constants as the weights of {describe(user)}. {_FOLD}", "drift")
-    return Use(node, at, user.op_type)
+    return Use(node, at, user.op_type, node is not user)

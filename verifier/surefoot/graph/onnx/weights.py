@@ -42,20 +42,23 @@ _OWNERS = {"class_weights": "class_ids", "target_weights": "target_ids", "leaf_w
 class Weights:
     """A tensor; or the attribute at `place`, which is (node, attribute). Leaves have the output that each `owners`.
 
-    A tensor is a weight of these `operators`, among which "table" stands for every look-up.
+    A tensor is a weight of these `operators`, among which "table" stands for every look-up. If it is `fitted`
+    to them, they may get it in another type.
     """
 
     values: np.ndarray
     place: tuple[int, int] | None = None
     owners: np.ndarray | None = None
     operators: frozenset[str] = frozenset()
+    fitted: bool = False
 
     @property
     def is_measurable(self) -> bool:
         """Whether growing it shows its drift. A subnormal weight of a product or a sum is within the float cover."""
         sizes, kind = np.abs(self.values[self.values != 0]), np.finfo(self.values.dtype)
         folded = self.operators & {*_SHIFTED, _SCALED}
-        return len(folded) < 2 and bool(np.all((sizes < kind.max / 2) & (sizes >= 2 * kind.tiny * bool(folded))))
+        least = 2 * np.finfo(np.float32).tiny if self.fitted else 2 * kind.tiny * bool(folded)
+        return len(folded) < 2 and bool(np.all((sizes < kind.max / 2) & (sizes >= least)))
 
     def moved(self, signs: np.ndarray, drift: float) -> np.ndarray:
         """Rounded towards the file's own, so that none is off by more than the drift."""
@@ -226,11 +229,12 @@ def _tensors(model: onnx.ModelProto) -> Iterator[tuple[str, Weights]]:
     )
     arrays = dict(zip(names, run_session(session, names, {}), strict=True))
     found = drifting_tensors(graph, uses, arrays)
-    operators = defaultdict[str, set[str]](set)
+    operators, fitted = defaultdict[str, set[str]](set), {use.name for use in uses if use.fitted}
     for use in (use for use in uses if use.name in found):
         operators[use.name].add("table" if use.operator in LOOK_UPS else use.operator)
         use.node.input[use.at] = _input(use.name)
-    yield from ((name, Weights(values, operators=frozenset(operators[name]))) for name, values in found.items())
+    for name, values in found.items():
+        yield name, Weights(values, operators=frozenset(operators[name]), fitted=name in fitted)
 
 
 def _attributes(graph: onnx.GraphProto) -> Iterator[tuple[str, Weights]]:
