@@ -139,6 +139,16 @@ def test_a_softmax_that_is_spelt_out_gives_probabilities_though_samples_overflow
     assert model.check(point[0], 0).verdict == "not_robust"
 
 
+@pytest.mark.parametrize("curve", ["Tanh", "Erf"])
+@pytest.mark.parametrize("move", [lambda g, z: g.Dropout(z), lambda g, z: g.Gather(z, [0], axis=1)])
+def test_a_curve_that_is_moved_afterwards_keeps_its_cut_and_takes_no_threshold(graph_of, tmp_path, curve, move):
+    graph = graph_of(["N", 1])
+    move(graph, getattr(graph, curve)("x"))
+    assert [loaded(graph).check([1], delta).verdict for delta in (0.9, 1.1)] == ["robust", "not_robust"]
+    with pytest.raises(InputError, match="no threshold fits"):
+        with_threshold(graph, tmp_path, 0.2).check([0], 0.001)
+
+
 def test_scores_that_sum_to_1_only_on_samples_are_no_probabilities(graph_of, tmp_path):
     graph = graph_of(["N", 1])
     graph.Gemm(graph.Relu(graph.Sub("x", 5000.0)), [[0.01, 0.0]], [0.3, 0.7])

@@ -18,7 +18,8 @@ from surefoot.graph.onnx.outputs import Output
 from surefoot.graph.onnx.piecewise.tensor import Piecewise
 from surefoot.graph.onnx.ranges import WIDE, holds_probabilities, range_by_layers, range_by_nodes
 
-Meaning: TypeAlias = Literal["logits", "probabilities", "neither"]
+Meaning: TypeAlias = Literal["logits", "signs", "probabilities", "neither"]
+"""With "signs", the class turns at 0, but the scale is a curve's and not that of a logit."""
 
 DUST = 1e-4
 DIVISORS = (("Div", 1), ("Reciprocal", 0))
@@ -49,7 +50,10 @@ def meaning_of(context: Context, output: Output, network: Network, run: Callable
         ends = range_by_nodes(context, output.name)
         return "neither" if 0 < np.ptp(ends) < WIDE / 2 and not _changes_sign(ends) else "logits"
     signed = _changes_sign if network.outputs == 1 else lambda each: np.any(each < -DUST)
-    return "logits" if any(map(signed, _results(context, output.name, network, seen))) else "neither"
+    if not any(map(signed, _results(context, output.name, network, seen))):
+        return "neither"
+    last = [layer for layer in network.layers if not isinstance(layer, Affine | Relu)][-1]
+    return "signs" if isinstance(last, Smooth) and not output.logits.weighted else "logits"
 
 
 def _looks_like_a_share(output: Output, network: Network, seen: Callable[[int], Floats], whole: int) -> bool:

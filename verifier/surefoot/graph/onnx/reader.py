@@ -104,7 +104,7 @@ def _read_model(name: str, source: Source, inputs: Sequence[Input], again: bool)
         normalised=output.normalised,
         regressor=regressor or (meaning == "neither" and network.outputs == 1),
         probabilities=meaning == "probabilities",
-        rescaled=meaning == "neither" or output.scores.curved,
+        rescaled=meaning in ("signs", "neither") or output.scores.curved,
         gain=output.scores.gain,
         shift=output.scores.shift,
         blur=blur,
