@@ -77,7 +77,9 @@ def drifting_tensors(
     kept = [use for use in uses if use.fitted or use.node.output[0] not in chained or not _is_list(use, arrays)]
     others = [use for use in kept if arrays[use.name].dtype not in (np.float32, np.float64)]
     if cast := [use.node for use in others if use.fitted or use.operator not in LOOK_UPS]:
-        raise InputError(f"drift cannot move whole numbers, texts or float16 in {describe(cast[0])}. {_FOLD}", "drift")
+        raise InputError(
+            f"drift cannot move the whole numbers, texts or float16 of {describe(cast[0])}. {_FOLD}", "drift"
+        )
     _refuse_whole_weights(graph, {use.node.output[0] for use in others})
     tables = {use.name for use in kept} - {use.name for use in others}
     return {name: own for name, own in arrays.items() if name in tables}
